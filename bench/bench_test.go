@@ -1,0 +1,136 @@
+package main
+
+import (
+	"bytes"
+	"encoding/xml"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+)
+
+var testPace = pace{turn: time.Millisecond, rounds: 3, minRounds: 3}
+
+func testWorkshop(t *testing.T) *workshop {
+	w, err := newWorkshop(peerFiles, os.DirFS("testdata"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := w.close(); err != nil {
+			t.Error(err)
+		}
+	})
+	return w
+}
+
+func idle(b *B) {
+	for b.Loop() {
+	}
+}
+
+var escaped *[64]byte
+
+func TestEachLanguageTimesItsLoop(t *testing.T) {
+	c := Case{
+		Name:  "test/nap",
+		Input: func(path string) { check(os.WriteFile(path, nil, 0o600)) },
+		Ours: func(b *B) {
+			must(os.Stat(b.Path("input")))
+			for b.Loop() {
+				escaped = new([64]byte)
+				b.Pause()
+				escaped = new([64]byte)
+				b.Resume()
+			}
+		},
+		Peers: []Peer{
+			Go("sleep", func(b *B) {
+				for n := range b.Batches() {
+					time.Sleep(time.Duration(n) * 2 * time.Millisecond)
+				}
+			}),
+			C("sample", "nap", 2, "a b"),
+			C("sample", "nap", 2, "a b"),
+			Python("sample", "nap", 2, func() string { return "a b" }),
+		},
+	}
+	w := testWorkshop(t)
+	for range 2 { // the second time, the processes are reused
+		r, err := w.measure(c, testPace)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if r.ours.allocs < 1 || r.ours.allocs >= 2 {
+			t.Errorf("%v allocations, want 1", r.ours.allocs)
+		}
+		for _, p := range r.peers {
+			if p.ns < 2e6 || p.speedup <= 1 {
+				t.Errorf("%s slept for 2 ms: got %v ns, speed-up %v", p.name, p.ns, p.speedup)
+			}
+		}
+	}
+	if c, python := len(w.idle["sample.c"]), len(w.idle["sample.py"]); c != 2 || python != 1 {
+		t.Errorf("%d C and %d Python processes, want 2 and 1", c, python)
+	}
+}
+
+func TestFailureNamesItsCause(t *testing.T) {
+	w := testWorkshop(t)
+	for want, peer := range map[string]Peer{
+		"1 + 1 == 3":       C("sample", "give_up"),
+		"no BENCH(absent)": C("sample", "absent"),
+		"out of luck":      Python("sample", "give_up"),
+		"before its loop":  Go("g", func(*B) {}),
+		"second loop":      Go("g", func(b *B) { idle(b); idle(b) }),
+		"in clean-up":      Go("g", func(b *B) { idle(b); check(errors.New("in clean-up")) }),
+	} {
+		var out strings.Builder
+		all := []Case{{Name: "test/bad", Ours: idle, Peers: []Peer{peer}}, {Name: "test/good", Ours: idle}}
+		r, err := w.measureAll(&out, all, testPace)
+		if err == nil || len(r.results) != 1 || !strings.Contains(out.String(), want) {
+			t.Errorf("want one failure with %q; got %v and\n%s", want, err, &out)
+		}
+	}
+}
+
+func TestRatioIsTakenRoundByRound(t *testing.T) {
+	// The machine slows down from round to round; the ratio of medians is 1.
+	if got := medianRatio([]float64{2, 4, 20}, []float64{1, 4, 10}); got != 2 {
+		t.Errorf("got %v, want 2", got)
+	}
+}
+
+func TestPageKeepsItsProseAndGetsAChart(t *testing.T) {
+	r := report{results: []result{{
+		Case: Case{Name: "pkg/a < b", Bytes: 3000},
+		ours: cost{ns: 1500, allocs: 1.01},
+		peers: []comparison{
+			{C("f", "g").Within(1.25), cost{ns: 1185}, 0.79},
+			{Python("f", "g").Faster(3), cost{ns: 6000}, 4},
+		},
+	}}}
+	dir := t.TempDir()
+	path := filepath.Join(dir, "page.md")
+	check(os.WriteFile(path, []byte("before\n"+beginMark+"stale\n"+endMark+"after\n"), 0o600))
+	check(must(readPage(path)).write(r))
+
+	got := string(must(os.ReadFile(path)))
+	for _, want := range []string{
+		"before\n" + beginMark,
+		"Targets met: 1 of 2.",
+		"| a < b | 1.50 µs, 2.00 GB/s | 1 | C | 1.19 µs | 0.79x | within 1.25x: MISSED |",
+		"| Python | 6.00 µs | 4.00x | 3x: met |",
+		endMark + "after\n",
+	} {
+		if !strings.Contains(got, want) || strings.Contains(got, "stale") {
+			t.Errorf("want %q and nothing stale in:\n%s", want, got)
+		}
+	}
+	svg := xml.NewDecoder(bytes.NewReader(must(os.ReadFile(filepath.Join(dir, chartName)))))
+	if err := svg.Decode(new(struct{})); err != nil {
+		t.Errorf("the chart is not XML: %v", err)
+	}
+}

@@ -1,0 +1,181 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+)
+
+// A side is one implementation of a case, set up and waiting in its loop.
+type side interface {
+	// run times n operations. After an error the side is gone.
+	run(n int) (sample, error)
+	// stop ends the loop and waits for the clean-up.
+	stop() error
+}
+
+// A sample is the cost of one turn.
+type sample struct {
+	elapsed time.Duration
+	wall    time.Duration // elapsed, and the pauses
+	allocs  uint64        // Go sides only
+}
+
+// A pace says how long to measure.
+type pace struct {
+	turn      time.Duration // of one side in one round
+	rounds    int
+	minRounds int // for operations that take longer than a turn
+}
+
+var (
+	fullPace  = pace{turn: 25 * time.Millisecond, rounds: 15, minRounds: 5}
+	quickPace = pace{turn: 5 * time.Millisecond, rounds: 5, minRounds: 1}
+)
+
+// A result is a measured case.
+type result struct {
+	Case
+	ours  cost
+	peers []comparison
+}
+
+// A cost is the median for one operation.
+type cost struct{ ns, allocs float64 }
+
+type comparison struct {
+	Peer
+	cost
+	speedup float64 // the median over the rounds of the peer's time divided by ours
+}
+
+func (c comparison) missed() bool { return c.speedup < c.target }
+
+// A contender is a side with its measurements so far.
+type contender struct {
+	name       string
+	side       side // nil once it has failed
+	n          int  // operations in a turn
+	ns, allocs []float64
+}
+
+// measure runs one case.
+func (w *workshop) measure(c Case, p pace) (_ result, err error) {
+	dir := filepath.Join(w.dir, "case")
+	var all []*contender
+	defer func() {
+		for _, k := range all {
+			if k.side != nil {
+				err = errors.Join(err, k.blame(k.side.stop()))
+			}
+		}
+		err = errors.Join(err, os.RemoveAll(dir))
+	}()
+
+	input := filepath.Join(dir, "input")
+	if err := os.MkdirAll(input, 0o700); err != nil {
+		return result{}, err
+	}
+	if c.Input != nil {
+		if err := attempt(func() { c.Input(filepath.Join(input, "input")) }); err != nil {
+			return result{}, fmt.Errorf("input: %w", err)
+		}
+	}
+	for i, peer := range append([]Peer{Go("ours", c.Ours)}, c.Peers...) {
+		own := filepath.Join(dir, strconv.Itoa(i))
+		if err := os.CopyFS(own, os.DirFS(input)); err != nil {
+			return result{}, err
+		}
+		k := &contender{name: peer.name}
+		if k.side, err = peer.start(w, own); err != nil {
+			return result{}, k.blame(err)
+		}
+		all = append(all, k)
+	}
+	if err := race(all, p); err != nil {
+		return result{}, err
+	}
+
+	r := result{Case: c, ours: all[0].cost()}
+	for i, k := range all[1:] {
+		r.peers = append(r.peers, comparison{c.Peers[i], k.cost(), medianRatio(k.ns, all[0].ns)})
+	}
+	return r, nil
+}
+
+// race gives the contenders turns, starting each round with the next of them,
+// so that a drift in the machine's speed reaches all alike.
+func race(all []*contender, p pace) error {
+	for _, k := range all {
+		if err := k.calibrate(p.turn); err != nil {
+			return err
+		}
+	}
+	deadline := time.Now().Add(2 * p.turn * time.Duration(p.rounds*len(all)))
+	for round := 0; round < p.minRounds || round < p.rounds && time.Now().Before(deadline); round++ {
+		for i := range all {
+			k := all[(round+i)%len(all)]
+			s, err := k.run()
+			if err != nil {
+				return err
+			}
+			k.ns = append(k.ns, float64(s.elapsed)/float64(k.n))
+			k.allocs = append(k.allocs, float64(s.allocs)/float64(k.n))
+		}
+	}
+	return nil
+}
+
+// calibrate warms the side up and finds how many operations fill a turn.
+func (k *contender) calibrate(turn time.Duration) error {
+	k.n = 1
+	if _, err := k.run(); err != nil { // the first operation is often far slower
+		return err
+	}
+	for {
+		s, err := k.run()
+		if err != nil {
+			return err
+		}
+		// The second bound stops a side that is mostly paused.
+		filled := max(float64(s.elapsed)/float64(turn), float64(s.wall)/float64(3*turn))
+		k.n = max(1, int(float64(k.n)*min(1/filled, 100)))
+		if filled > 0.5 {
+			return nil
+		}
+	}
+}
+
+func (k *contender) run() (sample, error) {
+	s, err := k.side.run(k.n)
+	if err != nil {
+		k.side = nil
+	}
+	return s, k.blame(err)
+}
+
+func (k *contender) blame(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", k.name, err)
+}
+
+func (k *contender) cost() cost { return cost{median(k.ns), median(k.allocs)} }
+
+func medianRatio(over, under []float64) float64 {
+	ratios := make([]float64, len(over))
+	for i := range ratios {
+		ratios[i] = over[i] / under[i]
+	}
+	return median(ratios)
+}
+
+func median(values []float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	return (sorted[len(sorted)/2] + sorted[(len(sorted)-1)/2]) / 2
+}
