@@ -1,0 +1,107 @@
+package handle
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+)
+
+// ErrOverBudget matches the error from a constructor whose [Weight] does not fit.
+var ErrOverBudget = errors.New("handle: over budget")
+
+// A Budget limits the native memory, or any other quantity, that handles hold.
+//
+// The collector sees only a few words for each handle, so it is in no hurry to
+// find the forgotten ones. Before a Budget refuses, it runs a collection and
+// releases them, on the goroutine that asked.
+//
+// A Budget may be used from any number of goroutines.
+type Budget struct {
+	limit int64
+
+	mu        sync.Mutex
+	used      int64
+	holders   map[*state]uint64 // with the order in which they came
+	enrolled  uint64
+	reclaimed uint64 // how many forgotten holders have been released
+}
+
+type weight struct {
+	budget *Budget
+	bytes  int64
+}
+
+// NewBudget returns a Budget that allows bytes in all.
+func NewBudget(bytes int64) *Budget {
+	return &Budget{limit: bytes}
+}
+
+// Limit returns the size of the budget.
+func (b *Budget) Limit() int64 { return b.limit }
+
+// Used returns the weight of the handles that are not yet released.
+func (b *Budget) Used() int64 {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.used
+}
+
+func (b *Budget) reserve(bytes int64) error {
+	if bytes < 0 {
+		return fmt.Errorf("handle: negative weight %d", bytes)
+	}
+	ok, progress := b.take(bytes)
+	for !ok && bytes <= b.limit {
+		before := progress
+		reclaim(b.oldestFirst())
+		// If handles were freed and there is still no room, other goroutines
+		// may have taken it, and have forgotten their handles since.
+		if ok, progress = b.take(bytes); progress == before {
+			break
+		}
+	}
+	if !ok {
+		return fmt.Errorf("%w: %d bytes wanted, %d of %d in use", ErrOverBudget, bytes, b.Used(), b.limit)
+	}
+	return nil
+}
+
+func (b *Budget) take(bytes int64) (ok bool, reclaimed uint64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if ok = bytes <= b.limit-b.used; ok {
+		b.used += bytes
+	}
+	return ok, b.reclaimed
+}
+
+func (b *Budget) oldestFirst() []*state {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return slices.SortedFunc(maps.Keys(b.holders), func(x, y *state) int {
+		return cmp.Compare(b.holders[x], b.holders[y])
+	})
+}
+
+func (b *Budget) enroll(s *state) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.holders == nil {
+		b.holders = make(map[*state]uint64)
+	}
+	b.enrolled++
+	b.holders[s] = b.enrolled
+}
+
+func (b *Budget) refund(s *state, bytes int64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.used -= bytes
+	delete(b.holders, s)
+	if s.forgotten {
+		b.reclaimed++
+	}
+}

@@ -1,0 +1,214 @@
+package handle
+
+import (
+	"errors"
+	"io"
+	"runtime"
+
+	"github.com/safehandle/safehandle/handle/fault"
+)
+
+var newSite = fault.Declare("handle.New", fault.Acquire)
+
+// An Option describes a new handle. The zero Option does nothing.
+type Option struct {
+	parent Handle
+	weight weight
+	name   string
+	thread *worker
+}
+
+// Parent makes the new handle a child of p. Closing p closes it, p is released
+// only after it, and p stays alive while it is reachable. A handle may have
+// many parents.
+//
+// By the time the child is released, p may be closed and so refuse Use. If the
+// release needs p's value, keep that in the child's value: it is still valid.
+func Parent(p Handle) Option {
+	if p == nil {
+		p = (*Owned[struct{}])(nil)
+	}
+	return Option{parent: p}
+}
+
+// Weight charges bytes to b until the new handle is released. A nil b charges
+// nothing.
+func Weight(b *Budget, bytes int64) Option { return Option{weight: weight{b, bytes}} }
+
+// Name says what the new handle is, for leak reports.
+func Name(name string) Option { return Option{name: name} }
+
+// Own takes over v, which release will free. It panics if release is nil.
+//
+// The handle cannot be collected while release or v refers to it.
+func Own[T any](v T, release func(T) error) *Owned[T] {
+	mustRelease(release)
+	g := newGuard()
+	c := spareCell[T](g)
+	c.value, c.release = v, release
+	g.watch(&c.state)
+	if tracking() {
+		c.word.Or(linkedBit)
+		c.guard = g.weak()
+		c.track()
+	}
+	return &Owned[T]{cell: c, gen: c.gen(), guard: g}
+}
+
+// New returns a handle that owns what create makes. It panics if release is nil.
+//
+// Before it calls create, New holds the parents open, reserves the weight and
+// passes the fault point "handle.New". If a parent is closed while create
+// runs, the new value is released, before the parent, and New returns
+// [ErrClosed]. If create fails, nothing is released.
+func New[T any](create func() (T, error), release func(T) error, opts ...Option) (*Owned[T], error) {
+	return build(create, func() {}, release, opts)
+}
+
+// Adopt is [Own] with options. It owns v whatever happens: if it fails, it has
+// released v.
+func Adopt[T any](v T, release func(T) error, opts ...Option) (*Owned[T], error) {
+	var releaseErr error
+	h, err := build(func() (T, error) { return v, nil }, func() { releaseErr = release(v) }, release, opts)
+	if releaseErr != nil {
+		err = errors.Join(err, releaseErr)
+	}
+	return h, err
+}
+
+// AdoptCloser is [Adopt] for a value that its Close method releases.
+func AdoptCloser[T io.Closer](v T, opts ...Option) (*Owned[T], error) {
+	return Adopt(v, T.Close, opts...)
+}
+
+// AdoptReleaser is [Adopt] for a value that its Release method releases.
+func AdoptReleaser[T interface{ Release() }](v T, opts ...Option) (*Owned[T], error) {
+	return Adopt(v, func(v T) error { v.Release(); return nil }, opts...)
+}
+
+func mustRelease[T any](release func(T) error) {
+	if release == nil {
+		panic("handle: nil release function")
+	}
+}
+
+// build is New. If it fails before create, it calls refused while it still
+// holds the parents that were open.
+func build[T any](create func() (T, error), refused func(), release func(T) error, opts []Option) (*Owned[T], error) {
+	mustRelease(release)
+	c := newCell[T]()
+	s := &c.state
+	defer runtime.KeepAlive(opts) // the parents, until the guard holds them
+	created := false
+	defer func() {
+		if !created {
+			s.abandon()
+		}
+	}()
+
+	if err := s.prepare(opts); err != nil {
+		refused()
+		return nil, err
+	}
+	v, err := create()
+	if err != nil {
+		return nil, err
+	}
+	created = true
+
+	c.value, c.release = v, release
+	g := newGuard()
+	for _, o := range opts {
+		if o.parent != nil {
+			g.parents = append(g.parents, o.parent)
+		}
+	}
+	if err := s.publish(g); err != nil {
+		return nil, err
+	}
+	return &Owned[T]{cell: c, guard: g}, nil
+}
+
+// prepare takes what the options ask for. Either abandon or publish must follow.
+func (s *state) prepare(opts []Option) error {
+	var err error
+	for _, o := range opts {
+		if o.name != "" {
+			s.name = o.name
+		}
+		if o.thread != nil {
+			s.thread = o.thread
+		}
+		if o.parent == nil {
+			continue
+		}
+		if p, gen := o.parent.identity(); p != nil && p.acquire(gen, linkedBit) {
+			s.parents = append(s.parents, edge{parent: p, child: s})
+		} else {
+			err = ErrClosed
+		}
+	}
+	if err != nil {
+		return err
+	}
+	for _, o := range opts {
+		if w := o.weight; w.budget != nil {
+			if err := w.budget.reserve(w.bytes); err != nil {
+				return err
+			}
+			s.weights = append(s.weights, w)
+		}
+	}
+	return newSite.Point()
+}
+
+// abandon undoes prepare.
+func (s *state) abandon() {
+	for _, w := range s.weights {
+		w.budget.refund(s, w.bytes)
+	}
+	t := teardown{unattended: true}
+	for i := range s.parents {
+		t.refs = append(t.refs, s.parents[i].parent)
+	}
+	t.run(nil)
+}
+
+// publish makes s known to its parents, its budgets and the backstop. If a
+// parent has been closed, it closes s instead.
+func (s *state) publish(g *guard) error {
+	// The reference holds off a release until s is wholly linked.
+	s.word.Store(linkedBit | 1)
+	g.watch(s)
+	tracked := tracking()
+	if tracked || len(s.weights) > 0 {
+		s.guard = g.weak()
+	}
+	if tracked {
+		s.track()
+	}
+	for _, w := range s.weights {
+		w.budget.enroll(s)
+	}
+
+	// A closing parent sets its bit and then reads its list. We join the list
+	// and then read the bit, so at least one of us sees the other.
+	orphaned := false
+	for i := range s.parents {
+		e := &s.parents[i]
+		e.link()
+		orphaned = orphaned || e.parent.closed()
+	}
+	if !orphaned {
+		s.unborrow()
+		return nil
+	}
+
+	defer runtime.KeepAlive(g)
+	t := teardown{refs: []*state{s}}
+	if s.acquire(0, closedBit) {
+		t.refs = append(t.refs, s)
+	}
+	t.run(nil)
+	return join(append([]error{ErrClosed}, t.errs()...))
+}

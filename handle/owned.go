@@ -1,0 +1,196 @@
+package handle
+
+import (
+	"context"
+	"errors"
+	"runtime"
+)
+
+var (
+	// ErrClosed is returned by a use of a handle that is closed, detached,
+	// nil or zero.
+	ErrClosed = errors.New("handle: closed")
+
+	// ErrBusy is returned by Detach while the handle is borrowed or has
+	// children.
+	ErrBusy = errors.New("handle: borrowed or has children")
+)
+
+// An Owned holds a value that must be released exactly once.
+//
+// Its methods may be called from any number of goroutines. Borrows are shared:
+// an Owned keeps its value alive, but does not lock it. A nil or zero Owned
+// acts as closed. An Owned must not be copied.
+type Owned[T any] struct {
+	_     noCopy
+	cell  *cell[T]
+	gen   uint64
+	guard *guard // touched only by the Close that wins
+}
+
+// A Handle is any *[Owned], *[Bound] or *[Thread], or a type that embeds one.
+type Handle interface {
+	// Close closes the handle and its children.
+	Close() error
+
+	// identity returns a nil state for a nil or zero handle.
+	identity() (s *state, gen uint64)
+}
+
+func (h *Owned[T]) identity() (*state, uint64) {
+	if h == nil || h.cell == nil {
+		return nil, 0
+	}
+	return &h.cell.state, h.gen
+}
+
+// noCopy makes go vet report copies of the struct that holds it.
+type noCopy struct{}
+
+func (*noCopy) Lock()   {}
+func (*noCopy) Unlock() {}
+
+// Use lends the value to f, and returns f's error or [ErrClosed]. The value is
+// not released until f ends, and must not be kept after that.
+func (h *Owned[T]) Use(f func(T) error) error {
+	if !h.borrow() {
+		return ErrClosed
+	}
+	defer h.unborrow()
+	return f(h.cell.value)
+}
+
+// Get is [Owned.Use] for a function that has a result.
+func Get[T, R any](h *Owned[T], f func(T) (R, error)) (R, error) {
+	if !h.borrow() {
+		var zero R
+		return zero, ErrClosed
+	}
+	defer h.unborrow()
+	return f(h.cell.value)
+}
+
+// UseAll lends the values of hs to f, in order. If any is closed it returns
+// [ErrClosed] and does not call f. A handle may appear more than once.
+func UseAll[T any](hs []*Owned[T], f func([]T) error) error {
+	values := make([]T, len(hs))
+	// A list of our own, since f may change hs.
+	held := make([]*Owned[T], 0, 8)
+	defer func() { unborrowAll(held) }()
+	for i, h := range hs {
+		if !h.borrow() {
+			return ErrClosed
+		}
+		held = append(held, h)
+		values[i] = h.cell.value
+	}
+	return f(values)
+}
+
+func (h *Owned[T]) borrow() bool {
+	return h != nil && h.cell != nil && h.cell.acquire(h.gen, 0)
+}
+
+func (h *Owned[T]) unborrow() {
+	h.cell.unborrow()
+	runtime.KeepAlive(h)
+}
+
+// unborrowAll ends every borrow, even if one of them runs a release that panics.
+func unborrowAll[T any](held []*Owned[T]) {
+	t := teardown{unattended: true}
+	for _, h := range held {
+		if h.cell.drop() {
+			t.queue(&h.cell.state)
+		}
+	}
+	t.run(nil)
+	runtime.KeepAlive(held)
+}
+
+// Close refuses new borrows, closes the children, newest first, and releases
+// the value. It never waits: what is still borrowed is released by its last
+// borrower, and its parents after it.
+//
+// Close returns the joined errors of the releases that it ran. Those of later
+// releases go to [Owned.Wait] and to the reporter (see [OnLeak]). Closing a
+// closed handle returns nil.
+func (h *Owned[T]) Close() error {
+	s, gen := h.identity()
+	switch {
+	case s == nil:
+		return nil
+	case s.closeIdle(gen, 0):
+		return h.releaseAlone()
+	case !s.acquire(gen, closedBit):
+		return nil
+	}
+	err := s.close()
+	// A release that is still to come needs the guard to keep the parents alive.
+	if s.isReleased() {
+		h.retire()
+	}
+	return err
+}
+
+// releaseAlone is the fast path of Close, for a handle that nothing else knows of.
+func (h *Owned[T]) releaseAlone() (err error) {
+	c := h.cell
+	err = errInterrupted
+	defer func() {
+		if err == nil && c.renew(h.gen) {
+			c.clear()
+			h.guard.keep(c.payload)
+		} else {
+			c.finish(err)
+		}
+		h.retire()
+	}()
+	return c.release(c.value)
+}
+
+// retire gives up the guard. A closed handle that still pointed at it would
+// hide its next owner from the backstop.
+func (h *Owned[T]) retire() {
+	g := h.guard
+	h.guard = nil
+	g.recycle()
+}
+
+// Wait blocks until the value has been released or detached, or ctx is done.
+// It returns the error of the release, joined with those of the descendants
+// that this handle's Close closed. It does not close the handle.
+//
+// Inside a borrow of the handle or of a descendant, Wait can end only with ctx.
+func (h *Owned[T]) Wait(ctx context.Context) error {
+	s, gen := h.identity()
+	if s == nil || !s.link(gen) {
+		return nil // only a clean release is followed by a new generation
+	}
+	defer runtime.KeepAlive(h)
+	return s.wait(ctx)
+}
+
+// Detach closes the handle without releasing the value, and returns the value,
+// which the caller now owns. Its weight is refunded, and it stops keeping its
+// parents alive. Detach returns [ErrBusy] while the handle is borrowed or has
+// children.
+func (h *Owned[T]) Detach() (T, error) {
+	var zero T
+	s, gen := h.identity()
+	if s == nil || !s.link(gen) {
+		return zero, ErrClosed
+	}
+	if !s.closeIdle(gen, linkedBit) {
+		if s.closed() {
+			return zero, ErrClosed
+		}
+		return zero, ErrBusy
+	}
+	v := h.cell.value
+	t := teardown{unattended: true}
+	t.finish(s, nil)
+	t.run(nil)
+	h.retire()
+	return v, nil
+}

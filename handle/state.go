@@ -1,0 +1,181 @@
+package handle
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"weak"
+)
+
+// A handle's whole life is in one word:
+//
+//	bits  0-39  references: borrows in flight, plus unreleased children
+//	bit     40  closed: no new reference may be taken
+//	bit     41  linked: something other than the Owned points at this state
+//	bits 42-63  generation: which Owned this state belongs to
+//
+// References are taken only while closed is clear, and closed is set only once
+// in a generation. So the word becomes "closed, no references" exactly once,
+// and whoever makes it so runs the release. That is the whole protocol.
+//
+// The other two fields exist for speed. A state that was never linked is known
+// to its Owned alone, so after a clean release it is used again under the next
+// generation. To the old Owned, a state of another generation is closed.
+const (
+	refMask   = 1<<40 - 1
+	closedBit = 1 << 40
+	linkedBit = 1 << 41
+	genUnit   = 1 << 42
+	genMask   = 1<<64 - genUnit
+)
+
+// A state is the part of a handle that outlives a forgotten Owned. It must
+// never lead to an Owned or a guard, or the backstop could not fire.
+type state struct {
+	word    atomic.Uint64
+	payload payload
+
+	// Set before the state is shared.
+	parents []edge
+	weights []weight
+	name    string
+	thread  *worker             // where the release runs, for a Bound
+	guard   weak.Pointer[guard] // nil once forgotten; set if tracked or weighted
+	id      uint64              // nonzero if tracked
+	origin  Stack
+
+	// Set by whoever sets the closed bit, while it holds a reference.
+	closer    *state // the ancestor whose Close closed this state, if any
+	forgotten bool   // closed by the backstop
+
+	mu       sync.Mutex
+	newest   *edge // the list of unreleased children
+	errs     []error
+	released bool
+	done     chan struct{} // made by the first waiter; closed once released
+}
+
+// A payload is a value and its release function, with the type erased.
+type payload interface {
+	free() error
+	clear()
+	describe(*Leak)
+}
+
+// acquire takes a reference and sets flags, unless the handle is closed.
+// Passing closedBit is how a handle is closed.
+func (s *state) acquire(gen, flags uint64) bool {
+	for {
+		w := s.word.Load()
+		if w&(genMask|closedBit) != gen {
+			return false
+		}
+		if s.word.CompareAndSwap(w, (w|flags)+1) {
+			return true
+		}
+	}
+}
+
+// drop gives a reference back, and reports whether the caller must release.
+func (s *state) drop() bool {
+	return s.word.Add(^uint64(0))&(closedBit|refMask) == closedBit
+}
+
+// closeIdle closes a handle that has no references and exactly these flags.
+// If it succeeds, the caller must release.
+func (s *state) closeIdle(gen, flags uint64) bool {
+	return s.word.CompareAndSwap(gen|flags, gen|flags|closedBit)
+}
+
+// renew opens a released state under the next generation, unless it is linked
+// or the generations are used up.
+func (s *state) renew(gen uint64) bool {
+	return gen != genMask && s.word.CompareAndSwap(gen|closedBit, gen+genUnit)
+}
+
+// link stops the state from being renewed, unless that has happened already.
+func (s *state) link(gen uint64) bool {
+	for {
+		w := s.word.Load()
+		if w&genMask != gen {
+			return false
+		}
+		if s.word.CompareAndSwap(w, w|linkedBit) {
+			return true
+		}
+	}
+}
+
+// gen and closed are for states that cannot be renewed meanwhile.
+func (s *state) gen() uint64  { return s.word.Load() & genMask }
+func (s *state) closed() bool { return s.word.Load()&closedBit != 0 }
+
+// finish records that the value is gone, and wakes those who wait for that.
+// The caller still owes each parent a drop.
+func (s *state) finish(err error) {
+	s.untrack()
+	s.payload.clear()
+	for _, w := range s.weights {
+		w.budget.refund(s, w.bytes)
+	}
+	for i := range s.parents {
+		s.parents[i].unlink()
+	}
+	if c := s.closer; c != nil && err != nil {
+		c.mu.Lock()
+		c.errs = append(c.errs, err)
+		c.mu.Unlock()
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err != nil {
+		s.errs = append(s.errs, err)
+	}
+	s.released = true
+	if s.done != nil {
+		close(s.done)
+	}
+}
+
+func (s *state) isReleased() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.released
+}
+
+// pending returns a channel that finish will close, or nil if it has run.
+func (s *state) pending() <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.released {
+		return nil
+	}
+	if s.done == nil {
+		s.done = make(chan struct{})
+	}
+	return s.done
+}
+
+// wait returns the errors of a linked state once it is released.
+func (s *state) wait(ctx context.Context) error {
+	for done := s.pending(); done != nil; done = s.pending() {
+		select {
+		case <-done:
+		case j := <-s.thread.releasesForCaller():
+			j.run() // the release may need the very thread that waits for it
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return join(s.errs)
+}
+
+// join is errors.Join, except that a lone error stays comparable with ==.
+func join(errs []error) error {
+	if len(errs) == 1 {
+		return errs[0]
+	}
+	return errors.Join(errs...)
+}

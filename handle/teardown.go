@@ -1,0 +1,115 @@
+package handle
+
+import (
+	"errors"
+	"fmt"
+	"runtime/debug"
+)
+
+var errInterrupted = errors.New("handle: release panicked or called runtime.Goexit")
+
+// A teardown drops references and runs the releases that this makes due. It
+// keeps its own stack, so that a graph of any depth fits.
+type teardown struct {
+	refs       []*state
+	unattended bool   // no caller wants the errors, so report them
+	catch      bool   // turn panics into errors
+	failed     []Leak // the errors for the caller
+}
+
+// close closes the tree under s, which the caller has closed with acquire.
+func (s *state) close() error {
+	t := teardown{refs: closeTree(s, false)}
+	t.run(nil)
+	return join(t.errs())
+}
+
+func (t *teardown) errs() (errs []error) {
+	for _, l := range t.failed {
+		errs = append(errs, l.Err)
+	}
+	return errs
+}
+
+// unborrow ends a borrow. The last borrower of a closed handle releases it.
+func (s *state) unborrow() {
+	if s.drop() {
+		t := teardown{unattended: true}
+		t.run(s)
+	}
+}
+
+// queue adds a state whose last reference the caller has dropped already.
+func (t *teardown) queue(s *state) {
+	s.word.Add(1) // closed with no references, so nobody else can touch the count
+	t.refs = append(t.refs, s)
+}
+
+// run releases due, if it is not nil, and then drops t.refs.
+func (t *teardown) run(due *state) {
+	defer func() {
+		if due != nil {
+			t.resume(due)
+		}
+	}()
+	for due != nil || len(t.refs) > 0 {
+		if due != nil {
+			err := t.release(due)
+			t.account(due, err)
+			t.finish(due, err)
+			due = nil
+		} else if s := pop(&t.refs); s.drop() {
+			due = s
+		}
+	}
+}
+
+// resume finishes the work while a panic or Goexit from the release of s is in
+// flight. That then goes on its way, with its own stack. Nobody will see a
+// result, so the errors and any further panics are reported.
+func (t *teardown) resume(s *state) {
+	if t.catch {
+		t.account(s, errInterrupted)
+	}
+	t.finish(s, errInterrupted)
+	t.catch, t.unattended = true, true
+	t.run(nil)
+	for len(t.failed) > 0 {
+		report(pop(&t.failed))
+	}
+}
+
+func (t *teardown) release(s *state) (err error) {
+	if t.catch || s.forgotten {
+		defer func() {
+			if p := recover(); p != nil {
+				err = fmt.Errorf("handle: release panicked: %v\n%s", p, debug.Stack())
+			}
+		}()
+	}
+	return s.payload.free()
+}
+
+// account hands the outcome of a release to the reporter or keeps it for the
+// caller. It comes before finish, so that a handle is always either live or
+// reported.
+func (t *teardown) account(s *state, err error) {
+	if err == nil && !s.forgotten {
+		return
+	}
+	l := s.leak()
+	l.Forgotten, l.Err = s.forgotten, err
+	if s.forgotten || t.unattended {
+		report(l)
+	} else {
+		t.failed = append(t.failed, l)
+	}
+}
+
+func (t *teardown) finish(s *state, err error) {
+	s.finish(err)
+	for i := range s.parents {
+		t.refs = append(t.refs, s.parents[i].parent)
+	}
+	s.parents, s.closer = nil, nil
+}
