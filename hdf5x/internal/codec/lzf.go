@@ -1,0 +1,65 @@
+package codec
+
+// An LZF stream is a run of tokens. The top three bits of a token's first byte
+// are 0 for a literal, whose length less one is in the low five. Otherwise they
+// are the length, less two, of a copy of earlier output; 7 adds a further byte
+// to it. The low five bits and the next byte are the distance less one.
+
+var errBadLZF = damaged("bad LZF stream")
+
+// lzfToken parses the token at in[at:], and returns the offset of the next.
+// A literal has distance zero, and its bytes end at next. A token that is cut
+// short gives a next beyond len(in).
+func lzfToken(in []byte, at int) (length, distance, next int) {
+	first := int(in[at])
+	if first < 32 {
+		return first + 1, 0, at + first + 2
+	}
+	length, next = first>>5+2, at+2
+	if length == 9 {
+		next++
+	}
+	if next > len(in) {
+		return 0, 0, next
+	}
+	if length == 9 {
+		length += int(in[at+1])
+	}
+	return length, first&31<<8 + int(in[next-1]) + 1, next
+}
+
+// SizeLZF returns the length that in decodes to, if it is sound. That is at
+// most 88 times len(in).
+func SizeLZF(in []byte) int {
+	size := 0
+	for at := 0; at < len(in); {
+		var length int
+		length, _, at = lzfToken(in, at)
+		size += length
+	}
+	return size
+}
+
+// DecodeLZF expands in to out and returns the length.
+func DecodeLZF(out, in []byte) (int, error) {
+	n := 0
+	for at := 0; at < len(in); {
+		length, distance, next := lzfToken(in, at)
+		end := n + length
+		switch {
+		case next > len(in) || distance > n:
+			return 0, errBadLZF
+		case end > len(out):
+			return 0, errTooLong
+		case distance == 0:
+			copy(out[n:end], in[at+1:next])
+		default:
+			// A copy may overlap its own output, which then repeats.
+			for from := n - distance; n < end; {
+				n += copy(out[n:end], out[from:n])
+			}
+		}
+		n, at = end, next
+	}
+	return n, nil
+}
