@@ -1,0 +1,212 @@
+// Package convert moves values between Go types and HDF5 types, checking
+// that each one fits.
+//
+// libhdf5 is never asked to convert: it clamps silently, and leaves stale
+// bytes in long doubles. Callers give it the file's own type as the memory
+// type, and this package reads or builds those bytes.
+//
+// A pair of types is compiled once into a plan, which works on a strided
+// column of values at a time. A compound is a plan for each field.
+package convert
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"unsafe"
+
+	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
+	"github.com/safehandle/safehandle/hdf5x/internal/memo"
+)
+
+// ErrTooLarge reports that decoding would allocate more than its limit.
+var ErrTooLarge = errors.New("too large to read")
+
+// A Codec compiles and caches plans. It is safe for concurrent use.
+type Codec struct {
+	// The Go types that have a meaning of their own.
+	LongDouble  reflect.Type // a float64
+	FixedString reflect.Type // a string
+	Ref         reflect.Type // a struct of dtype.ObjectRefSize bytes
+	RegionRef   reflect.Type // a struct of dtype.RegionRefSize bytes
+
+	plans memo.Map[planKey, *plan]
+	types memo.Map[typeKey, *dtype.Type]
+}
+
+type planKey struct {
+	file   *dtype.Type
+	mem    reflect.Type
+	encode bool
+}
+
+// A plan converts n values between their file and Go forms, in the direction
+// that it was compiled for. When encoding, the file's bytes start as zeros.
+type plan struct {
+	run      func(j *job, file, mem column, n int) error
+	fileSize int
+	mem      reflect.Type
+	direct   bool // both forms are the same bytes, with no padding
+}
+
+// A column is a run of values, each stride bytes after the last.
+type column struct {
+	base   unsafe.Pointer
+	stride int
+}
+
+func (c column) at(i int) unsafe.Pointer  { return unsafe.Add(c.base, i*c.stride) }
+func (c column) from(i int) column        { return column{c.at(i), c.stride} }
+func (c column) shift(offset int) column  { return column{unsafe.Add(c.base, offset), c.stride} }
+func (c column) bytes(i, size int) []byte { return unsafe.Slice((*byte)(c.at(i)), size) }
+
+// packed runs p on n adjacent values.
+func (p *plan) packed(j *job, file, mem unsafe.Pointer, n int) error {
+	if n == 0 {
+		return nil
+	}
+	return p.run(j, column{file, p.fileSize}, column{mem, int(p.mem.Size())}, n)
+}
+
+func (c *Codec) plan(t *dtype.Type, g reflect.Type, encode bool) (*plan, error) {
+	key := planKey{t, g, encode}
+	return c.plans.Get(key, func() (planKey, *plan, error) {
+		p, err := compiler{c, encode}.compile(t, g)
+		return key, p, err
+	})
+}
+
+// A Decoder converts elements of one file type to one Go type.
+type Decoder struct {
+	// Direct says that the layouts match: the caller may read straight into
+	// the [Bytes] of its slice, and skip Decode.
+	Direct bool
+	plan   *plan
+}
+
+// Decoder returns the conversion from t to g.
+func (c *Codec) Decoder(t *dtype.Type, g reflect.Type) (Decoder, error) {
+	p, err := c.plan(t, g, false)
+	return Decoder{err == nil && p.direct, p}, err
+}
+
+// Decode fills dst from the first len(dst) elements of src. Strings and
+// sequences may allocate up to limit bytes.
+func Decode[T any](d Decoder, dst []T, src []byte, limit int64) error {
+	if d.plan.mem != reflect.TypeFor[T]() || len(src)/d.plan.fileSize < len(dst) {
+		panic("convert: Decode with the wrong type or too few bytes")
+	}
+	return d.plan.packed(&job{allowance: limit}, pointerTo(src), pointerTo(dst), len(dst))
+}
+
+// An Encoder converts elements of one Go type to one file type.
+type Encoder struct {
+	// Direct says that the layouts match: the caller may write the [Bytes] of
+	// its slice, and skip Encode.
+	Direct bool
+	plan   *plan
+}
+
+// Encoder returns the conversion from g to t.
+func (c *Codec) Encoder(t *dtype.Type, g reflect.Type) (Encoder, error) {
+	p, err := c.plan(t, g, true)
+	return Encoder{err == nil && p.direct, p}, err
+}
+
+// Encode replaces the contents of buf with src in the file's form.
+func Encode[T any](e Encoder, buf *Buffer, src []T) error {
+	if e.plan.mem != reflect.TypeFor[T]() {
+		panic("convert: Encode with the wrong type")
+	}
+	buf.Reset(len(src) * e.plan.fileSize)
+	return e.plan.packed(&buf.job, pointerTo(buf.Bytes), pointerTo(src), len(src))
+}
+
+// Bytes returns the memory of s, whose elements must hold no pointers.
+func Bytes[T any](s []T) []byte {
+	return unsafe.Slice((*byte)(pointerTo(s)), len(s)*int(reflect.TypeFor[T]().Size()))
+}
+
+func pointerTo[T any](s []T) unsafe.Pointer { return unsafe.Pointer(unsafe.SliceData(s)) }
+
+// A compiler builds the plans of one direction.
+type compiler struct {
+	*Codec
+	encode bool
+}
+
+func (c compiler) compile(t *dtype.Type, g reflect.Type) (*plan, error) {
+	if isAny(g) && !c.encode {
+		natural, err := c.Natural(t)
+		if err != nil {
+			return nil, err
+		}
+		p, err := c.compile(t, natural)
+		return boxed(p, g), err
+	}
+	switch t.Class {
+	case dtype.Integer, dtype.Float, dtype.Time, dtype.Bitfield:
+		return c.number(t, g)
+	case dtype.Enum:
+		return c.enum(t, g)
+	case dtype.String, dtype.VarString:
+		return c.text(t, g)
+	case dtype.Opaque:
+		if isList(g) && g.Elem().Kind() == reflect.Uint8 {
+			return c.layer(g, t.Size, verbatim(1, g.Elem()))
+		}
+	case dtype.Compound:
+		return c.compound(t, g)
+	case dtype.Reference:
+		if t.Ref > dtype.RegionRef {
+			return nil, errNewReference
+		}
+		if t.Ref == dtype.ObjectRef && g == c.Ref || t.Ref == dtype.RegionRef && g == c.RegionRef {
+			return verbatim(t.Size, g), nil
+		}
+	case dtype.Sequence:
+		return c.sequence(t, g)
+	case dtype.Array:
+		elem, dims := t.Flatten()
+		return c.shaped(elem, dims, g)
+	}
+	return nil, c.mismatch(t, g)
+}
+
+var errNewReference = fmt.Errorf("references in the format of HDF5 1.12: %w", errors.ErrUnsupported)
+
+func (c compiler) mismatch(stored any, g reflect.Type) error {
+	if c.encode {
+		return fmt.Errorf("cannot store Go type %v as %v", g, stored)
+	}
+	return fmt.Errorf("cannot read %v into Go type %v", stored, g)
+}
+
+// verbatim is the plan for a type whose two forms are the same bytes.
+func verbatim(size int, g reflect.Type) *plan {
+	return &plan{fileSize: size, mem: g, direct: true, run: func(j *job, file, mem column, n int) error {
+		dst, src := j.direction(file, mem)
+		switch {
+		case dst.stride == size && src.stride == size:
+			copy(dst.bytes(0, n*size), src.bytes(0, n*size))
+		case size == 8:
+			copyColumn[uint64](dst, src, n)
+		case size == 4:
+			copyColumn[uint32](dst, src, n)
+		default:
+			for i := range n {
+				copy(dst.bytes(i, size), src.bytes(i, size))
+			}
+		}
+		return nil
+	}}
+}
+
+func copyColumn[W uint32 | uint64](dst, src column, n int) {
+	for i := range n {
+		*(*W)(dst.at(i)) = *(*W)(src.at(i))
+	}
+}
+
+func isAny(g reflect.Type) bool  { return g.Kind() == reflect.Interface && g.NumMethod() == 0 }
+func isList(g reflect.Type) bool { return g.Kind() == reflect.Slice || g.Kind() == reflect.Array }

@@ -1,0 +1,298 @@
+package convert
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
+)
+
+// A Field is a struct field that is stored.
+type Field struct {
+	Name     string
+	Type     reflect.Type
+	Index    []int
+	Offset   int
+	Width    int  // the fixed length of its strings, or zero
+	Optional bool // as an attribute, it may be absent
+}
+
+// Fields lists the exported fields of a struct under the names that their
+// tags give, with the fields of embedded structs in place.
+func Fields(g reflect.Type) ([]Field, error) {
+	fields, err := appendFields(nil, g, nil, 0)
+	if err == nil && len(fields) == 0 {
+		err = fmt.Errorf("no exported fields in Go type %v", g)
+	}
+	return fields, err
+}
+
+func appendFields(fields []Field, g reflect.Type, index []int, offset int) ([]Field, error) {
+	for sf := range g.Fields() {
+		tag := sf.Tag.Get("h5")
+		f := Field{Name: sf.Name, Type: sf.Type, Index: slices.Concat(index, sf.Index), Offset: offset + int(sf.Offset)}
+		var err error
+		if tag == "" && sf.Anonymous && sf.Type.Kind() == reflect.Struct {
+			before := len(fields)
+			if fields, err = appendFields(fields, f.Type, f.Index, f.Offset); err != nil {
+				return nil, err
+			}
+			// An embedded type with nothing exported, such as a reference or
+			// a time, is an ordinary field: stored or refused, never dropped.
+			if len(fields) > before {
+				continue
+			}
+		}
+		if tag == "-" || !sf.IsExported() {
+			continue
+		}
+		if err := f.applyTag(tag); err != nil {
+			return nil, fmt.Errorf("field %s of Go type %v: %w", sf.Name, g, err)
+		}
+		if slices.ContainsFunc(fields, func(other Field) bool { return other.Name == f.Name }) {
+			return nil, fmt.Errorf("two fields are named %q in Go type %v", f.Name, g)
+		}
+		fields = append(fields, f)
+	}
+	return fields, nil
+}
+
+func (f *Field) applyTag(tag string) error {
+	if strings.IndexByte(tag, 0) >= 0 {
+		return errNUL
+	}
+	options := strings.Split(tag, ",")
+	if options[0] != "" {
+		f.Name = options[0]
+	}
+	for _, option := range options[1:] {
+		size, isSize := strings.CutPrefix(option, "size=")
+		if n, err := strconv.ParseInt(size, 10, 32); isSize && err == nil && n > 0 {
+			f.Width = int(n)
+		} else if option == "optional" {
+			f.Optional = true
+		} else {
+			return fmt.Errorf("invalid tag option %q", option)
+		}
+	}
+	return nil
+}
+
+// A typeKey is all that decides the file type of a Go type.
+type typeKey struct {
+	g     reflect.Type
+	width int      // of every string, from a tag
+	fixed textSpan // of each FixedString, from the data
+}
+
+// A textSpan describes the longest of some strings.
+type textSpan struct {
+	width int
+	utf8  bool
+}
+
+var errUnsized = errors.New("the length of a FixedString is unknown: give data, or a size in the field's tag")
+
+// TypeOf returns the file type of elements of the Go type g. Compounds are
+// packed, so that there is no padding to store.
+func (c *Codec) TypeOf(g reflect.Type) (*dtype.Type, error) { return c.cachedType(typeKey{g: g}) }
+
+// TypeFor is TypeOf with each FixedString as long as the longest in data.
+func TypeFor[T any](c *Codec, data []T) (*dtype.Type, error) {
+	return c.typeOfValue(reflect.TypeFor[T](), reflect.ValueOf(data), 0)
+}
+
+func (c *Codec) typeOfValue(g reflect.Type, data reflect.Value, width int) (*dtype.Type, error) {
+	key := typeKey{g: g, width: width}
+	if g != c.FixedString {
+		if t, err := c.cachedType(key); !errors.Is(err, errUnsized) {
+			return t, err
+		}
+	}
+	key.fixed.width = 1 // HDF5 has no empty fixed string
+	c.measure(data, &key.fixed, 0)
+	return c.cachedType(key)
+}
+
+// measure widens span to every FixedString in v.
+func (c *Codec) measure(v reflect.Value, span *textSpan, depth int) {
+	switch {
+	case !v.IsValid() || depth > dtype.MaxRank+dtype.MaxDepth:
+	case v.Type() == c.FixedString:
+		s := v.String()
+		span.width = max(span.width, len(s))
+		span.utf8 = span.utf8 || utf8.RuneCountInString(s) != len(s)
+	case isList(v.Type()):
+		for i := range v.Len() {
+			c.measure(v.Index(i), span, depth+1)
+		}
+	case v.Kind() == reflect.Struct:
+		for i := range v.NumField() {
+			c.measure(v.Field(i), span, depth+1)
+		}
+	}
+}
+
+func (c *Codec) cachedType(key typeKey) (*dtype.Type, error) {
+	return c.types.Get(key, func() (typeKey, *dtype.Type, error) {
+		t, err := c.fileType(key, 0)
+		if err == nil {
+			t, err = dtype.Parse(t.Encode())
+		}
+		return key, t, err
+	})
+}
+
+func (c *Codec) fileType(key typeKey, depth int) (*dtype.Type, error) {
+	g := key.g
+	switch kind := g.Kind(); {
+	case depth > dtype.MaxDepth:
+		return nil, fmt.Errorf("cannot store Go type %v: it is recursive, or nested too deeply", g)
+	case kind == reflect.String && key.width > 0:
+		return &dtype.Type{Class: dtype.String, Size: key.width, Pad: dtype.NullPad, UTF8: true}, nil
+	case g == c.FixedString && key.fixed.width == 0:
+		return nil, errUnsized
+	case g == c.FixedString:
+		return &dtype.Type{Class: dtype.String, Size: key.fixed.width, Pad: dtype.NullPad, UTF8: key.fixed.utf8}, nil
+	case isList(g):
+		return c.listType(key, depth)
+	case key.width > 0:
+		return nil, fmt.Errorf("a size in a tag needs a string, not Go type %v", g)
+	case kind == reflect.String:
+		return &dtype.Type{Class: dtype.VarString, Size: dtype.PointerSize, UTF8: true}, nil
+	case g == c.LongDouble:
+		return dtype.Real(16, dtype.X87), nil
+	case g == c.Ref:
+		return &dtype.Type{Class: dtype.Reference, Size: dtype.ObjectRefSize, Ref: dtype.ObjectRef}, nil
+	case g == c.RegionRef:
+		return &dtype.Type{Class: dtype.Reference, Size: dtype.RegionRefSize, Ref: dtype.RegionRef}, nil
+	case kind == reflect.Bool:
+		return dtype.Bool(), nil
+	case kind == reflect.Complex64 || kind == reflect.Complex128:
+		return dtype.Complex(goNumber(complexHalf(g))), nil
+	case kind == reflect.Struct:
+		return c.structType(key, depth)
+	case goNumber(g) != nil:
+		return goNumber(g), nil
+	}
+	return nil, fmt.Errorf("cannot store Go type %v", g)
+}
+
+func (c *Codec) listType(key typeKey, depth int) (*dtype.Type, error) {
+	g := key.g
+	var dims []int
+	for ; key.g.Kind() == reflect.Array; key.g = key.g.Elem() {
+		dims = append(dims, key.g.Len())
+	}
+	if dims == nil {
+		key.g = g.Elem()
+	}
+	base, err := c.fileType(key, depth+1)
+	if err != nil {
+		return nil, err
+	}
+	if dims == nil {
+		return &dtype.Type{Class: dtype.Sequence, Size: dtype.SequenceSize, Base: base}, nil
+	}
+	return checkSize(&dtype.Type{Class: dtype.Array, Size: Count(Count(dims...), base.Size), Dims: dims, Base: base}, g)
+}
+
+func (c *Codec) structType(key typeKey, depth int) (*dtype.Type, error) {
+	fields, err := Fields(key.g)
+	if err != nil {
+		return nil, err
+	}
+	t := &dtype.Type{Class: dtype.Compound}
+	for _, f := range fields {
+		ft, err := c.fileType(typeKey{f.Type, f.Width, key.fixed}, depth+1)
+		if err != nil && depth == 0 {
+			err = fieldError(f.Name, err) // once only: a recursive type would repeat it
+		}
+		if err != nil {
+			return nil, err
+		}
+		t.Fields = append(t.Fields, dtype.Field{Name: f.Name, Offset: t.Size, Type: ft})
+		t.Size += ft.Size
+	}
+	return checkSize(t, key.g)
+}
+
+func checkSize(t *dtype.Type, g reflect.Type) (*dtype.Type, error) {
+	if t.Size == 0 || t.Size > math.MaxInt32 {
+		return nil, fmt.Errorf("cannot store Go type %v: an element must take from 1 byte to 2 GiB", g)
+	}
+	return t, nil
+}
+
+// Natural returns the Go type that holds values of t when none is asked for.
+func (c *Codec) Natural(t *dtype.Type) (reflect.Type, error) {
+	switch t.Class {
+	case dtype.String, dtype.VarString:
+		return reflect.TypeFor[string](), nil
+	case dtype.Opaque:
+		return reflect.TypeFor[[]byte](), nil
+	case dtype.Float:
+		return c.naturalFloat(t), nil
+	case dtype.Enum:
+		if t.IsBool() {
+			return reflect.TypeFor[bool](), nil
+		}
+		return c.Natural(t.Base)
+	case dtype.Compound:
+		re, im, ok := t.ComplexParts()
+		if !ok {
+			return reflect.TypeFor[map[string]any](), nil
+		}
+		if c.naturalFloat(re.Type).Size() == 4 && c.naturalFloat(im.Type).Size() == 4 {
+			return reflect.TypeFor[complex64](), nil
+		}
+		return reflect.TypeFor[complex128](), nil
+	case dtype.Reference:
+		switch t.Ref {
+		case dtype.ObjectRef:
+			return c.Ref, nil
+		case dtype.RegionRef:
+			return c.RegionRef, nil
+		}
+		return nil, errNewReference
+	case dtype.Sequence, dtype.Array:
+		g, err := c.Natural(t.Base)
+		for i := 0; err == nil && i < max(len(t.Dims), 1); i++ {
+			g = reflect.SliceOf(g)
+		}
+		return g, err
+	}
+	return naturalInteger(t), nil
+}
+
+func (c *Codec) naturalFloat(t *dtype.Type) reflect.Type {
+	switch f := t.Format; {
+	case t.Size <= 4 && f.ExpBits <= 8 && f.MantBits <= 23:
+		return reflect.TypeFor[float32]()
+	case t.Size <= 8:
+		return reflect.TypeFor[float64]()
+	}
+	return c.LongDouble
+}
+
+func naturalInteger(t *dtype.Type) reflect.Type {
+	signed, unsigned := reflect.TypeFor[int64](), reflect.TypeFor[uint64]()
+	switch t.Size {
+	case 1:
+		signed, unsigned = reflect.TypeFor[int8](), reflect.TypeFor[uint8]()
+	case 2:
+		signed, unsigned = reflect.TypeFor[int16](), reflect.TypeFor[uint16]()
+	case 3, 4:
+		signed, unsigned = reflect.TypeFor[int32](), reflect.TypeFor[uint32]()
+	}
+	if t.Signed {
+		return signed
+	}
+	return unsigned
+}

@@ -1,0 +1,101 @@
+package convert
+
+import (
+	"fmt"
+	"reflect"
+	"runtime"
+	"unsafe"
+)
+
+// A job is the state of one conversion.
+type job struct {
+	encode    bool
+	allowance int64 // bytes that decoding may still allocate
+
+	// Encoding puts strings and sequences in pinned blocks.
+	block  []byte
+	pinner runtime.Pinner
+}
+
+func (j *job) direction(file, mem column) (dst, src column) {
+	if j.encode {
+		return file, mem
+	}
+	return mem, file
+}
+
+// spend takes n values of the given size from the allowance.
+func (j *job) spend(n, size int) error {
+	size = max(size, 1)
+	if n < 0 || int64(n) > j.allowance/int64(size) {
+		return fmt.Errorf("%w: %d values of %d bytes exceed MaxRead", ErrTooLarge, uint(n), size)
+	}
+	j.allowance -= int64(n) * int64(size)
+	return nil
+}
+
+// newValues allocates n values of the Go type g.
+func (j *job) newValues(g reflect.Type, n int) (unsafe.Pointer, error) {
+	if err := j.spend(n, int(g.Size())); err != nil {
+		return nil, err
+	}
+	return reflect.MakeSlice(reflect.SliceOf(g), n, n).UnsafePointer(), nil
+}
+
+// pinned returns n zero bytes that C may read until the Buffer is released.
+func (j *job) pinned(n int) []byte {
+	const smallest, largest = 256, 1 << 20
+	start := (len(j.block) + 7) &^ 7
+	if start+n > cap(j.block) {
+		j.block = make([]byte, 0, max(n, smallest, min(2*cap(j.block), largest)))
+		start = 0
+	}
+	if start == 0 {
+		j.pinner.Pin(unsafe.SliceData(j.block))
+	}
+	j.block = j.block[:start+n]
+	return j.block[start:]
+}
+
+// A Buffer holds values in the file's form. The zero value is ready; it may
+// be reused, and must be released.
+type Buffer struct {
+	Bytes []byte
+	job   job
+}
+
+// Reset releases b, then makes Bytes n zeros.
+func (b *Buffer) Reset(n int) {
+	b.Release()
+	b.job.encode = true
+	b.Bytes = append(b.Bytes[:0], make([]byte, n)...)
+}
+
+// Release unpins the strings and sequences that Bytes points at.
+func (b *Buffer) Release() {
+	if len(b.job.block) > 0 {
+		b.job.pinner.Unpin()
+		clear(b.job.block)
+		b.job.block = b.job.block[:0]
+	}
+}
+
+// Footprint returns the memory that b keeps for reuse.
+func (b *Buffer) Footprint() int { return cap(b.Bytes) + cap(b.job.block) }
+
+// A sliceHeader is any Go slice.
+type sliceHeader struct {
+	data     unsafe.Pointer
+	len, cap int
+}
+
+// loadPointer reads a C pointer, which a packed compound may leave unaligned.
+func loadPointer(at unsafe.Pointer) (p unsafe.Pointer) {
+	*(*uintptr)(unsafe.Pointer(&p)) = *(*uintptr)(at)
+	return p
+}
+
+// storePointer writes the address of pinned memory for C to read.
+func storePointer(at unsafe.Pointer, pinned []byte) {
+	*(*uintptr)(at) = uintptr(pointerTo(pinned))
+}

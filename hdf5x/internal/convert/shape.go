@@ -1,0 +1,194 @@
+package convert
+
+import (
+	"fmt"
+	"math"
+	"reflect"
+	"unsafe"
+
+	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
+)
+
+// Count returns the product of dims, or math.MaxInt if that overflows.
+func Count(dims ...int) int {
+	n := 1
+	for _, d := range dims {
+		if d > 0 && n > math.MaxInt/d {
+			n = math.MaxInt
+		} else {
+			n *= d
+		}
+	}
+	return n
+}
+
+// shaped converts a block of elements with the given dimensions to or from g.
+// The inner slices and arrays of g take the last dimensions, and the
+// outermost takes all that remain, so a single slice is flat.
+func (c compiler) shaped(elem *dtype.Type, dims []int, g reflect.Type) (*plan, error) {
+	if isAny(g) && !c.encode {
+		natural, err := c.Natural(elem)
+		if err != nil {
+			return nil, err
+		}
+		for range dims {
+			natural = reflect.SliceOf(natural)
+		}
+		p, err := c.layers(elem, dims, natural)
+		return boxed(p, g), err
+	}
+	depth, leaf := 0, g
+	for ; isList(leaf) && depth <= dtype.MaxDepth; depth++ {
+		leaf = leaf.Elem()
+	}
+	if !isAny(leaf) {
+		depth -= listDepth(elem)
+	}
+	switch {
+	case depth <= 0 && Count(dims...) == 1:
+		return c.layers(elem, nil, g)
+	case depth <= 0 || depth > max(len(dims), 1):
+		return nil, c.mismatch(fmt.Sprintf("%v of shape %v", elem, dims), g)
+	}
+	inner := len(dims) - depth + 1
+	return c.layers(elem, append([]int{Count(dims[:inner]...)}, dims[inner:]...), g)
+}
+
+// listDepth is the number of nested Go slices that one value of t fills.
+func listDepth(t *dtype.Type) int {
+	switch t.Class {
+	case dtype.Opaque:
+		return 1
+	case dtype.Sequence:
+		return 1 + listDepth(t.Base)
+	case dtype.Array:
+		return len(t.Dims) + listDepth(t.Base)
+	}
+	return 0
+}
+
+// layers converts elements to or from one slice or array for each dimension.
+func (c compiler) layers(elem *dtype.Type, dims []int, g reflect.Type) (*plan, error) {
+	if len(dims) == 0 {
+		return c.plan(elem, g, c.encode)
+	}
+	inner, err := c.layers(elem, dims[1:], g.Elem())
+	if err != nil {
+		return nil, err
+	}
+	return c.layer(g, dims[0], inner)
+}
+
+// layer converts count adjacent values to or from the slice or array g.
+func (c compiler) layer(g reflect.Type, count int, inner *plan) (*plan, error) {
+	p := &plan{fileSize: Count(count, inner.fileSize), mem: g}
+	switch {
+	case g.Kind() == reflect.Slice:
+		p.run = func(j *job, file, mem column, n int) error {
+			if !j.encode {
+				if err := makeSlices(j, g, mem, n, func(int) int { return count }); err != nil {
+					return err
+				}
+			}
+			for i := range n {
+				s := (*sliceHeader)(mem.at(i))
+				if s.len != count {
+					return fmt.Errorf("a slice has %d elements where the shape requires %d", s.len, count)
+				}
+				if err := inner.packed(j, file.at(i), s.data, count); err != nil {
+					return err
+				}
+			}
+			return nil
+		}
+	case g.Len() != count:
+		return nil, c.mismatch(fmt.Sprintf("%d elements", count), g)
+	case inner.direct:
+		return verbatim(p.fileSize, g), nil
+	default:
+		p.run = func(j *job, file, mem column, n int) error {
+			for i := range n {
+				if err := inner.packed(j, file.at(i), mem.at(i), count); err != nil {
+					return err
+				}
+			}
+			return nil
+		}
+	}
+	return p, nil
+}
+
+// makeSlices sets n slices of type g to new parts of one allocation.
+func makeSlices(j *job, g reflect.Type, mem column, n int, length func(i int) int) error {
+	total := 0
+	for i := range n {
+		total += min(length(i), math.MaxInt-total)
+	}
+	base, err := j.newValues(g.Elem(), total)
+	if err != nil {
+		return err
+	}
+	values, next := column{base, int(g.Elem().Size())}, 0
+	for i := range n {
+		s := sliceHeader{base, length(i), length(i)}
+		if s.len > 0 {
+			s.data = values.at(next)
+		}
+		*(*sliceHeader)(mem.at(i)) = s
+		next += s.len
+	}
+	return nil
+}
+
+// sequence converts between a variable-length sequence and a slice.
+func (c compiler) sequence(t *dtype.Type, g reflect.Type) (*plan, error) {
+	if g.Kind() != reflect.Slice {
+		return nil, c.mismatch(t, g)
+	}
+	inner, err := c.compile(t.Base, g.Elem())
+	if err != nil {
+		return nil, err
+	}
+	return &plan{fileSize: t.Size, mem: g, run: func(j *job, file, mem column, n int) error {
+		pointers := file.shift(dtype.PointerSize)
+		if !j.encode {
+			if err := makeSlices(j, g, mem, n, func(i int) int { return int(min(*(*uint)(file.at(i)), math.MaxInt)) }); err != nil {
+				return err
+			}
+		}
+		for i := range n {
+			s := (*sliceHeader)(mem.at(i))
+			if j.encode && s.len > 0 {
+				*(*int)(file.at(i)) = s.len
+				storePointer(pointers.at(i), j.pinned(s.len*inner.fileSize))
+			}
+			if err := inner.packed(j, loadPointer(pointers.at(i)), s.data, s.len); err != nil {
+				return err
+			}
+		}
+		return nil
+	}}, nil
+}
+
+// boxed decodes with p, and puts each result in the interface type g.
+func boxed(p *plan, g reflect.Type) *plan {
+	if p == nil {
+		return nil
+	}
+	return &plan{fileSize: p.fileSize, mem: g, run: func(j *job, file, mem column, n int) error {
+		base, err := j.newValues(p.mem, n)
+		if err != nil {
+			return err
+		}
+		values := column{base, int(p.mem.Size())}
+		if err := p.run(j, file, values, n); err != nil {
+			return err
+		}
+		for i := range n {
+			*(*any)(mem.at(i)) = valueAt(p.mem, values.at(i)).Interface()
+		}
+		return nil
+	}}
+}
+
+func valueAt(g reflect.Type, p unsafe.Pointer) reflect.Value { return reflect.NewAt(g, p).Elem() }

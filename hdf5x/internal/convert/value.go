@@ -1,0 +1,115 @@
+package convert
+
+import (
+	"fmt"
+	"reflect"
+
+	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
+)
+
+// A Layout is the type and shape of a whole attribute or dataset.
+type Layout struct {
+	Type *dtype.Type
+	Dims []int // none for a scalar
+	Null bool  // it has no value at all
+}
+
+// Size returns the bytes of the value in memory, or math.MaxInt if that overflows.
+func (l Layout) Size() int {
+	if l.Null {
+		return 0
+	}
+	return Count(Count(l.Dims...), l.Type.Size)
+}
+
+// DecodeValue sets *dst to the value in src. A null value makes a pointer,
+// slice or interface nil. It allocates up to limit bytes.
+func (c *Codec) DecodeValue(dst any, l Layout, src []byte, limit int64) error {
+	if len(src) < l.Size() {
+		panic("convert: DecodeValue with too few bytes")
+	}
+	v := reflect.ValueOf(dst).Elem()
+	if l.Null {
+		if k := v.Kind(); k != reflect.Pointer && k != reflect.Slice && k != reflect.Interface {
+			return compiler{}.mismatch("a null value", v.Type())
+		}
+		v.SetZero()
+		return nil
+	}
+	if v.Kind() == reflect.Pointer {
+		v.Set(reflect.New(v.Type().Elem()))
+		v = v.Elem()
+	}
+	elem, inner := l.Type.Flatten()
+	p, err := compiler{Codec: c}.shaped(elem, append(l.Dims[:len(l.Dims):len(l.Dims)], inner...), v.Type())
+	if err != nil {
+		return err
+	}
+	return p.packed(&job{allowance: limit}, pointerTo(src), v.Addr().UnsafePointer(), 1)
+}
+
+// EncodeValue replaces the contents of buf with value. Nested slices and
+// arrays become dimensions, and nil or a nil pointer is null. If width is not
+// zero, it is the fixed length of the value's strings.
+func (c *Codec) EncodeValue(buf *Buffer, value any, width int) (l Layout, err error) {
+	if value == nil {
+		value = (*float64)(nil)
+	}
+	v := reflect.ValueOf(value)
+	if v.Kind() != reflect.Pointer {
+		addressable := reflect.New(v.Type())
+		addressable.Elem().Set(v)
+		v = addressable
+	}
+	g := v.Type().Elem()
+	l.Null, v = v.IsNil(), v.Elem()
+
+	leaf := g
+	for first := v; isList(leaf); leaf = leaf.Elem() {
+		if len(l.Dims) == dtype.MaxRank {
+			return l, fmt.Errorf("a value has more than %d dimensions", dtype.MaxRank)
+		}
+		n := 0
+		if first.IsValid() {
+			n = first.Len()
+		} else if leaf.Kind() == reflect.Array {
+			n = leaf.Len()
+		}
+		l.Dims = append(l.Dims, n)
+		if first.IsValid() && n > 0 {
+			first = first.Index(0)
+		} else {
+			first = reflect.Value{}
+		}
+	}
+	if l.Type, err = c.typeOfValue(leaf, v, width); err != nil {
+		return l, err
+	}
+	if l.Null {
+		buf.Reset(0)
+		return Layout{Type: l.Type, Null: true}, nil
+	}
+	if !rectangular(v, l.Dims) {
+		return l, fmt.Errorf("the rows of a %v differ in length", g)
+	}
+	p, err := compiler{c, true}.layers(l.Type, l.Dims, g)
+	if err != nil {
+		return l, err
+	}
+	buf.Reset(l.Size())
+	return l, p.packed(&buf.job, pointerTo(buf.Bytes), v.Addr().UnsafePointer(), 1)
+}
+
+// rectangular reports whether v has the given dimensions throughout. One long
+// first row must not make us allocate the whole rectangle.
+func rectangular(v reflect.Value, dims []int) bool {
+	if len(dims) == 0 {
+		return true
+	}
+	for i := 0; len(dims) > 1 && i < v.Len(); i++ {
+		if !rectangular(v.Index(i), dims[1:]) {
+			return false
+		}
+	}
+	return v.Len() == dims[0]
+}

@@ -1,0 +1,204 @@
+package dtype
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"math/bits"
+	"slices"
+	"unsafe"
+
+	"github.com/safehandle/safehandle/hdf5x/internal/memo"
+)
+
+// MaxDepth is how deeply types may nest.
+const MaxDepth = 64
+
+// MaxRank is the most dimensions that HDF5 allows.
+const MaxRank = 32
+
+// header precedes the message: its kind, and the version of the encoding.
+const header = "\x03\x00"
+
+var parsed memo.Map[string, *Type]
+
+// Parse decodes the output of H5Tencode, and checks that every part of the
+// type lies within it. Equal input usually gives the same pointer.
+func Parse(b []byte) (*Type, error) {
+	return parsed.Get(unsafe.String(unsafe.SliceData(b), len(b)), func() (string, *Type, error) {
+		rest, ok := bytes.CutPrefix(b, []byte(header))
+		if !ok {
+			return "", nil, errors.New("unknown encoding of a datatype")
+		}
+		p := parser{rest: rest}
+		t := p.datatype(0)
+		if p.err != nil {
+			return "", nil, p.err
+		}
+		t.encoded = t.Encode()
+		return string(b), t, nil
+	})
+}
+
+// A parser yields zeros after its first error.
+type parser struct {
+	rest []byte
+	err  error
+}
+
+func (p *parser) require(ok bool, problem string) {
+	if !ok && p.err == nil {
+		p.err = fmt.Errorf("invalid datatype: %s", problem)
+	}
+}
+
+func (p *parser) take(n int) []byte {
+	p.require(n <= len(p.rest), "it is cut short")
+	if p.err != nil {
+		return nil
+	}
+	b := p.rest[:n]
+	p.rest = p.rest[n:]
+	return b
+}
+
+func (p *parser) uint(size int) (v int) {
+	for i, b := range p.take(size) {
+		v |= int(b) << (8 * i)
+	}
+	return v
+}
+
+// name reads a terminated string, which versions before 3 pad to 8 bytes.
+func (p *parser) name(version int) string {
+	name, _, _ := bytes.Cut(p.rest, []byte{0})
+	if version < 3 {
+		p.take((len(name) + 8) &^ 7)
+	} else {
+		p.take(len(name) + 1)
+	}
+	return string(name)
+}
+
+func (p *parser) datatype(depth int) *Type {
+	p.require(depth <= MaxDepth, "it is nested too deeply")
+	first, flags := p.uint(1), p.uint(3)
+	t := &Type{Class: Class(first & 15), Size: p.uint(4)}
+	version := first >> 4
+	p.require(t.Size > 0, "it has no size")
+	if p.err != nil {
+		return t
+	}
+	switch t.Class {
+	case Integer, Float, Time, Bitfield:
+		p.number(t, flags)
+	case String:
+		t.Pad, t.UTF8 = Pad(flags&15), flags>>4&15 == 1
+	case Opaque:
+		tag, _, _ := bytes.Cut(p.take(flags&255), []byte{0})
+		t.Tag = string(tag)
+	case Compound:
+		p.compound(t, flags&0xffff, version, depth)
+	case Reference:
+		t.Ref = RefKind(flags & 15)
+		p.require(t.Ref != ObjectRef || t.Size == ObjectRefSize, "a reference has the wrong size")
+		p.require(t.Ref != RegionRef || t.Size == RegionRefSize, "a reference has the wrong size")
+	case Enum:
+		p.enum(t, flags&0xffff, version, depth)
+	case Sequence:
+		t.Base = p.datatype(depth + 1)
+		size := SequenceSize
+		if flags&15 == 1 {
+			t.Class, t.Base, size = VarString, nil, PointerSize
+			t.Pad, t.UTF8 = Pad(flags>>4&15), flags>>8&15 == 1
+		}
+		p.require(flags&15 <= 1 && t.Size == size, "a variable-length type has the wrong size or kind")
+	case Array:
+		p.array(t, version, depth)
+	case nativeComplex:
+		part := p.datatype(depth + 1)
+		p.require(flags&7 == 1 && part.Class == Float && t.Size == 2*part.Size, "unknown form of complex number")
+		return Complex(part)
+	default:
+		p.require(false, "unknown class")
+	}
+	return t
+}
+
+func (p *parser) number(t *Type, flags int) {
+	t.BigEndian = flags&1 != 0
+	t.Signed = t.Class == Time || t.Class == Integer && flags&8 != 0
+	if t.Class != Time {
+		t.Offset = p.uint(2)
+	}
+	t.Precision = p.uint(2)
+	p.require(t.Precision > 0 && t.Offset+t.Precision <= 8*t.Size, "a number's bits lie outside it")
+	if t.Class != Float {
+		return
+	}
+	f := FloatFormat{SignPos: flags >> 8 & 255, Explicit: flags>>4&3 != 2, VAX: flags&0x40 != 0}
+	f.ExpPos, f.ExpBits, f.MantPos, f.MantBits, f.Bias = p.uint(1), p.uint(1), p.uint(1), p.uint(1), p.uint(4)
+	p.require(f.ExpBits > 0 && f.MantBits > 0 && max(f.SignPos+1, f.ExpPos+f.ExpBits, f.MantPos+f.MantBits) <= 8*t.Size,
+		"a float's parts lie outside it")
+	t.Format = f
+}
+
+// offsetSize is the width of a field's offset from version 3 on.
+func offsetSize(compoundSize int) int { return (bits.Len(uint(compoundSize)) + 7) / 8 }
+
+func (p *parser) compound(t *Type, n, version, depth int) {
+	for i := 0; i < n && p.err == nil; i++ {
+		f := Field{Name: p.name(version)}
+		if version < 3 {
+			f.Offset = p.uint(4)
+		} else {
+			f.Offset = p.uint(offsetSize(t.Size))
+		}
+		if version == 1 {
+			p.take(28) // inline dimensions, which libhdf5 has turned into an array type
+		}
+		f.Type = p.datatype(depth + 1)
+		t.Fields = append(t.Fields, f)
+	}
+	// A field that overlapped a string would let the file choose a pointer.
+	end := 0
+	for _, f := range slices.SortedFunc(slices.Values(t.Fields), func(a, b Field) int { return cmp.Compare(a.Offset, b.Offset) }) {
+		p.require(f.Offset >= end, "fields overlap")
+		end = f.Offset + f.Type.Size
+	}
+	p.require(end <= t.Size, "a field lies outside its compound")
+}
+
+func (p *parser) enum(t *Type, n, version, depth int) {
+	t.Base = p.datatype(depth + 1)
+	p.require(t.Base.Class == Integer && t.Base.Size == t.Size, "an enumeration is not based on an integer of its size")
+	for i := 0; i < n && p.err == nil; i++ {
+		t.Members = append(t.Members, Member{Name: p.name(version)})
+	}
+	for i := range t.Members {
+		t.Members[i].Value = bytes.Clone(p.take(t.Size))
+	}
+}
+
+func (p *parser) array(t *Type, version, depth int) {
+	rank := p.uint(1)
+	p.require(rank > 0 && rank <= MaxRank, "an array has an impossible rank")
+	if version < 3 {
+		p.take(3)
+	}
+	elemSize := t.Size
+	for range rank {
+		d := p.uint(4)
+		p.require(d > 0 && elemSize%d == 0, "an array's dimensions contradict its size")
+		if p.err != nil {
+			return
+		}
+		t.Dims, elemSize = append(t.Dims, d), elemSize/d
+	}
+	if version < 3 {
+		p.take(4 * rank) // a permutation that was never implemented
+	}
+	t.Base = p.datatype(depth + 1)
+	p.require(t.Base.Size == elemSize, "an array's dimensions contradict its size")
+}
