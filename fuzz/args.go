@@ -1,0 +1,181 @@
+package fuzz
+
+import (
+	"fmt"
+	"math"
+	"reflect"
+	"strings"
+	"sync"
+
+	gofuzz "github.com/google/gofuzz"
+)
+
+// A filler makes an operation's arguments from the bytes of its step. gofuzz
+// walks the structure, and draws its random numbers from those bytes. Numbers
+// and strings are decoded here, so that one byte gives a small value or an edge
+// case, and lowering a byte simplifies the value.
+//
+// All of this is part of the input format.
+type filler struct {
+	fuzzer *gofuzz.Fuzzer
+	bytes  []byte
+	pool   *Pool
+	picked []*Item // by the Refs, in order
+	unmet  bool    // a Ref had nothing to pick
+}
+
+var fillers = sync.Pool{New: func() any {
+	f := new(filler)
+	// With so low a chance, only a zero byte makes a slice, map or pointer nil.
+	f.fuzzer = gofuzz.New().RandSource(f).NilChance(1e-9).NumElements(0, 8).Funcs(
+		fillInt[int](f), fillInt[int16](f), fillInt[int32](f), fillInt[int64](f),
+		fillInt[uint](f), fillInt[uint16](f), fillInt[uint32](f), fillInt[uint64](f),
+		func(v *int8, _ gofuzz.Continue) { *v = int8(f.byte()) },
+		func(v *uint8, _ gofuzz.Continue) { *v = f.byte() },
+		func(v *bool, _ gofuzz.Continue) { *v = f.byte()&1 != 0 },
+		func(v *float32, _ gofuzz.Continue) { *v = float32(f.float()) },
+		func(v *float64, _ gofuzz.Continue) { *v = f.float() },
+		func(v *string, _ gofuzz.Continue) { *v = f.string() },
+		func(p *pick, _ gofuzz.Continue) { f.pick(p) },
+	)
+	return f
+}}
+
+// fill sets *args, and reports whether each of its Refs found an item.
+func (f *filler) fill(args any, bytes []byte) bool {
+	f.bytes, f.picked, f.unmet = bytes, f.picked[:0], false
+	f.fuzzer.Fuzz(args)
+	return !f.unmet
+}
+
+func (f *filler) byte() byte {
+	if len(f.bytes) == 0 {
+		return 0
+	}
+	b := f.bytes[0]
+	f.bytes = f.bytes[1:]
+	return b
+}
+
+// Int63 and Seed make f a rand.Source that spends one byte on each draw.
+func (f *filler) Int63() int64 { return int64(uint64(f.byte()) * 0x0101010101010101 & math.MaxInt64) }
+func (f *filler) Seed(int64)   {}
+
+func (f *filler) word() (w uint64) {
+	for i := range 8 {
+		w |= uint64(f.byte()) << (8 * i)
+	}
+	return w
+}
+
+// The first byte of a number is a small value, an edge case, or says that
+// eight bytes follow.
+const (
+	firstNegative = 192
+	firstEdge     = 224
+	firstWord     = 240
+)
+
+var (
+	edgeInts = [firstWord - firstEdge]int64{
+		255, 256, 1<<15 - 1, 1 << 15, 1<<16 - 1, 1 << 16, 1<<31 - 1, 1 << 31,
+		1<<32 - 1, 1 << 32, 1 << 40, 1<<53 + 1, math.MaxInt64, math.MinInt64, math.MinInt32, math.MinInt16,
+	}
+	edgeFloats = [firstWord - firstEdge]float64{
+		math.Copysign(0, -1), math.NaN(), math.Inf(1), math.Inf(-1), math.MaxFloat64, -math.MaxFloat64,
+		math.SmallestNonzeroFloat64, math.MaxFloat32, math.SmallestNonzeroFloat32,
+		1e80, 1e-80, 0.1, 65504, 1 << 24, 1 << 53, 1 << 63,
+	}
+)
+
+func small(b byte) int64 {
+	if b < firstNegative {
+		return int64(b)
+	}
+	return firstNegative - 1 - int64(b)
+}
+
+func fillInt[T int | int16 | int32 | int64 | uint | uint16 | uint32 | uint64](f *filler) func(*T, gofuzz.Continue) {
+	return func(v *T, _ gofuzz.Continue) {
+		switch b := f.byte(); {
+		case b < firstEdge:
+			*v = T(small(b))
+		case b < firstWord:
+			*v = T(edgeInts[b-firstEdge])
+		default:
+			*v = T(f.word())
+		}
+	}
+}
+
+func (f *filler) float() float64 {
+	switch b := f.byte(); {
+	case b < firstEdge:
+		return float64(small(b)) / 4
+	case b < firstWord:
+		return edgeFloats[b-firstEdge]
+	}
+	return math.Float64frombits(f.word())
+}
+
+// oddities are what text can hold besides letters.
+var oddities = [...]string{"/", ".", " ", "\x00", "\xff", "é", "世", "😀", "\n", "'", `"`, `\`, "%", "-", "0", "A"}
+
+func (f *filler) string() string {
+	var s strings.Builder
+	for range f.byte() % 16 {
+		if b := int(f.byte()); b < 256-len(oddities) {
+			s.WriteByte('a' + byte(b%26))
+		} else {
+			s.WriteString(oddities[255-b])
+		}
+	}
+	return s.String()
+}
+
+// A pick is a Ref's request for an item.
+type pick struct {
+	fits func(*Item) bool
+	item *Item
+}
+
+// pick counts back from the newest item, so that removing an early step
+// changes the later ones as little as possible.
+func (f *filler) pick(p *pick) {
+	fitting := make([]*Item, 0, 16)
+	for _, it := range f.pool.items {
+		if !it.Forgotten() && p.fits(it) {
+			fitting = append(fitting, it)
+		}
+	}
+	back := int(f.byte())
+	if len(fitting) == 0 {
+		f.unmet = true
+		return
+	}
+	p.item = fitting[len(fitting)-1-back%len(fitting)]
+	f.picked = append(f.picked, p.item)
+}
+
+// formatArgs prints a struct as the arguments of a call.
+func formatArgs(args any) string {
+	v := reflect.ValueOf(args)
+	if _, prints := args.(fmt.Stringer); prints || v.Kind() != reflect.Struct {
+		return formatValue(args)
+	}
+	var parts []string
+	for field, value := range v.Fields() {
+		if field.IsExported() {
+			parts = append(parts, field.Name+": "+formatValue(value.Interface()))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+func formatValue(v any) string {
+	switch v.(type) {
+	case string, []string:
+		return fmt.Sprintf("%q", v)
+	}
+	return fmt.Sprintf("%+v", v)
+}

@@ -1,0 +1,53 @@
+// Package replay writes the shell commands that repeat a failure.
+package replay
+
+import (
+	"os"
+	"regexp"
+	"runtime/debug"
+	"strings"
+)
+
+// Command returns a command that runs the named test with one variable set. If
+// test is empty, it runs this program again.
+func Command(variable, value, test string) string {
+	args := os.Args
+	if test != "" {
+		levels := strings.Split(test, "/")
+		for i, name := range levels {
+			levels[i] = "^" + regexp.QuoteMeta(name) + "$"
+		}
+		args = []string{"go", "test", "-run", strings.Join(levels, "/")}
+		if info, ok := debug.ReadBuildInfo(); ok {
+			args = append(args, buildFlags(info)...)
+			args = append(args, strings.TrimSuffix(info.Path, ".test"))
+		}
+	}
+	command := variable + "=" + quote(value)
+	for _, a := range args {
+		command += " " + quote(a)
+	}
+	return command
+}
+
+// buildFlags returns those flags of this build that a failure may depend on.
+func buildFlags(info *debug.BuildInfo) (flags []string) {
+	for _, s := range info.Settings {
+		switch s.Key {
+		case "-race", "-asan":
+			flags = append(flags, s.Key)
+		case "-tags":
+			flags = append(flags, s.Key+"="+s.Value)
+		}
+	}
+	return flags
+}
+
+var plain = regexp.MustCompile(`^[\w./=,-]+$`)
+
+func quote(s string) string {
+	if plain.MatchString(s) {
+		return s
+	}
+	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+}

@@ -1,0 +1,240 @@
+package fuzz
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+
+	"github.com/safehandle/safehandle/handle"
+	"github.com/safehandle/safehandle/handle/fault"
+)
+
+// An interpreter runs one program.
+type interpreter[S any] struct {
+	*trial
+	machine *compiled[S]
+	state   S
+	pool    Pool
+	filler  *filler
+	plan    faultPlan
+	forgot  bool
+
+	listing bool // describe the steps in lines, which is slow
+	lines   []string
+}
+
+// A faultPlan fails one point of the next step that passes any.
+type faultPlan struct {
+	pending bool
+	skip    int  // the points to let pass first
+	onward  bool // and then fail every point
+	failing bool
+	touched bool // this step has passed a point
+}
+
+func (p *faultPlan) choose(fault.Site) bool {
+	p.touched = true
+	if p.pending {
+		if p.skip--; p.skip < 0 {
+			p.pending, p.failing = false, p.onward
+			return true
+		}
+	}
+	return p.failing
+}
+
+// interpret returns the lines of the steps that ran, if listing is set.
+func (m *compiled[S]) interpret(p program, listing bool) (lines []string, err error) {
+	t, err := startTrial(m.config)
+	if err != nil {
+		return nil, err
+	}
+	defer t.end(&err)
+	in := &interpreter[S]{trial: t, machine: m, filler: fillers.Get().(*filler), listing: listing || tracing}
+	in.filler.pool = &in.pool
+	defer func() {
+		in.filler.pool = nil
+		clear(in.filler.picked[:cap(in.filler.picked)])
+		fillers.Put(in.filler)
+	}()
+
+	if in.state, err = m.New(&in.pool); err != nil {
+		_ = t.check(excuses{}) // a ledger may hold markers
+		return nil, fmt.Errorf("Machine.New: %w", err)
+	}
+	err = catch(func() error { return in.steps(p) })
+	// Clean up after a failure too, since shrinking goes on in this process.
+	if endErr := in.finish(); err == nil {
+		err = endErr
+	}
+	return in.lines, err
+}
+
+func (in *interpreter[S]) steps(p program) error {
+	for _, s := range p.steps {
+		if err := in.step(p.opcodes, s); err != nil {
+			return err
+		}
+		if in.machine.Check != nil {
+			if err := in.machine.Check(in.state); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (in *interpreter[S]) step(opcodes byte, s step) error {
+	switch sel := s.selector; {
+	case sel < selClose:
+		if op := in.machine.ops[1+sel%opcodes]; op != nil {
+			return op(in, s.args)
+		}
+	case sel < selFailOnce:
+		if it := in.pickAny(s.args); it != nil {
+			return in.close(it, sel >= selCloseElsewhere)
+		}
+	case sel < selForget:
+		in.planFault(s.args, sel >= selFailOnward)
+	case sel < selCollect:
+		if it := in.pickAny(s.args); it != nil {
+			in.list("forget %v", it)
+			it.closer, in.forgot = nil, true
+		}
+	case sel < selHeal:
+		in.list("collect garbage")
+		in.act(func() error { handle.Collect(); return nil })
+	case in.plan.pending || in.plan.failing:
+		in.list("stop failing")
+		in.plan = faultPlan{}
+	}
+	return nil
+}
+
+func (in *interpreter[S]) pickAny(args []byte) *Item {
+	p := pick{fits: func(*Item) bool { return true }}
+	in.filler.bytes = args
+	in.filler.pick(&p)
+	return p.item
+}
+
+func (in *interpreter[S]) planFault(args []byte, onward bool) {
+	in.filler.bytes = args
+	// The low bits choose a range, since most steps pass only a few points.
+	b := in.filler.byte()
+	in.plan = faultPlan{pending: true, onward: onward, skip: int(b >> 2 & [...]byte{0, 3, 15, 63}[b&3])}
+	if onward {
+		in.list("fail point %d of the next step, and all after it", in.plan.skip+1)
+	} else {
+		in.list("fail point %d of the next step", in.plan.skip+1)
+	}
+}
+
+// act runs the code under test with the planned faults.
+func (in *interpreter[S]) act(f func() error) outcome {
+	made := len(in.pool.items)
+	in.plan.touched = false
+	o := in.attempt(in.plan.choose, f)
+	if in.plan.touched {
+		in.plan.pending = false
+	}
+	if in.listing {
+		line := &in.lines[len(in.lines)-1]
+		for _, it := range slices.Backward(in.pool.items[made:]) {
+			*line = fmt.Sprintf("%v = %s", it, *line)
+		}
+		if len(o.failed) > 0 {
+			*line += "  // " + o.failed[0].Name + " fails"
+		} else if o.err != nil {
+			*line += "  // " + o.err.Error()
+		}
+	}
+	return o
+}
+
+func (in *interpreter[S]) close(it *Item, elsewhere bool) error {
+	closeIt, again := it.closer.Close, !it.Open()
+	if elsewhere {
+		in.list("close %v from another goroutine", it)
+		closeIt = func() error { return closeElsewhere(it.closer) }
+	} else {
+		in.list("close %v", it)
+	}
+	o := in.act(closeIt)
+	in.pool.markClosed(it)
+	if p, ok := errors.AsType[*panicError](o.err); ok {
+		return p
+	}
+	if err := in.swallowed(o, true); err != nil {
+		return err
+	}
+	return in.closeError(it, o.err, again)
+}
+
+func closeElsewhere(c io.Closer) error {
+	done := make(chan error)
+	go func() {
+		err := error(&panicError{value: "Close called runtime.Goexit"})
+		defer func() { done <- err }()
+		err = catch(c.Close)
+	}()
+	return <-done
+}
+
+// closeError judges the result of a Close. After any fault it may fail, since a
+// wrapper may keep an error until then.
+func (in *interpreter[S]) closeError(it *Item, err error, again bool) error {
+	if err == nil || in.faults > 0 || again && (errors.Is(err, handle.ErrClosed) || errors.Is(err, fs.ErrClosed)) {
+		return nil
+	}
+	return fmt.Errorf("closing %v: %w", it, err)
+}
+
+// finish closes what is left and checks that nothing is.
+func (in *interpreter[S]) finish() error {
+	var errs []error
+	for _, it := range slices.Backward(in.pool.items) {
+		if it.Open() && !it.Forgotten() {
+			errs = append(errs, catch(func() error { return in.closeError(it, it.closer.Close(), false) }))
+			in.pool.markClosed(it)
+		}
+		it.closer = nil
+	}
+	in.collectForgotten()
+	if in.machine.End != nil {
+		errs = append(errs, catch(func() error { return in.machine.End(in.state) }))
+	}
+	in.state = *new(S)
+	errs = append(errs, in.check(excuses{forgotten: in.forgot, releaseErrors: in.faults > 0}))
+	if err := errors.Join(errs...); err != nil {
+		return fmt.Errorf("at the end, with everything closed: %w", err)
+	}
+	return nil
+}
+
+// collectForgotten repeats while it gains, since a value that is released may
+// have been what kept another alive.
+func (in *interpreter[S]) collectForgotten() {
+	if !slices.ContainsFunc(in.pool.items, (*Item).Open) {
+		return
+	}
+	for before, left := -1, len(in.live()); left > 0 && left != before; before, left = left, len(in.live()) {
+		handle.Collect()
+	}
+}
+
+func (in *interpreter[S]) list(format string, args ...any) {
+	if in.listing {
+		line := fmt.Sprintf(format, args...)
+		trace("fuzz: %s", line)
+		in.lines = append(in.lines, line)
+	}
+}
+
+func (in *interpreter[S]) unlist() {
+	if in.listing {
+		in.lines = in.lines[:len(in.lines)-1]
+	}
+}

@@ -1,0 +1,90 @@
+package fuzz
+
+import (
+	"bytes"
+	"slices"
+	"time"
+)
+
+// shrinkTime keeps a shrink well inside the ten seconds that go test -fuzz
+// allows an input.
+const shrinkTime = 4 * time.Second
+
+// A shrinker looks for a smaller program that still fails. Unlike the
+// minimizers of rapid and go test, it knows where the steps begin.
+type shrinker struct {
+	best     program
+	fails    func(program) bool
+	deadline time.Time
+}
+
+func shrink(p program, fails func(program) bool) program {
+	s := &shrinker{p, fails, time.Now().Add(shrinkTime)}
+	for {
+		before := s.best.bytes()
+		s.dropSteps()
+		s.lowerArgs()
+		if bytes.Equal(before, s.best.bytes()) && !s.dropAndRepoint() {
+			return s.best
+		}
+	}
+}
+
+func (s *shrinker) try(p program) bool {
+	if time.Now().After(s.deadline) || !s.fails(p) {
+		return false
+	}
+	s.best = p
+	return true
+}
+
+func (s *shrinker) dropSteps() {
+	for n := len(s.best.steps); n > 0; n /= 2 {
+		for end := len(s.best.steps); end >= n; end -= n {
+			s.try(s.best.replace(end-n, end))
+		}
+	}
+}
+
+func (s *shrinker) lowerArgs() {
+	for i := range s.best.steps {
+		args := func() []byte { return s.best.steps[i].args }
+		with := func(a []byte) bool {
+			return s.try(s.best.replace(i, i+1, step{s.best.steps[i].selector, a}))
+		}
+		for n := 0; n < len(args()); n = 2*n + 1 {
+			with(args()[:n])
+		}
+		for j := range args() {
+			b := args()[j]
+			for _, lower := range []byte{0, 1, 2, 3, b / 2, b - 1} {
+				if lower < b && with(withByte(args(), j, lower)) {
+					break
+				}
+			}
+		}
+	}
+}
+
+// dropAndRepoint drops a step that matters only because the Refs of a later
+// step count past what it made, by lowering one of that step's bytes as well.
+func (s *shrinker) dropAndRepoint() bool {
+	for i := range s.best.steps {
+		p := s.best.replace(i, i+1)
+		for k := i; k < len(p.steps); k++ {
+			later := p.steps[k]
+			for j, b := range later.args {
+				if b > 0 && s.try(p.replace(k, k+1, step{later.selector, withByte(later.args, j, b-1)})) {
+					return true
+				}
+			}
+		}
+	}
+	return false
+}
+
+func withByte(args []byte, i int, b byte) []byte {
+	args = slices.Clone(args)
+	args[i] = b
+	return args
+}
