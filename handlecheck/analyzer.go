@@ -1,0 +1,122 @@
+// Package handlecheck defines an Analyzer that finds misused handles at build
+// time:
+//
+//   - a handle that some path neither closes nor hands on;
+//   - a use after Close;
+//   - a borrowed value or mapped slice that escapes its callback.
+//
+// It is told only about package handle. What a wrapper's functions create, use,
+// close and lend it learns from their source, so hdf5x, clx and your own
+// wrappers need no annotation. Where it cannot tell, it says nothing.
+//
+// To misuse a handle on purpose, give the reason on the reported line, on the
+// line above it, or in the function's doc comment:
+//
+//	//handlecheck:ignore forgotten, so that the backstop has to release it
+//
+// Command [github.com/safehandle/safehandle/cmd/handlecheck] runs it under go vet.
+package handlecheck
+
+import (
+	"fmt"
+	"go/ast"
+	"go/token"
+	"go/types"
+	"slices"
+	"strings"
+
+	"golang.org/x/tools/go/analysis"
+	"golang.org/x/tools/go/analysis/passes/ctrlflow"
+	"golang.org/x/tools/go/analysis/passes/inspect"
+	"golang.org/x/tools/go/ast/inspector"
+)
+
+// Analyzer reports leaked handles, uses after Close and escaping borrows.
+var Analyzer = &analysis.Analyzer{
+	Name:      "handlecheck",
+	Doc:       "report unclosed handles, uses after Close, and borrowed values that escape their callbacks",
+	URL:       "https://pkg.go.dev/github.com/safehandle/safehandle/handlecheck",
+	Requires:  []*analysis.Analyzer{inspect.Analyzer, ctrlflow.Analyzer},
+	FactTypes: []analysis.Fact{new(summary), new(seesHandles)},
+	Run:       run,
+}
+
+// seesHandles marks package handle and all that import it, however indirectly.
+// No other package is analyzed.
+type seesHandles struct{}
+
+func (*seesHandles) AFact()         {}
+func (*seesHandles) String() string { return "sees handles" }
+
+// A checker analyzes one package.
+type checker struct {
+	pass *analysis.Pass
+	info *types.Info
+
+	decls     map[*types.Func]*ast.FuncDecl
+	summaries map[*types.Func]*summary // nil: nothing is known
+	wrappers  map[types.Type]bool
+	ignored   []span
+	reported  map[token.Pos]bool
+}
+
+func run(pass *analysis.Pass) (any, error) {
+	c := &checker{
+		pass:      pass,
+		info:      pass.TypesInfo,
+		decls:     map[*types.Func]*ast.FuncDecl{},
+		summaries: map[*types.Func]*summary{},
+		wrappers:  map[types.Type]bool{},
+		reported:  map[token.Pos]bool{},
+	}
+	if !c.seesHandles(pass.Pkg) {
+		return nil, nil
+	}
+	pass.ExportPackageFact(new(seesHandles))
+
+	root := pass.ResultOf[inspect.Analyzer].(*inspector.Inspector).Root()
+	for cur := range root.Preorder((*ast.FuncDecl)(nil)) {
+		if decl := cur.Node().(*ast.FuncDecl); decl.Body != nil {
+			c.decls[c.info.Defs[decl.Name].(*types.Func)] = decl
+		}
+	}
+	c.exportSummaries()
+	c.readDirectives()
+
+	graphs := pass.ResultOf[ctrlflow.Analyzer].(*ctrlflow.CFGs)
+	for cur := range root.Preorder((*ast.FuncDecl)(nil), (*ast.FuncLit)(nil), (*ast.CallExpr)(nil)) {
+		switch n := cur.Node().(type) {
+		case *ast.FuncDecl:
+			if n.Body != nil {
+				c.checkLifetimes(cur, n.Type, graphs.FuncDecl(n))
+			}
+		case *ast.FuncLit:
+			c.checkLifetimes(cur, n.Type, graphs.FuncLit(n))
+		case *ast.CallExpr:
+			c.checkLoans(n)
+		}
+	}
+	return nil, nil
+}
+
+func (c *checker) seesHandles(pkg *types.Package) bool {
+	if pkg == c.pass.Pkg {
+		return pkg.Path() == handlePath || slices.ContainsFunc(pkg.Imports(), c.seesHandles)
+	}
+	return pkg != nil && c.pass.ImportPackageFact(pkg, new(seesHandles))
+}
+
+// report gives one finding for a place, however many paths lead to it.
+func (c *checker) report(at ast.Node, format string, args ...any) {
+	if c.reported[at.Pos()] || slices.ContainsFunc(c.ignored, func(s span) bool { return s.contains(at.Pos()) }) {
+		return
+	}
+	c.reported[at.Pos()] = true
+	c.pass.Report(analysis.Diagnostic{Pos: at.Pos(), End: at.End(), Message: fmt.Sprintf(format, args...)})
+}
+
+func (c *checker) line(pos token.Pos) int { return c.pass.Fset.Position(pos).Line }
+
+func (c *checker) inTest(n ast.Node) bool {
+	return strings.HasSuffix(c.pass.Fset.Position(n.Pos()).Filename, "_test.go")
+}

@@ -1,0 +1,84 @@
+package handlecheck
+
+import (
+	"go/ast"
+	"go/token"
+	"go/types"
+	"slices"
+)
+
+// checkLoans reports borrowed values that escape the callbacks of a call.
+func (c *checker) checkLoans(e *ast.CallExpr) {
+	c.eachCallback(e, func(callback ast.Expr, loans []loan) {
+		b := &borrowing{checker: c, vars: map[*types.Var]taint{}}
+		lender := c.resolve(e).fn.Name()
+		switch callback := callback.(type) {
+		case *ast.FuncLit:
+			b.lend(c.info.TypeOf(callback).(*types.Signature), loans)
+			b.checkEscapes(callback, callback.Body, lender)
+		case *ast.Ident:
+			if fn, ok := c.info.Uses[callback].(*types.Func); ok && c.decls[fn] != nil {
+				b.lend(fn.Signature(), loans)
+				b.checkEscapes(c.decls[fn], c.decls[fn].Body, lender)
+			}
+		}
+	})
+}
+
+func (b *borrowing) checkEscapes(callback ast.Node, body *ast.BlockStmt, lender string) {
+	b.propagate(callback)
+	escapes := func(at ast.Node, how string) {
+		b.report(at, "value borrowed from %s escapes its callback: it is %s", lender, how)
+	}
+	ast.PreorderStack(body, nil, func(n ast.Node, stack []ast.Node) bool {
+		for place, from := range assignments(n) {
+			if isBlank(place) || b.taintOf(from) == clean {
+				continue
+			}
+			if v := b.base(place); v == nil || !spanOf(callback).contains(v.Pos()) {
+				escapes(place, "stored in "+types.ExprString(place))
+			} else if v.Kind() == types.ResultVar && v.Pos() < body.Pos() {
+				escapes(place, "returned")
+			}
+		}
+		switch n := n.(type) {
+		case *ast.ReturnStmt:
+			for _, e := range n.Results {
+				if !slices.ContainsFunc(stack, isFuncLit) && b.taintOfExpr(e) != clean && !isErrorValue(b.info.TypeOf(e)) {
+					escapes(e, "returned")
+				}
+			}
+		case *ast.SendStmt:
+			if b.taintOfExpr(n.Value) != clean && !waitsAfter(body, n) {
+				escapes(n, "sent on a channel")
+			}
+		case *ast.GoStmt:
+			if b.taintOfHolder(append(slices.Clone(n.Call.Args), n.Call.Fun)) != clean && !waitsAfter(body, n) {
+				escapes(n, "given to a goroutine that nothing waits for")
+			}
+		}
+		return true
+	})
+}
+
+// isErrorValue reports whether t is an error, which may quote a borrowed value.
+func isErrorValue(t types.Type) bool { return t != nil && hasMethod(t, "Error") }
+
+// waitsAfter reports whether body has a receive or a Wait call that runs after
+// stmt, and so may be waiting until another goroutine has finished with a loan.
+func waitsAfter(body *ast.BlockStmt, stmt ast.Stmt) (waits bool) {
+	ast.PreorderStack(body, nil, func(n ast.Node, stack []ast.Node) bool {
+		deferred := slices.ContainsFunc(stack, func(n ast.Node) bool { _, ok := n.(*ast.DeferStmt); return ok })
+		if n.Pos() < stmt.End() && !deferred {
+			return true
+		}
+		switch n := n.(type) {
+		case *ast.UnaryExpr:
+			waits = waits || n.Op == token.ARROW
+		case *ast.SelectorExpr:
+			waits = waits || n.Sel.Name == "Wait"
+		}
+		return true
+	})
+	return waits
+}

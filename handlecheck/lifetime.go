@@ -1,0 +1,158 @@
+package handlecheck
+
+import (
+	"go/ast"
+	"go/types"
+	"slices"
+
+	"golang.org/x/tools/go/ast/inspector"
+	"golang.org/x/tools/go/cfg"
+)
+
+// A function is one function body, less the literals inside it.
+type function struct {
+	*checker
+	cursor     inspector.Cursor
+	outermost  ast.Node // the declaration that it is, or is in
+	graph      *cfg.CFG
+	signature  *ast.FuncType
+	mentionsOf map[*types.Var][]mention
+	origins    map[*types.Var][]value // all that each variable is assigned
+}
+
+// checkLifetimes reports a function's leaks and uses after Close.
+func (c *checker) checkLifetimes(cur inspector.Cursor, signature *ast.FuncType, graph *cfg.CFG) {
+	f := &function{
+		checker: c, cursor: cur, graph: graph, signature: signature,
+		mentionsOf: map[*types.Var][]mention{},
+		origins:    map[*types.Var][]value{},
+	}
+	for outer := range cur.Enclosing((*ast.FuncDecl)(nil), (*ast.FuncLit)(nil)) {
+		f.outermost = outer.Node()
+	}
+	var handles []*types.Var
+	for id := range cur.Preorder((*ast.Ident)(nil)) {
+		name := id.Node().(*ast.Ident)
+		v := c.variable(name)
+		if v == nil || v.IsField() || !c.wraps(v.Type()) {
+			continue
+		}
+		if !slices.Contains(handles, v) {
+			handles = append(handles, v)
+		}
+		left, _ := sides(id.Parent().Node())
+		if c.info.Defs[name] == nil && !(slices.Contains(left, ast.Expr(name)) && f.runsHere(id)) {
+			f.mentionsOf[v] = append(f.mentionsOf[v], c.classify(cur, id))
+		}
+	}
+	for n := range cur.Preorder((*ast.AssignStmt)(nil), (*ast.ValueSpec)(nil), (*ast.ExprStmt)(nil)) {
+		for place, from := range assignments(n.Node()) {
+			if v := c.variable(place); v != nil {
+				f.origins[v] = append(f.origins[v], from)
+			}
+		}
+		if f.runsHere(n) {
+			f.checkDiscards(n.Node())
+		}
+	}
+	for _, v := range handles {
+		f.follow(v)
+	}
+}
+
+// runsHere reports whether cur is outside the function's own literals.
+func (f *function) runsHere(cur inspector.Cursor) bool {
+	for outer := range cur.Enclosing((*ast.FuncDecl)(nil), (*ast.FuncLit)(nil)) {
+		return outer == f.cursor
+	}
+	return false
+}
+
+// creator returns the function that made v, if v is a new handle that only this
+// function can close. A child is not: its parent closes it, and a parent that
+// leaks is reported itself.
+func (f *function) creator(v value) *types.Func {
+	k, r := f.resultOf(v)
+	if r.Fresh && !f.mayHaveParent(k, f.cursor.Node()) {
+		return k.fn
+	}
+	for i, arg := range k.args {
+		if r.Parts != 0 && r.Parts == only(k.paramIndex(i)) && k.effect(i)&(keeps|closes) == 0 { // must(Open(path))
+			return f.creator(arg)
+		}
+	}
+	return nil
+}
+
+// checkDiscards reports a new handle that a statement gives to no variable.
+func (f *function) checkDiscards(n ast.Node) {
+	discarded := func(v value) {
+		if fn := f.creator(v); fn != nil {
+			f.report(v.expr, "the handle from %s is discarded, so nothing can close it", fn.Name())
+		}
+	}
+	if stmt, ok := n.(*ast.ExprStmt); ok {
+		discarded(value{stmt.X, 0})
+	}
+	// A test that keeps only the error expects there to be no handle.
+	if left, _ := sides(n); len(left) > 1 && !isBlank(left[len(left)-1]) && f.inTest(n) {
+		return
+	}
+	for place, from := range assignments(n) {
+		if isBlank(place) && (f.guardOf(n) == nil || f.creator(from) == nil) {
+			discarded(from)
+		} else if isBlank(place) {
+			(&walk{function: f, discard: n}).run()
+		}
+	}
+}
+
+// guardOf returns the error or boolean that says whether an assignment's call
+// succeeded, or nil.
+func (f *function) guardOf(n ast.Node) *types.Var {
+	left, right := sides(n)
+	if len(left) < 2 || len(right) != 1 {
+		return nil
+	}
+	if v := f.variable(left[len(left)-1]); v != nil && (isError(v.Type()) || types.Identical(v.Type(), types.Typ[types.Bool])) {
+		return v
+	}
+	return nil
+}
+
+// follow walks every path with one variable, if anything could be reported.
+func (f *function) follow(v *types.Var) {
+	w := &walk{function: f, v: v, mentions: slices.Clone(f.mentionsOf[v])}
+	for _, parent := range f.parentsOf(v) {
+		for _, m := range f.mentionsOf[parent] {
+			if m.action == ends && m.callee != "Detach" {
+				w.mentions = append(w.mentions, mention{m.at, cascades, parent.Name() + "." + m.callee})
+			}
+		}
+	}
+	slices.SortFunc(w.mentions, func(a, b mention) int { return int(a.at.Index() - b.at.Index()) })
+	if slices.ContainsFunc(w.mentions, func(m mention) bool { return m.action == ends || m.action == cascades }) ||
+		slices.ContainsFunc(f.origins[v], func(from value) bool { return f.creator(from) != nil }) {
+		w.run()
+	}
+}
+
+// parentsOf returns variables whose Close certainly closes v: those given to
+// handle.Parent, and a root that v was made from, such as a dataset's file.
+func (f *function) parentsOf(v *types.Var) (all []*types.Var) {
+	if len(f.origins[v]) != 1 {
+		return nil
+	}
+	k, r := f.resultOf(f.origins[v][0])
+	for i, arg := range k.args {
+		p := f.variable(arg.expr)
+		if option, _ := f.resultOf(arg); option.isHandleFunc("Parent") && r.Fresh {
+			if p = f.variable(option.args[0].expr); p != nil && len(f.origins[p]) <= 1 {
+				all = append(all, p)
+			}
+		} else if len(f.origins[p]) == 1 && f.creator(f.origins[p][0]) != nil && !r.Fresh && k.effect(i)&parents != 0 {
+			all = append(all, p)
+		}
+	}
+	return all
+}

@@ -1,0 +1,322 @@
+package handlecheck
+
+import (
+	"go/ast"
+	"go/token"
+	"go/types"
+	"slices"
+)
+
+// An ownership infers a function's summary. It ignores the order of statements:
+// a variable stands for all that is ever assigned to it.
+//
+// It follows sources, which are numbered: first the parameters, then the calls
+// that make fresh handles.
+type ownership struct {
+	*checker
+	decl   *ast.FuncDecl
+	params int
+	fresh  []value
+	vars   map[*types.Var]flow
+
+	direct    [64]effect // by source
+	viaHolder [64]effect // on something that contains the source
+}
+
+// A flow says where a value may have come from.
+type flow struct {
+	parts   set  // sources that it may be, or be a part of
+	holds   set  // sources that it may contain
+	foreign bool // it may be someone else's
+}
+
+func (f flow) or(g flow) flow {
+	return flow{f.parts | g.parts, f.holds | g.holds, f.foreign || g.foreign}
+}
+
+func (f flow) all() set { return f.parts | f.holds }
+
+// holder returns the flow of a new value that contains f.
+func (f flow) holder() flow { return flow{holds: f.all()} }
+
+func (c *checker) inferOwnership(fn *types.Func, decl *ast.FuncDecl) *summary {
+	s := newSummary(fn)
+	o := &ownership{checker: c, decl: decl, params: len(s.Params), vars: map[*types.Var]flow{}}
+	for i, p := range parameters(fn) {
+		if c.canCarry(p.Type()) {
+			o.vars[p] = flow{parts: only(i)}
+		}
+	}
+	for o.propagate() {
+	}
+
+	results := make([]flow, len(s.Results))
+	ast.PreorderStack(decl.Body, nil, func(n ast.Node, stack []ast.Node) bool {
+		if ret, ok := n.(*ast.ReturnStmt); ok && !slices.ContainsFunc(stack, isFuncLit) {
+			for i, v := range values(ret.Results, len(results)) {
+				results[i] = results[i].or(o.flowOf(v))
+			}
+		} else {
+			o.noteEffects(n, stack)
+		}
+		return true
+	})
+	for i := range results {
+		r := fn.Signature().Results().At(i)
+		if results[i] = results[i].or(o.vars[r]); !c.canCarry(r.Type()) {
+			results[i] = flow{}
+		}
+	}
+
+	for i := range min(o.params, len(o.direct)) {
+		e := o.direct[i] | o.viaHolder[i]&(uses|parents)
+		if e&parents == 0 { // a child holds its parent, but does not own it
+			e |= o.viaHolder[i]
+		}
+		if c.inTest(decl) && c.expectsClosed(decl) {
+			e &^= uses
+		}
+		s.Params[i].Effect = e
+	}
+	for i, f := range results {
+		s.Results[i] = result{Fresh: o.isFresh(results, i), Parts: f.parts & o.paramSet(), Holds: f.holds & o.paramSet()}
+	}
+	return s
+}
+
+func (o *ownership) paramSet() set { return only(o.params) - 1 }
+
+func isFuncLit(n ast.Node) bool {
+	_, ok := n.(*ast.FuncLit)
+	return ok
+}
+
+// isFresh reports whether result i is the only way to close a new handle.
+func (o *ownership) isFresh(results []flow, i int) bool {
+	f := results[i]
+	if f.foreign || f.parts&o.paramSet() != 0 {
+		return false
+	}
+	for j, other := range results {
+		if j != i {
+			f.holds &^= other.all()
+		}
+	}
+	for source := o.params; source < len(o.direct); source++ {
+		if f.all().has(source) && (o.direct[source]|o.viaHolder[source])&keeps == 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// propagate passes flows along every assignment once, and reports any change.
+func (o *ownership) propagate() (changed bool) {
+	add := func(v *types.Var, f flow) {
+		if o.isLocal(v) && o.vars[v].or(f) != o.vars[v] {
+			o.vars[v] = o.vars[v].or(f)
+			changed = true
+		}
+	}
+	for n := range ast.Preorder(o.decl.Body) {
+		for place, from := range assignments(n) {
+			if v := o.variable(place); v != nil {
+				add(v, o.flowOf(from))
+			} else {
+				add(o.base(place), o.flowOf(from).holder())
+			}
+		}
+		switch n := n.(type) {
+		case *ast.RangeStmt:
+			add(o.variable(n.Value), o.part(n.Value, n.X))
+		case *ast.FuncLit:
+			for p := range o.info.TypeOf(n).(*types.Signature).Params().Variables() {
+				add(p, flow{foreign: true})
+			}
+		case *ast.TypeSwitchStmt:
+			for _, from := range assignments(n.Assign) {
+				for _, clause := range n.Body.List {
+					if v, ok := o.info.Implicits[clause].(*types.Var); ok && o.canCarry(v.Type()) {
+						add(v, o.flowOf(from))
+					}
+				}
+			}
+		}
+	}
+	return changed
+}
+
+func (o *ownership) isLocal(v *types.Var) bool { return v != nil && spanOf(o.decl).contains(v.Pos()) }
+
+func (o *ownership) flowOfExpr(e ast.Expr) flow { return o.flowOf(value{e, 0}) }
+
+// part returns the flow of e, which is a field or an element of whole.
+func (o *ownership) part(e, whole ast.Expr) flow {
+	t := o.info.TypeOf(e)
+	if tuple, ok := t.(*types.Tuple); ok { // v, ok := m[key]
+		t = tuple.At(0).Type()
+	}
+	f := o.flowOfExpr(whole)
+	if _, isField := e.(*ast.SelectorExpr); t == nil || !o.canCarry(t) || isField && !o.wraps(t) {
+		return flow{foreign: true}
+	}
+	return f
+}
+
+func (o *ownership) flowOf(v value) flow {
+	e := ast.Unparen(v.expr)
+	if e, ok := e.(*ast.CallExpr); ok {
+		return o.flowOfCall(e, v)
+	}
+	if v.index > 0 || o.info.Types[e].IsNil() {
+		return flow{}
+	}
+	switch e := e.(type) {
+	case *ast.Ident:
+		if local := o.variable(e); o.isLocal(local) {
+			return o.vars[local]
+		}
+	case *ast.CompositeLit:
+		return o.holderOf(elements(e))
+	case *ast.SelectorExpr:
+		if o.isSelection(e, types.FieldVal) {
+			return o.part(e, e.X)
+		}
+	case *ast.IndexExpr:
+		return o.part(e, e.X)
+	case *ast.SliceExpr:
+		return o.flowOfExpr(e.X)
+	case *ast.StarExpr:
+		return o.flowOfExpr(e.X)
+	case *ast.TypeAssertExpr:
+		return o.flowOfExpr(e.X)
+	case *ast.UnaryExpr:
+		if e.Op == token.AND {
+			return o.flowOfExpr(e.X)
+		}
+	}
+	return flow{foreign: true}
+}
+
+func (o *ownership) holderOf(exprs []ast.Expr) (f flow) {
+	for _, e := range exprs {
+		f = f.or(o.flowOfExpr(e).holder())
+	}
+	return f
+}
+
+func (o *ownership) flowOfCall(e *ast.CallExpr, v value) (f flow) {
+	switch builtin := o.builtin(e); {
+	case o.isConversion(e):
+		return o.flowOfExpr(e.Args[0])
+	case builtin == "append":
+		return o.flowOfExpr(e.Args[0]).or(o.holderOf(e.Args[1:]))
+	case builtin != "":
+		return flow{}
+	}
+	k, r := o.resultOf(v)
+	if r.Fresh && !o.mayHaveParent(k, o.decl) {
+		if !slices.Contains(o.fresh, v) {
+			o.fresh = append(o.fresh, v)
+		}
+		f.parts = only(o.params + slices.Index(o.fresh, v))
+	} else if r.Parts|r.Holds == 0 {
+		return flow{foreign: true}
+	}
+	for i, arg := range k.args {
+		if p := k.paramIndex(i); r.Parts.has(p) {
+			f = f.or(o.flowOf(arg))
+		} else if r.Holds.has(p) {
+			f = f.or(o.flowOf(arg).holder())
+			f.foreign = f.foreign || !r.Fresh && k.effect(i)&parents != 0 // its parent will close it
+		}
+	}
+	return f
+}
+
+func (o *ownership) apply(e effect, f flow) {
+	for source := range o.direct {
+		if f.parts.has(source) {
+			o.direct[source] |= e
+		} else if f.holds.has(source) {
+			o.viaHolder[source] |= e
+		}
+	}
+}
+
+// noteEffects records what n, but not its children, does to the sources.
+func (o *ownership) noteEffects(n ast.Node, stack []ast.Node) {
+	for place, from := range assignments(n) {
+		o.noteStore(place, o.flowOf(from))
+	}
+	switch n := n.(type) {
+	case *ast.SendStmt:
+		o.apply(keeps, o.flowOfExpr(n.Value))
+	case *ast.ReturnStmt: // from a function literal
+		o.apply(keeps, o.holderOf(n.Results))
+	case *ast.SelectorExpr:
+		if parent, ok := stack[len(stack)-1].(*ast.CallExpr); o.isSelection(n, types.MethodVal) && (!ok || parent.Fun != n) {
+			e := call{fn: o.info.Uses[n.Sel].(*types.Func).Origin()}
+			e.summary = o.summaryOf(e.fn)
+			o.apply(closedLater(e.effect(0)), o.flowOfExpr(n.X))
+		}
+	case *ast.CallExpr:
+		if o.isConversion(n) || o.builtin(n) != "" {
+			return
+		}
+		k := o.resolve(n)
+		for i, arg := range k.args {
+			e := k.effect(i)
+			if k.isHandleFunc("Add") && o.isOwnScope(k.args[0].expr) {
+				e = closes // on failure; on success Keep gives it back
+			}
+			if outlivesCall(stack) {
+				e = closedLater(e)
+			}
+			o.apply(e, o.flowOf(arg))
+		}
+	}
+}
+
+// closedLater is the effect e, put off until the function may have returned.
+func closedLater(e effect) effect {
+	if e&closes != 0 {
+		e |= keeps
+	}
+	return e
+}
+
+// outlivesCall reports whether the stack ends in a goroutine or in a function
+// literal that is not called on the spot, such as one given to t.Cleanup.
+func outlivesCall(stack []ast.Node) bool {
+	for i, n := range stack {
+		switch n := n.(type) {
+		case *ast.GoStmt:
+			return true
+		case *ast.FuncLit:
+			if parent, ok := stack[i-1].(*ast.CallExpr); !ok || parent.Fun != n {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (o *ownership) isOwnScope(e ast.Expr) bool {
+	v := o.variable(e)
+	return o.isLocal(v) && v.Kind() == types.LocalVar && !o.vars[v].foreign && o.vars[v].all() == 0
+}
+
+func (o *ownership) noteStore(place ast.Expr, stored flow) {
+	base := o.base(place)
+	if isBlank(place) || o.isLocal(o.variable(place)) {
+		return
+	}
+	target := o.vars[base]
+	if !o.isLocal(base) || target.foreign || target.parts&o.paramSet() != 0 || base.Kind() == types.ParamVar || base.Kind() == types.RecvVar {
+		o.apply(keeps, flow{parts: stored.parts &^ target.parts, holds: stored.holds &^ target.parts})
+	}
+	if stored != (flow{}) && o.wraps(o.info.TypeOf(place)) {
+		o.apply(reopens, flow{parts: target.parts})
+	}
+}
