@@ -26,6 +26,7 @@ func (c *checker) checkLoans(e *ast.CallExpr) {
 }
 
 func (b *borrowing) checkEscapes(callback ast.Node, body *ast.BlockStmt, lender string) {
+	b.pinned = b.mentions(body, func(obj types.Object) bool { return isHandleObject(obj, "Parent") })
 	b.propagate(callback)
 	escapes := func(at ast.Node, how string) {
 		b.report(at, "value borrowed from %s escapes its callback: it is %s", lender, how)

@@ -24,6 +24,9 @@ type borrowing struct {
 	// native counts any unsafe.Slice as borrowed. That is how a wrapper makes
 	// the mapped slice that it lends.
 	native bool
+	// pinned says that the callback makes a child handle, which keeps its
+	// parent's value valid. The child's wrapper may then hold that value.
+	pinned bool
 }
 
 // lend marks the parameters of a callback that are lent to it.
@@ -93,7 +96,9 @@ func (b *borrowing) taintOf(v value) taint {
 			return max(b.taintOfExpr(e.X), b.vars[b.base(e.X)])
 		}
 	case *ast.CompositeLit:
-		return b.taintOfHolder(elements(e))
+		if !b.pinned || !b.wraps(b.info.TypeOf(e)) {
+			return b.taintOfHolder(elements(e))
+		}
 	case *ast.FuncLit:
 		if b.captures(e) {
 			return borrowed

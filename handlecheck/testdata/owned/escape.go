@@ -93,6 +93,18 @@ func joined(h *memory) {
 	})
 }
 
+type child struct {
+	h      *fd
+	parent int
+}
+
+func childKeepsItsParentsValue(p *fd) (*child, error) {
+	return handle.Get(p, func(raw int) (*child, error) {
+		h, err := handle.New(create, func(int) error { return work(raw) }, handle.Parent(p))
+		return &child{h, raw}, err
+	})
+}
+
 type record struct {
 	name string
 	tags []string
