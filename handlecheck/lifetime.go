@@ -125,8 +125,8 @@ func (f *function) follow(v *types.Var) {
 	w := &walk{function: f, v: v, mentions: slices.Clone(f.mentionsOf[v])}
 	for _, parent := range f.parentsOf(v) {
 		for _, m := range f.mentionsOf[parent] {
-			if m.action == ends && m.callee != "Detach" {
-				w.mentions = append(w.mentions, mention{m.at, cascades, parent.Name() + "." + m.callee})
+			if m.action == ends && m.field == "" && m.callee != "Detach" {
+				w.mentions = append(w.mentions, mention{at: m.at, action: cascades, callee: parent.Name() + "." + m.callee})
 			}
 		}
 	}

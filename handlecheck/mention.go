@@ -12,8 +12,11 @@ import (
 // A mention is one appearance of a variable that holds a handle.
 type mention struct {
 	at     inspector.Cursor
+	field  string // such as ".file", if the handle is in a field of the variable
 	action action
 	callee string // for a use or an end
+	// exposes says that other code can reassign it: through its address, or in a literal.
+	exposes bool
 }
 
 type action uint8
@@ -25,7 +28,8 @@ const (
 	passes                 // needs it open, and hands it on
 	ends                   // it is certainly closed now
 	cascades               // its parent is certainly closed now
-	renews                 // it may be open again
+	revives                // it may be open again
+	renews                 // it may be open again, and other code may close it
 	covers                 // other code may close it, and any later value of the variable
 )
 
@@ -37,8 +41,9 @@ var closerNames = []string{"Close", "Detach", "Destroy", "Dispose", "Free", "Rel
 func (c *checker) classify(fn, id inspector.Cursor) mention {
 	m := c.classifyHere(id)
 	for cur := id.Parent(); cur != fn; cur = cur.Parent() {
-		switch n := cur.Node().(type) {
+		switch cur.Node().(type) {
 		case *ast.FuncLit:
+			m.exposes = m.exposes || m.action == renews || m.action == revives
 			// It runs at some other time. A callback that only borrows changes nothing.
 			if _, inCall := cur.Parent().Node().(*ast.CallExpr); inCall && m.action <= borrows {
 				m.action = looks
@@ -50,7 +55,7 @@ func (c *checker) classify(fn, id inspector.Cursor) mention {
 				m.action = handsOn
 			}
 		case *ast.GoStmt:
-			if m.action != covers && spanOf(n.Call).contains(id.Node().Pos()) {
+			if m.action != covers {
 				m.action = handsOn
 			}
 		}
@@ -60,7 +65,6 @@ func (c *checker) classify(fn, id inspector.Cursor) mention {
 
 func (c *checker) classifyHere(id inspector.Cursor) mention {
 	m := mention{at: id, action: handsOn}
-	whole := true // and not a handle in one of its fields
 	for cur := id; ; cur = cur.Parent() {
 		e := cur.Node().(ast.Expr)
 		switch parent := cur.Parent().Node().(type) {
@@ -69,25 +73,25 @@ func (c *checker) classifyHere(id inspector.Cursor) mention {
 		case *ast.SelectorExpr:
 			if c.isSelection(parent, types.MethodVal) {
 				if outer, ok := cur.Parent().Parent().Node().(*ast.CallExpr); ok && outer.Fun == parent {
-					m.action, m.callee = c.classifyArgument(outer, e, whole)
+					m.action, m.callee = c.classifyArgument(outer, e)
 				}
 				break
 			}
 			t := c.info.TypeOf(parent)
 			if c.wraps(t) {
-				whole = false
+				m.field += "." + parent.Sel.Name
 				continue
 			}
 			if _, isFunc := t.Underlying().(*types.Signature); !isFunc {
 				m.action = looks
 			}
 		case *ast.CallExpr:
-			m.action, m.callee = c.classifyArgument(parent, e, whole)
+			m.action, m.callee = c.classifyArgument(parent, e)
 		case *ast.BinaryExpr:
 			m.action = looks
 		case *ast.UnaryExpr:
 			if parent.Op == token.AND {
-				m.action = covers
+				m.action, m.exposes = covers, true
 			}
 		case *ast.AssignStmt, *ast.ValueSpec:
 			for place, from := range assignments(parent) {
@@ -102,23 +106,22 @@ func (c *checker) classifyHere(id inspector.Cursor) mention {
 	}
 }
 
-func (c *checker) classifyArgument(e *ast.CallExpr, arg ast.Expr, whole bool) (action, string) {
+func (c *checker) classifyArgument(e *ast.CallExpr, arg ast.Expr) (action, string) {
 	k := c.resolve(e)
 	i := slices.Index(k.args, value{arg, 0})
 	if i < 0 || k.fn == nil {
 		return handsOn, ""
 	}
 	name, effect := k.fn.Name(), k.effect(i)
+	kept := effect&closes != 0 || c.mayKeep(k, i)
+	needsOpen := effect&(uses|closes) == uses
 	switch {
-	case effect&closes != 0 && whole && k.isReceiver(i) && slices.Contains(closerNames, name):
+	case effect&closes != 0 && k.isReceiver(i) && slices.Contains(closerNames, name):
 		return ends, name
-	case effect&reopens != 0 && effect&closes != 0, effect&reopens != 0 && effect&uses == 0:
+	case effect&reopens != 0 && kept:
 		return renews, name
-	case effect&closes != 0:
-		return handsOn, name
-	}
-	needsOpen := whole && effect&uses != 0 && effect&reopens == 0
-	switch kept := c.mayKeep(k, i); {
+	case effect&reopens != 0:
+		return revives, name
 	case kept && needsOpen:
 		return passes, name
 	case kept:

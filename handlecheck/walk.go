@@ -78,7 +78,7 @@ func (w *walk) cross(block *cfg.Block, s *state) bool {
 		}
 		for i := range w.mentions {
 			if m := &w.mentions[i]; spanOf(n).contains(m.at.Node().Pos()) {
-				w.meet(m, n, s)
+				w.meet(m, s)
 			}
 		}
 		w.assign(n, s)
@@ -128,21 +128,26 @@ func (w *walk) failsTest(n ast.Node) bool {
 		slices.Contains([]string{"Error", "Errorf", "Fail", "FailNow", "Skip", "Skipf", "SkipNow"}, name)
 }
 
-// meet applies a mention that is part of node n.
-func (w *walk) meet(m *mention, n ast.Node, s *state) {
-	if (m.action == borrows || m.action == passes) && s.closed != nil && !w.expectsClosed(w.outermost) {
-		w.report(m.at.Node(), "use of %s after %s at line %d", w.v.Name(), s.closed.callee, w.line(s.closed.at.Node().Pos()))
+func (w *walk) meet(m *mention, s *state) {
+	needsOpen := m.action == borrows || m.action == passes
+	if needsOpen && s.closed != nil && s.closed.field == m.field && !w.expectsClosed(w.outermost) {
+		w.report(m.at.Node(), "use of %s after %s at line %d", w.v.Name()+m.field, s.closed.callee, w.line(s.closed.at.Node().Pos()))
 	}
 	switch m.action {
 	case handsOn, passes:
 		s.opened = nil
+		if s.closed != nil && s.closed.field != m.field {
+			s.closed = nil // other code may replace the field
+		}
+	case revives:
+		s.closed = nil
 	case renews:
 		s.opened, s.closed = nil, nil
 	case covers:
 		s.opened, s.closed, s.covered = nil, nil, true
 	case ends, cascades:
 		s.opened, s.guard = nil, nil
-		if s.closed == nil && !w.isShared() {
+		if (s.closed == nil || s.closed.field != "") && !w.isShared() {
 			s.closed = m
 		}
 	}
@@ -150,15 +155,7 @@ func (w *walk) meet(m *mention, n ast.Node, s *state) {
 
 // isShared reports whether other code can give the variable another handle.
 func (w *walk) isShared() bool {
-	return w.v.Kind() == types.PackageVar || slices.ContainsFunc(w.mentions, func(m mention) bool {
-		switch parent := m.at.Parent().Node().(type) {
-		case *ast.UnaryExpr:
-			return true
-		case *ast.AssignStmt:
-			return slices.Contains(parent.Lhs, m.at.Node().(ast.Expr))
-		}
-		return false
-	})
+	return w.v.Kind() == types.PackageVar || slices.ContainsFunc(w.mentions, func(m mention) bool { return m.exposes })
 }
 
 // assign applies the assignments that n makes.

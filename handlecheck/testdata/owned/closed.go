@@ -46,7 +46,33 @@ func useAfterParentsClose() {
 	c.Use(work) // want `use of c after p.Close`
 }
 
+type pair struct{ a, b *fd }
+
+func useOfFieldAfterClose(p *pair) {
+	p.a.Close()
+	p.b.Use(work)
+	p.a.Use(work) // want `use of p.a after Close`
+}
+
 // All that follows is fine.
+
+func (p *pair) ensure() {
+	if p.a.Use(work) != nil {
+		p.a, _ = open()
+	}
+}
+
+func fieldReopened(p *pair, reset func(*pair)) {
+	p.a.Close()
+	p.a, _ = open()
+	p.a.Use(work)
+	p.a.Close()
+	p.ensure()
+	p.a.Use(work)
+	p.a.Close()
+	reset(p)
+	p.a.Use(work)
+}
 
 func waitAndCloseAgain(ctx context.Context, h *fd) error {
 	defer h.Close()
