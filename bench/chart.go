@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"html"
 	"math"
+	"slices"
 )
 
 // The chart's layout, in pixels.
@@ -44,12 +45,7 @@ func (r report) chart() []byte {
 				fmt.Fprintf(&bands, `<rect y="%g" width="%d" height="%d" fill="#f3f4f6"/>`+"\n", y-rowHeight/2, chartWidth, rowHeight)
 			}
 			marks.text(24, y, "", res.title())
-			for _, c := range res.peers {
-				if c.target > 0 {
-					marks.line(x(c.target), y-7, y+7, colours[c.language], 2)
-				}
-				marks.dot(x(c.speedup), y, colours[c.language], c.missed())
-			}
+			marks.row(res.peers, x, y)
 		}
 	}
 	bottom := y + rowHeight
@@ -77,6 +73,32 @@ func (r report) chart() []byte {
 }
 
 type canvas struct{ bytes.Buffer }
+
+// row draws each peer's target and dot, and its name where there is room.
+func (c *canvas) row(peers []comparison, x func(speedup float64) float64, y float64) {
+	taken := [][2]float64{{0, plotLeft - 30}, {chartWidth, math.Inf(1)}}
+	for _, p := range peers {
+		if p.target > 0 {
+			c.line(x(p.target), y-7, y+7, colours[p.language], 2)
+			taken = append(taken, [2]float64{x(p.target), x(p.target)})
+		}
+		taken = append(taken, [2]float64{x(p.speedup) - 5, x(p.speedup) + 5})
+	}
+	for _, p := range peers {
+		c.dot(x(p.speedup), y, colours[p.language], p.missed())
+		if p.name == string(p.language) {
+			continue // the legend names it
+		}
+		width := 5.5 * float64(len(p.name))
+		for _, left := range []float64{x(p.speedup) + 8, x(p.speedup) - 8 - width} {
+			if !slices.ContainsFunc(taken, func(t [2]float64) bool { return left < t[1] && t[0] < left+width }) {
+				c.text(left+width/2, y, `font-size="10" fill="#555" text-anchor="middle"`, p.name)
+				taken = append(taken, [2]float64{left, left + width})
+				break
+			}
+		}
+	}
+}
 
 func (c *canvas) legend() {
 	c.text(12, 20, `font-size="15" font-weight="bold"`, "Speed-up over each peer (right of 1x, safehandle is faster)")

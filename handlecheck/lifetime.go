@@ -41,7 +41,8 @@ func (c *checker) checkLifetimes(cur inspector.Cursor, signature *ast.FuncType, 
 			handles = append(handles, v)
 		}
 		left, _ := sides(id.Parent().Node())
-		if c.info.Defs[name] == nil && !(slices.Contains(left, ast.Expr(name)) && f.runsHere(id)) {
+		assigned := slices.Contains(left, ast.Expr(name)) && f.runsHere(id) // the walk sees to those
+		if c.info.Defs[name] == nil && !assigned {
 			f.mentionsOf[v] = append(f.mentionsOf[v], c.classify(cur, id))
 		}
 	}

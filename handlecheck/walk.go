@@ -178,7 +178,7 @@ func (w *walk) assign(n ast.Node, s *state) {
 	}
 	for place, from := range assignments(n) {
 		w.learnConstant(s, place, from)
-		if w.v == nil && !(n == w.discard && isBlank(place) && w.creator(from) != nil) || w.v != w.variable(place) {
+		if !w.isFollowed(n, place, from) {
 			continue
 		}
 		w.lose(s, fmt.Sprintf("the assignment at line %d", w.line(n.Pos())))
@@ -187,6 +187,14 @@ func (w *walk) assign(n ast.Node, s *state) {
 			s.opened, s.guard = from.expr, w.guardOf(n)
 		}
 	}
+}
+
+// isFollowed reports whether place, in assignment n, is what this walk follows.
+func (w *walk) isFollowed(n ast.Node, place ast.Expr, from value) bool {
+	if w.v != nil {
+		return w.v == w.variable(place)
+	}
+	return n == w.discard && isBlank(place) && w.creator(from) != nil
 }
 
 // isOurs reports whether the handle and its error go to this function's own variables.
