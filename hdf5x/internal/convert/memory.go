@@ -15,6 +15,7 @@ type job struct {
 	// Encoding puts strings and sequences in pinned blocks.
 	block  []byte
 	pinner runtime.Pinner
+	heap   int64 // the bytes that they will take in a file
 }
 
 func (j *job) direction(file, mem column) (dst, src column) {
@@ -42,9 +43,14 @@ func (j *job) newValues(g reflect.Type, n int) (unsafe.Pointer, error) {
 	return reflect.MakeSlice(reflect.SliceOf(g), n, n).UnsafePointer(), nil
 }
 
+// heapOverhead is what a file adds to each string or sequence: a header,
+// alignment, and a pointer larger than ours.
+const heapOverhead = 32
+
 // pinned returns n zero bytes that C may read until the Buffer is released.
 func (j *job) pinned(n int) []byte {
 	const smallest, largest = 256, 1 << 20
+	j.heap += int64(n) + heapOverhead
 	start := (len(j.block) + 7) &^ 7
 	if start+n > cap(j.block) {
 		j.block = make([]byte, 0, max(n, smallest, min(2*cap(j.block), largest)))
@@ -67,7 +73,7 @@ type Buffer struct {
 // Reset releases b, then makes Bytes n zeros.
 func (b *Buffer) Reset(n int) {
 	b.Release()
-	b.job.encode = true
+	b.job.encode, b.job.heap = true, 0
 	b.Bytes = append(b.Bytes[:0], make([]byte, n)...)
 }
 
@@ -79,6 +85,10 @@ func (b *Buffer) Release() {
 		b.job.block = b.job.block[:0]
 	}
 }
+
+// StoredSize returns the most bytes that the values can take in a file, whose
+// heaps may be half empty.
+func (b *Buffer) StoredSize() int64 { return int64(len(b.Bytes)) + 2*b.job.heap }
 
 // Footprint returns the memory that b keeps for reuse.
 func (b *Buffer) Footprint() int { return cap(b.Bytes) + cap(b.job.block) }

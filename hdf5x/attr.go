@@ -1,0 +1,143 @@
+package hdf5x
+
+import (
+	"iter"
+	"sync"
+
+	"github.com/safehandle/safehandle/hdf5x/internal/convert"
+	"github.com/safehandle/safehandle/hdf5x/internal/h5"
+)
+
+// AttrInfo describes an attribute.
+type AttrInfo struct {
+	Name string
+	Type Type
+	Dims []int // none for a scalar
+	Null bool  // it has a type but no value, which differs from a length of 0
+}
+
+// An Attribute is an attribute with its value, as Attr[any] returns it.
+type Attribute struct {
+	AttrInfo
+	Value any
+}
+
+// Attr reads an attribute into the type T, checking that each value fits.
+//
+// A T that is not a slice takes a scalar or a single element. A slice takes
+// any rank, flat, in row-major order; nested slices and arrays take the
+// dimensions. With T = any, every attribute can be read, and keeps its shape.
+// A null attribute makes a pointer, slice or interface nil.
+func Attr[T any](o Object, name string) (T, error) {
+	var value T
+	if _, err := baseOf(o).readAttr(name, &value); err != nil {
+		var zero T
+		return zero, err
+	}
+	return value, nil
+}
+
+// AttrInfo describes an attribute without reading it. If there is none, the
+// error matches fs.ErrNotExist.
+func (o *object) AttrInfo(name string) (AttrInfo, error) { return o.readAttr(name, nil) }
+
+// AttrNames returns the names of the object's attributes, sorted.
+func (o *object) AttrNames() (names []string, err error) {
+	err = o.do("list attributes", "", func(l h5.Lib, id h5.ID) error {
+		names, err = l.Anames(id)
+		return err
+	})
+	return names, err
+}
+
+// Attrs reads each attribute in turn, by name. One that cannot be read yields
+// an error, and the loop may go on.
+func (o *object) Attrs() iter.Seq2[Attribute, error] {
+	return func(yield func(Attribute, error) bool) {
+		names, err := o.AttrNames()
+		if err != nil {
+			yield(Attribute{}, err)
+		}
+		for _, name := range names {
+			var value any
+			info, err := o.readAttr(name, &value)
+			if !yield(Attribute{info, value}, err) {
+				return
+			}
+		}
+	}
+}
+
+// readAttr describes an attribute, and decodes it into dst unless that is nil.
+func (o *object) readAttr(name string, dst any) (AttrInfo, error) {
+	var layout convert.Layout
+	err := o.do("read attribute", name, func(l h5.Lib, id h5.ID) error {
+		return withAttr(l, id, name, func(a openAttr) error {
+			if layout = a.Layout; dst == nil {
+				return nil
+			}
+			return a.read(l, dst, &o.file.fileOptions)
+		})
+	})
+	return AttrInfo{name, Type{layout.Type}, layout.Dims, layout.Null}, err
+}
+
+// An openAttr is an attribute with the ids that describe it.
+type openAttr struct {
+	convert.Layout
+	id, datatype, space h5.ID
+}
+
+// withAttr keeps an attribute open while f runs.
+func withAttr(l h5.Lib, object h5.ID, name string, f func(openAttr) error) (err error) {
+	var a openAttr
+	if a.id, err = l.Aopen(object, name); err != nil {
+		return err
+	}
+	defer l.Aclose(a.id, &err)
+	if a.datatype, err = l.Atype(a.id); err != nil {
+		return err
+	}
+	defer l.Tclose(a.datatype, &err)
+	if a.space, err = l.Aspace(a.id); err != nil {
+		return err
+	}
+	defer l.Sclose(a.space, &err)
+	if a.Type, err = l.Describe(a.datatype); err != nil {
+		return err
+	}
+	if a.Dims, a.Null, err = l.Sextent(a.space); err != nil {
+		return err
+	}
+	return f(a)
+}
+
+func (a *openAttr) read(l h5.Lib, dst any, limits *fileOptions) (err error) {
+	size := a.Size()
+	if size > 0 {
+		if err := limits.checkSize(convert.Count(a.Dims...), a.Type.Size); err != nil {
+			return err
+		}
+	}
+	buf := getBuffer()
+	defer putBuffer(buf)
+	if buf.Reset(size); size > 0 {
+		if err := l.Aread(a.id, a.datatype, buf.Bytes); err != nil {
+			return err
+		}
+		if a.Type.HasPointers() {
+			defer l.Reclaim(a.datatype, a.space, buf.Bytes, &err)
+		}
+	}
+	return types.DecodeValue(dst, a.Layout, buf.Bytes, limits.maxRead)
+}
+
+var buffers = sync.Pool{New: func() any { return new(convert.Buffer) }}
+
+func getBuffer() *convert.Buffer { return buffers.Get().(*convert.Buffer) }
+
+func putBuffer(b *convert.Buffer) {
+	if b.Release(); b.Footprint() <= 4<<20 {
+		buffers.Put(b)
+	}
+}

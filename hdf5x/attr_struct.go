@@ -1,0 +1,64 @@
+package hdf5x
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"reflect"
+
+	"github.com/safehandle/safehandle/hdf5x/internal/convert"
+)
+
+// SaveAttrs stores each exported field of the struct v, or of the one that it
+// points at, as an attribute of o. Tags give the names, as for compounds.
+// If any field cannot be stored, none is.
+func SaveAttrs(o Object, v any) error {
+	obj := baseOf(o)
+	s := reflect.Indirect(reflect.ValueOf(v))
+	if s.Kind() != reflect.Struct {
+		return obj.wrap("save attributes", "", fmt.Errorf("need a struct, not %T", v))
+	}
+	fields, err := convert.Fields(s.Type())
+	if err != nil {
+		return obj.wrap("save attributes", "", err)
+	}
+	attrs := make([]newAttr, len(fields))
+	for i, f := range fields {
+		attrs[i], err = obj.encodeAttr(f.Name, s.FieldByIndex(f.Index).Interface(), f.Width)
+		defer putBuffer(attrs[i].buf)
+		if err != nil {
+			return err
+		}
+	}
+	for i := range attrs {
+		if err := obj.setAttr(&attrs[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// LoadAttrs sets each exported field of the struct *v from the attribute of o
+// that has its name. A missing one is an error, unless the field is tagged
+// `h5:"name,optional"`, and then it keeps its value. After an error *v is unchanged.
+func LoadAttrs(o Object, v any) error {
+	obj := baseOf(o)
+	p := reflect.ValueOf(v)
+	if p.Kind() != reflect.Pointer || p.Elem().Kind() != reflect.Struct {
+		return obj.wrap("load attributes", "", fmt.Errorf("need a pointer to a struct, not %T", v))
+	}
+	fields, err := convert.Fields(p.Elem().Type())
+	if err != nil {
+		return obj.wrap("load attributes", "", err)
+	}
+	loaded := reflect.New(p.Elem().Type()).Elem()
+	loaded.Set(p.Elem())
+	for _, f := range fields {
+		_, err := obj.readAttr(f.Name, loaded.FieldByIndex(f.Index).Addr().Interface())
+		if err != nil && (!f.Optional || !errors.Is(err, fs.ErrNotExist)) {
+			return err
+		}
+	}
+	p.Elem().Set(loaded)
+	return nil
+}

@@ -1,0 +1,156 @@
+package hdf5x
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/safehandle/safehandle/hdf5x/internal/convert"
+	"github.com/safehandle/safehandle/hdf5x/internal/h5"
+)
+
+// SetAttr creates or replaces an attribute. The package documentation lists
+// the types that value may have. Nested slices and arrays give its shape, and
+// nil or a nil pointer makes it null.
+//
+// After an error the attribute has its old value or the new one, or else the
+// error names a temporary attribute that has the new one.
+func (o *object) SetAttr(name string, value any) error {
+	a, err := o.encodeAttr(name, value, 0)
+	defer putBuffer(a.buf)
+	if err != nil {
+		return err
+	}
+	return o.setAttr(&a)
+}
+
+// DeleteAttr removes an attribute.
+func (o *object) DeleteAttr(name string) error {
+	return o.modify("delete attribute", name, 0, func(l h5.Lib, id h5.ID) error {
+		// libhdf5 reports a missing name differently in each kind of storage.
+		if exists, err := l.Aexists(id, name); err != nil {
+			return err
+		} else if !exists {
+			return errNoAttr
+		}
+		return l.Adelete(id, name)
+	})
+}
+
+// A newAttr is a value that is ready to be stored.
+type newAttr struct {
+	convert.Layout
+	name string
+	buf  *convert.Buffer
+}
+
+// encodeAttr always returns a buffer, which the caller must put back.
+func (o *object) encodeAttr(name string, value any, width int) (a newAttr, err error) {
+	a.name, a.buf = name, getBuffer()
+	if err = checkStored(name); err == nil {
+		a.Layout, err = types.EncodeValue(a.buf, value, width)
+	}
+	return a, o.wrap("set attribute", name, err)
+}
+
+func (o *object) setAttr(a *newAttr) error {
+	size := a.buf.StoredSize() + int64(len(a.Type.Encode()))
+	return o.modify("set attribute", a.name, size, func(l h5.Lib, id h5.ID) error {
+		exists, err := l.Aexists(id, a.name)
+		if err != nil {
+			return err
+		}
+		if !exists {
+			return o.file.createAttr(l, id, a.name, a)
+		}
+		inPlace := false
+		err = withAttr(l, id, a.name, func(old openAttr) error {
+			if inPlace = old.Type.Equal(a.Type) && old.Null == a.Null && slices.Equal(old.Dims, a.Dims); !inPlace {
+				return nil
+			}
+			return o.file.lost(a.write(l, old.id, old.datatype))
+		})
+		if err != nil || inPlace {
+			return err
+		}
+		if err := o.file.reserve(l, 2*(size+int64(len(a.name)))); err != nil {
+			return err
+		}
+		return o.file.replaceAttr(l, id, a)
+	})
+}
+
+func (a *newAttr) write(l h5.Lib, attr, datatype h5.ID) error {
+	if len(a.buf.Bytes) == 0 {
+		return nil
+	}
+	return l.Awrite(attr, datatype, a.buf.Bytes)
+}
+
+// createAttr stores a under a free name. If it fails, the name is free again.
+func (s *fileState) createAttr(l h5.Lib, object h5.ID, name string, a *newAttr) (err error) {
+	var attr, datatype, space h5.ID
+	defer func() {
+		if err != nil && attr > 0 {
+			err = errors.Join(err, s.lost(l.Adelete(object, name)))
+		}
+	}()
+	if datatype, err = l.NewType(a.Type); err != nil {
+		return err
+	}
+	defer l.Tclose(datatype, &err)
+	if a.Null {
+		space, err = l.ScreateNull()
+	} else {
+		space, err = l.Screate(a.Dims)
+	}
+	if err != nil {
+		return err
+	}
+	defer l.Sclose(space, &err)
+	if attr, err = l.Acreate(object, name, datatype, space); err != nil {
+		return err
+	}
+	defer l.Aclose(attr, &err)
+	return a.write(l, attr, datatype)
+}
+
+// replaceAttr gives an attribute another type or shape. It stores a temporary
+// copy before it deletes anything. It then stores the value again, because
+// renaming the copy would break the index of an object that tracks the order
+// of its attributes, as all do in netCDF-4.
+func (s *fileState) replaceAttr(l h5.Lib, object h5.ID, a *newAttr) error {
+	temporary := a.name + "~new"
+	for n := 2; ; n++ {
+		taken, err := l.Aexists(object, temporary)
+		if err != nil {
+			return err
+		}
+		if !taken {
+			break
+		}
+		temporary = fmt.Sprint(a.name, "~new", n)
+	}
+	if err := s.createAttr(l, object, temporary, a); err != nil {
+		return err
+	}
+	// From here a step that fails is tried once more, so that a passing fault
+	// leaves no trace but its error.
+	var failures error
+	twice := func(step func() error) bool {
+		for range 2 {
+			err := step()
+			if err == nil {
+				return true
+			}
+			failures = errors.Join(failures, err)
+		}
+		return false
+	}
+	if failures = l.Adelete(object, a.name); failures != nil || twice(func() error { return s.createAttr(l, object, a.name, a) }) {
+		if twice(func() error { return l.Adelete(object, temporary) }) {
+			return failures
+		}
+	}
+	return fmt.Errorf("the new value is in the attribute %q: %w", temporary, failures)
+}

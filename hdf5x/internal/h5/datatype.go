@@ -1,0 +1,88 @@
+package h5
+
+// #include "shim.h"
+import "C"
+
+import (
+	"errors"
+	"math/bits"
+	"slices"
+
+	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
+)
+
+var (
+	tencode  = call("H5Tencode")
+	tdecode  = acquire("H5Tdecode")
+	tclose   = release("H5Tclose")
+	treclaim = release("H5Treclaim")
+)
+
+// maxTypeSize is the longest description of a type that a file can hold.
+const maxTypeSize = 1<<16 - 1
+
+var errTypeSize = errors.New("the type has too many fields for HDF5: its description exceeds 64 KiB")
+
+var encodedType []byte
+
+// Describe returns what a datatype is.
+func (l Lib) Describe(datatype ID) (*dtype.Type, error) {
+	// H5Tencode gives the size only when the buffer is too small, so start
+	// with one that fits all simple types. It forgets to count its own two
+	// bytes of header when it checks.
+	const header = 2
+	for size := 32; ; size = int(out.size) {
+		encodedType = append(encodedType[:0], make([]byte, size+header)...)
+		out.size = C.size_t(size)
+		err := l.status(tencode, func() C.herr_t { return C.H5Tencode(datatype.c(), data(encodedType), &out.size) })
+		if err != nil {
+			return nil, err
+		}
+		if int(out.size) <= size {
+			return dtype.Parse(encodedType)
+		}
+	}
+}
+
+// NewType returns an id for t, to be closed with Tclose.
+func (l Lib) NewType(t *dtype.Type) (ID, error) {
+	if id := predefined(t); id != 0 {
+		return id, nil
+	}
+	b := t.Encode()
+	if len(b) > maxTypeSize {
+		return 0, errTypeSize
+	}
+	return l.id(tdecode, func() C.hid_t { return C.sh_decode_type(data(b), C.size_t(len(b))) })
+}
+
+// predefined returns the library's own id for a plain number, or zero.
+func predefined(t *dtype.Type) ID {
+	c := &C.sh_constants
+	switch {
+	case t.BigEndian || t.Precision != 8*t.Size || t.Size > 8 || bits.OnesCount(uint(t.Size)) != 1:
+	case t.Class == dtype.Integer && t.Signed:
+		return ID(c.integers[1][bits.TrailingZeros(uint(t.Size))])
+	case t.Class == dtype.Integer:
+		return ID(c.integers[0][bits.TrailingZeros(uint(t.Size))])
+	case t.Size == 4 && t.Format == dtype.IEEE32:
+		return ID(c.float32)
+	case t.Size == 8 && t.Format == dtype.IEEE64:
+		return ID(c.float64)
+	}
+	return 0
+}
+
+// Tclose closes a datatype, unless it is one of the library's own.
+func (l Lib) Tclose(datatype ID, err *error) {
+	c, id := &C.sh_constants, datatype.c()
+	if id == c.float32 || id == c.float64 || slices.Contains(c.integers[0][:], id) || slices.Contains(c.integers[1][:], id) {
+		return
+	}
+	l.free(tclose, err, func() C.herr_t { return C.H5Tclose(id) })
+}
+
+// Reclaim frees the strings and sequences that a read has put in buf.
+func (l Lib) Reclaim(datatype, space ID, buf []byte, err *error) {
+	l.free(treclaim, err, func() C.herr_t { return C.sh_reclaim(datatype.c(), space.c(), data(buf)) })
+}

@@ -1,0 +1,129 @@
+package h5
+
+// #include "shim.h"
+import "C"
+
+import (
+	"unsafe"
+
+	"github.com/safehandle/safehandle/handle/fault"
+)
+
+var (
+	gcreate        = acquire("H5Gcreate2")
+	oopen          = acquire("H5Oopen")
+	oclose         = release("H5Oclose")
+	ocopy          = call("H5Ocopy")
+	ogetInfo       = call("H5Oget_info")
+	ogetNativeInfo = call("H5Oget_native_info")
+	igetType       = call("H5Iget_type")
+	igetName       = fault.Declare("H5Iget_name", fault.Diagnostic)
+	iincRef        = acquire("H5Iinc_ref")
+	idecRef        = release("H5Idec_ref")
+	pcreate        = acquire("H5Pcreate")
+	pclose         = release("H5Pclose")
+)
+
+// A Kind is what an id stands for.
+type Kind int
+
+// The kinds that hdf5x hands to users.
+const (
+	File     Kind = C.H5I_FILE
+	Group    Kind = C.H5I_GROUP
+	Dataset  Kind = C.H5I_DATASET
+	Datatype Kind = C.H5I_DATATYPE
+)
+
+// Gcreate creates a group.
+func (l Lib) Gcreate(at ID, path string) (ID, error) {
+	c := &C.sh_constants
+	return l.id(gcreate, func() C.hid_t {
+		return C.H5Gcreate2(at.c(), l.str(path), c.link_create, c.group_create, c.group_access)
+	})
+}
+
+// Oopen opens a group, dataset or named type in the same file.
+func (l Lib) Oopen(at ID, path string) (ID, error) {
+	return l.id(oopen, func() C.hid_t { return C.H5Oopen(at.c(), l.str(path), C.sh_constants.link_access) })
+}
+
+// Oclose closes a group, dataset or named type.
+func (l Lib) Oclose(object ID, err *error) {
+	l.free(oclose, err, func() C.herr_t { return C.H5Oclose(object.c()) })
+}
+
+// Ocopy copies an object, and all below it, to a name in a group.
+func (l Lib) Ocopy(object, group ID, name string) error {
+	return l.status(ocopy, func() C.herr_t {
+		return C.H5Ocopy(object.c(), l.str("."), group.c(), l.str(name), C.H5P_DEFAULT, C.sh_constants.link_create)
+	})
+}
+
+// An Identity is the same for every id of one object.
+type Identity struct {
+	File  uint64
+	token [16]byte
+}
+
+// Oinfo returns an object's identity, and how many hard links lead to it.
+func (l Lib) Oinfo(object ID) (who Identity, links int, err error) {
+	info := &out.object
+	err = l.status(ogetInfo, func() C.herr_t { return C.sh_object_info(object.c(), info) })
+	return Identity{uint64(info.file), *(*[16]byte)(unsafe.Pointer(&info.token))}, int(info.links), err
+}
+
+// OmetadataSize returns the bytes of an object's header, indexes and attributes.
+func (l Lib) OmetadataSize(object ID) (int64, error) {
+	n, err := invoke(ogetNativeInfo, func() C.int64_t { return C.sh_metadata_size(object.c()) })
+	return int64(n), err
+}
+
+// Ikind returns what id stands for. It fails if id is not open.
+func (l Lib) Ikind(id ID) (Kind, error) {
+	kind, err := invoke(igetType, func() int32 { return int32(C.H5Iget_type(id.c())) })
+	return Kind(kind), err
+}
+
+// Iname returns a path to an object, which may take a search of its file.
+func (l Lib) Iname(object ID) (string, error) {
+	return l.text(igetName, func(buf *C.char, size C.size_t) C.ssize_t { return C.H5Iget_name(object.c(), buf, size) })
+}
+
+// text calls a function that fills a buffer and returns the full length.
+func (Lib) text(site fault.Site, f func(buf *C.char, size C.size_t) C.ssize_t) (string, error) {
+	for size := 256; ; {
+		buf := make([]byte, size)
+		n, err := invoke(site, func() C.ssize_t { return f((*C.char)(data(buf)), C.size_t(size)) })
+		if err != nil || int(n) < size {
+			return string(buf[:max(n, 0)]), err
+		}
+		size = int(n) + 1
+	}
+}
+
+// IincRef adds a reference to id.
+func (l Lib) IincRef(id ID) error {
+	return l.status(iincRef, func() C.herr_t { return C.H5Iinc_ref(id.c()) })
+}
+
+// IdecRef drops a reference to id, and closes it if that was the last.
+func (l Lib) IdecRef(id ID, err *error) {
+	l.free(idecRef, err, func() C.herr_t { return C.H5Idec_ref(id.c()) })
+}
+
+// Pcreate returns a new property list of the given class.
+func (l Lib) Pcreate(class ID) (ID, error) {
+	return l.id(pcreate, func() C.hid_t { return C.H5Pcreate(class.c()) })
+}
+
+// Pclose closes a property list.
+func (l Lib) Pclose(list ID, err *error) {
+	l.free(pclose, err, func() C.herr_t { return C.H5Pclose(list.c()) })
+}
+
+// LinkCreate returns the creation list for links. It is never closed.
+func (Lib) LinkCreate() ID { return ID(C.sh_constants.link_create) }
+
+// DatasetAccess returns an access list that refuses external links. It is never closed.
+func (Lib) DatasetAccess() ID { return ID(C.sh_constants.dataset_access) }

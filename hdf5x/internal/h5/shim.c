@@ -1,0 +1,215 @@
+#include <stdio.h>
+#include <string.h>
+
+#include "shim.h"
+
+sh_constants_t sh_constants;
+int sh_refused_external;
+
+static herr_t refuse_external(const char *parent_file, const char *parent_group, const char *file,
+	const char *object, unsigned *flags, hid_t fapl, void *data)
+{
+	sh_refused_external = 1;
+	return -1;
+}
+
+static herr_t set_format(hid_t fapl)
+{
+	// The format of 1.8 has attributes over 64 KiB, and an index for them.
+	return H5Pset_libver_bounds(fapl, H5F_LIBVER_V18, H5F_LIBVER_LATEST);
+}
+
+// Without time stamps, the same calls write the same bytes.
+static herr_t no_times(hid_t list) { return H5Pset_obj_track_times(list, 0); }
+static herr_t no_external(hid_t list) { return H5Pset_elink_cb(list, refuse_external, NULL); }
+static herr_t utf8_names(hid_t list) { return H5Pset_char_encoding(list, H5T_CSET_UTF8); }
+static herr_t on_disk(hid_t list) { return set_format(list) < 0 ? -1 : H5Pset_fapl_sec2(list); }
+static herr_t new_link(hid_t list) { return utf8_names(list) < 0 ? -1 : H5Pset_create_intermediate_group(list, 1); }
+
+// make_list keeps what an earlier, failed attempt has made.
+static int make_list(hid_t *list, hid_t class, herr_t (*set)(hid_t))
+{
+	if (*list <= 0)
+		*list = H5Pcreate(class);
+	return *list > 0 && set(*list) >= 0;
+}
+
+static int make_constants(sh_constants_t *c)
+{
+	const hid_t integers[2][4] = {
+		{H5T_STD_U8LE, H5T_STD_U16LE, H5T_STD_U32LE, H5T_STD_U64LE},
+		{H5T_STD_I8LE, H5T_STD_I16LE, H5T_STD_I32LE, H5T_STD_I64LE},
+	};
+	memcpy(c->integers, integers, sizeof integers);
+	c->float32 = H5T_IEEE_F32LE;
+	c->float64 = H5T_IEEE_F64LE;
+	return make_list(&c->file_create, H5P_FILE_CREATE, no_times) &&
+		make_list(&c->file_access, H5P_FILE_ACCESS, on_disk) &&
+		make_list(&c->group_create, H5P_GROUP_CREATE, no_times) &&
+		make_list(&c->group_access, H5P_GROUP_ACCESS, no_external) &&
+		make_list(&c->dataset_access, H5P_DATASET_ACCESS, no_external) &&
+		make_list(&c->link_create, H5P_LINK_CREATE, new_link) &&
+		make_list(&c->link_access, H5P_LINK_ACCESS, no_external) &&
+		make_list(&c->attr_create, H5P_ATTRIBUTE_CREATE, utf8_names) &&
+		(c->scalar = H5Screate(H5S_SCALAR)) > 0;
+}
+
+herr_t sh_enter(void)
+{
+	int first = sh_constants.scalar <= 0;
+	// The exit handler of 1.10 crashes on a file whose close has failed.
+	if (first)
+		H5dont_atexit();
+	// Printing is set per thread, and other code may have turned it back on.
+	if (H5Eset_auto2(H5E_DEFAULT, NULL, NULL) < 0)
+		return -1;
+	return !first || make_constants(&sh_constants) ? 0 : -1;
+}
+
+static herr_t take_innermost(unsigned n, const H5E_error2_t *entry, void *data)
+{
+	sh_error_t *e = data;
+	if (n == 0) {
+		snprintf(e->text, sizeof e->text, "%s", entry->desc ? entry->desc : "");
+		e->not_found = entry->min_num == H5E_NOTFOUND_g;
+		e->exists = entry->min_num == H5E_EXISTS_g || entry->min_num == H5E_ALREADYEXISTS_g;
+	}
+	return 0;
+}
+
+herr_t sh_take_error(sh_error_t *e)
+{
+	e->text[0] = e->not_found = e->exists = 0;
+	herr_t status = H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, take_innermost, e);
+	H5Eclear2(H5E_DEFAULT);
+	return status;
+}
+
+static herr_t add_name(sh_names_t *names, int kind, const char *name)
+{
+	size_t size = strlen(name) + 1, len = names->len + 1 + size;
+	if (len > names->cap) {
+		char *data = realloc(names->data, 2 * len + 256);
+		if (!data)
+			return -1;
+		names->data = data;
+		names->cap = 2 * len + 256;
+	}
+	names->data[names->len] = kind;
+	memcpy(names->data + names->len + 1, name, size);
+	names->len = len;
+	return 0;
+}
+
+static herr_t add_attr(hid_t object, const char *name, const H5A_info_t *info, void *names)
+{
+	return add_name(names, 0, name);
+}
+
+herr_t sh_attr_names(hid_t object, sh_names_t *names)
+{
+	return H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, add_attr, names);
+}
+
+static herr_t add_link(hid_t group, const char *name, const H5L_info_t *info, void *names)
+{
+	return add_name(names, info->type, name);
+}
+
+herr_t sh_link_names(hid_t group, sh_names_t *names)
+{
+	return H5Literate(group, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, add_link, names);
+}
+
+int sh_link_info(hid_t group, const char *name, size_t *value_size)
+{
+	H5L_info_t info;
+	if (H5Lget_info(group, name, &info, sh_constants.link_access) < 0)
+		return -1;
+	*value_size = info.type == H5L_TYPE_HARD ? 0 : info.u.val_size;
+	return info.type;
+}
+
+herr_t sh_object_info(hid_t object, sh_object_t *out)
+{
+	memset(out, 0, sizeof *out);
+#if H5_VERSION_GE(1, 12, 0)
+	H5O_info2_t info;
+	if (H5Oget_info3(object, &info, H5O_INFO_BASIC) < 0)
+		return -1;
+	memcpy(out->token, &info.token, sizeof out->token);
+#else
+	H5O_info_t info;
+	if (H5Oget_info2(object, &info, H5O_INFO_BASIC) < 0)
+		return -1;
+	memcpy(out->token, &info.addr, sizeof info.addr);
+#endif
+	out->file = info.fileno;
+	out->links = info.rc;
+	return 0;
+}
+
+int64_t sh_metadata_size(hid_t object)
+{
+#if H5_VERSION_GE(1, 12, 0)
+	H5O_native_info_t info;
+	if (H5Oget_native_info(object, &info, H5O_NATIVE_INFO_ALL) < 0)
+		return -1;
+#else
+	H5O_info_t info;
+	if (H5Oget_info2(object, &info, H5O_INFO_HDR | H5O_INFO_META_SIZE) < 0)
+		return -1;
+#endif
+	return info.hdr.space.total + info.meta_size.obj.index_size + info.meta_size.obj.heap_size +
+		info.meta_size.attr.index_size + info.meta_size.attr.heap_size;
+}
+
+int sh_extent(hid_t space, hsize_t *dims, int *null)
+{
+	H5S_class_t class = H5Sget_simple_extent_type(space);
+	*null = class == H5S_NULL;
+	if (class == H5S_NO_CLASS)
+		return -1;
+	return class == H5S_SIMPLE ? H5Sget_simple_extent_dims(space, dims, NULL) : 0;
+}
+
+int sh_descriptor(hid_t file)
+{
+	void *fd;
+	if (H5Fget_vfd_handle(file, H5P_DEFAULT, &fd) < 0)
+		return -1;
+	return *(int *)fd;
+}
+
+hid_t sh_memory_access(void *image, size_t size)
+{
+	hid_t fapl = H5Pcreate(H5P_FILE_ACCESS);
+	if (fapl < 0)
+		return -1;
+	if (set_format(fapl) >= 0 && H5Pset_fapl_core(fapl, 64 << 10, 0) >= 0 &&
+		(size == 0 || H5Pset_file_image(fapl, image, size) >= 0))
+		return fapl;
+	// Closing would clear the error stack.
+	hid_t errors = H5Eget_current_stack();
+	H5Pclose(fapl);
+	H5Eset_current_stack(errors);
+	return -1;
+}
+
+hid_t sh_decode_type(const void *encoded, size_t size)
+{
+#if H5_VERSION_GE(2, 0, 0)
+	return H5Tdecode2(encoded, size);
+#else
+	return H5Tdecode(encoded);
+#endif
+}
+
+herr_t sh_reclaim(hid_t type, hid_t space, void *buf)
+{
+#if H5_VERSION_GE(1, 12, 0)
+	return H5Treclaim(type, space, H5P_DEFAULT, buf);
+#else
+	return H5Dvlen_reclaim(type, space, H5P_DEFAULT, buf);
+#endif
+}

@@ -1,0 +1,54 @@
+// What cgo cannot say in Go: callbacks, and calls that differ by version.
+#ifndef SAFEHANDLE_SHIM_H
+#define SAFEHANDLE_SHIM_H
+
+#include <stdlib.h>
+#include <hdf5.h>
+
+// Identifiers that live as long as the process. sh_enter makes them.
+typedef struct {
+	hid_t file_create, file_access;
+	hid_t group_create, group_access, dataset_access;
+	hid_t link_create, link_access, attr_create;
+	hid_t scalar;
+	hid_t integers[2][4]; // by sign, then by the log of the size
+	hid_t float32, float64;
+} sh_constants_t;
+extern sh_constants_t sh_constants;
+
+// Set when an access list above has refused an external link.
+extern int sh_refused_external;
+
+herr_t sh_enter(void);
+
+// The innermost entry of the error stack.
+typedef struct {
+	char text[4096];
+	int not_found, exists;
+} sh_error_t;
+herr_t sh_take_error(sh_error_t *e);
+
+// Names, each after a byte that gives its kind and before a NUL.
+typedef struct {
+	char *data;
+	size_t len, cap;
+} sh_names_t;
+herr_t sh_attr_names(hid_t object, sh_names_t *names);
+herr_t sh_link_names(hid_t group, sh_names_t *names);
+
+typedef struct {
+	unsigned long file;
+	unsigned char token[16];
+	unsigned links;
+} sh_object_t;
+herr_t sh_object_info(hid_t object, sh_object_t *info);
+int64_t sh_metadata_size(hid_t object);
+
+int sh_link_info(hid_t group, const char *name, size_t *value_size);
+int sh_extent(hid_t space, hsize_t *dims, int *null);
+int sh_descriptor(hid_t file);
+hid_t sh_memory_access(void *image, size_t size);
+hid_t sh_decode_type(const void *encoded, size_t size);
+herr_t sh_reclaim(hid_t type, hid_t space, void *buf);
+
+#endif

@@ -1,0 +1,104 @@
+package hdf5x
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/safehandle/safehandle/hdf5x/internal/h5"
+)
+
+// maxDepth is how deeply groups may nest in an operation on a whole tree.
+// libhdf5 recurses on a stack of fixed size, and paths grow with each level.
+const maxDepth = 1000
+
+var errTooDeep = fmt.Errorf("groups are nested more than %d deep", maxDepth)
+
+// An Entry is one link that a walk has found.
+type Entry struct {
+	Link
+	Path  string // absolute
+	Depth int    // 0 for the links of the group where the walk began
+
+	// Object is open until the visit returns. It is nil unless this is the
+	// first hard link to it.
+	Object Object
+	// SameAs is where the walk first met the object of a later hard link.
+	SameAs string
+}
+
+// Walk calls visit for every link below the group, depth first and by name.
+// It follows hard links only, and enters each group once, so cycles end.
+//
+// If visit returns [fs.SkipDir], Walk does not enter that entry's group, and
+// [fs.SkipAll] ends the walk. Any other error ends it and is returned.
+// Groups nested more than 1,000 deep are an error.
+func (c *container) Walk(visit func(Entry) error) error {
+	w := walker{visit, make(map[h5.Identity]string)}
+	start := *c
+	start.path = c.Path()
+	_, err := w.meet(&start.object, true)
+	if err == nil {
+		err = w.walk(&start, 0)
+	}
+	if isSkip(err) {
+		return nil
+	}
+	return err
+}
+
+func isSkip(err error) bool { return errors.Is(err, fs.SkipDir) || errors.Is(err, fs.SkipAll) }
+
+type walker struct {
+	visit func(Entry) error
+	seen  map[h5.Identity]string
+}
+
+// meet returns where the walk has met o before, or "".
+func (w *walker) meet(o *object, isGroup bool) (first string, err error) {
+	err = o.do("walk", "", func(l h5.Lib, id h5.ID) error {
+		who, links, err := l.Oinfo(id)
+		// A damaged count of links must not let a cycle through.
+		if first = w.seen[who]; first == "" && (links > 1 || isGroup) {
+			w.seen[who] = o.path
+		}
+		return err
+	})
+	return first, err
+}
+
+func (w *walker) walk(c *container, depth int) error {
+	for link, err := range c.Links() {
+		if err != nil {
+			return err
+		}
+		e := Entry{Link: link, Path: c.join(link.Name), Depth: depth}
+		switch {
+		case depth >= maxDepth:
+			err = c.wrap("walk", "", errTooDeep)
+		case link.Kind == HardLink:
+			err = c.withObject(link.Name, func(o Object) error { return w.enter(e, o) })
+		default:
+			err = w.visit(e)
+		}
+		if err != nil && !errors.Is(err, fs.SkipDir) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *walker) enter(e Entry, o Object) (err error) {
+	g, isGroup := o.(*Group)
+	if e.SameAs, err = w.meet(o.base(), isGroup); err != nil {
+		return err
+	}
+	if e.SameAs != "" {
+		return w.visit(e)
+	}
+	e.Object = o
+	if err := w.visit(e); err != nil || !isGroup {
+		return err
+	}
+	return w.walk(&g.container, e.Depth+1)
+}
