@@ -261,14 +261,17 @@ func (o *ownership) noteEffects(n ast.Node, stack []ast.Node) {
 			o.apply(closedLater(e.effect(0)), o.flowOfExpr(n.X))
 		}
 	case *ast.CallExpr:
-		if o.isConversion(n) || o.builtin(n) != "" {
+		k := o.resolve(n)
+		if o.isConversion(n) || o.builtin(n) != "" || onlyInspects(k.fn) {
 			return
 		}
-		k := o.resolve(n)
 		for i, arg := range k.args {
 			e := k.effect(i)
 			if k.isHandleFunc("Add") && o.isOwnScope(k.args[0].expr) {
 				e = closes // on failure; on success Keep gives it back
+			}
+			if isBestEffort(stack) {
+				e &^= uses
 			}
 			if outlivesCall(stack) {
 				e = closedLater(e)
@@ -276,6 +279,19 @@ func (o *ownership) noteEffects(n ast.Node, stack []ast.Node) {
 			o.apply(e, o.flowOf(arg))
 		}
 	}
+}
+
+// onlyInspects reports whether fn is known to take any value and keep none.
+func onlyInspects(fn *types.Func) bool {
+	return fn != nil && fn.Pkg() != nil && slices.Contains([]string{"fmt", "log", "log/slog", "reflect"}, fn.Pkg().Path())
+}
+
+// isBestEffort reports whether the stack ends in "if ... { _ = call }", which
+// gets by with a closed handle.
+func isBestEffort(stack []ast.Node) bool {
+	left, _ := sides(stack[len(stack)-1])
+	return len(left) == 1 && isBlank(left[0]) &&
+		slices.ContainsFunc(stack, func(n ast.Node) bool { _, ok := n.(*ast.IfStmt); return ok })
 }
 
 // closedLater is the effect e, put off until the function may have returned.
