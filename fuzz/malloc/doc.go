@@ -1,0 +1,45 @@
+// Package malloc fails the real C allocator, one call at a time, under plain go
+// test, and finds process memory that leaks into files. It works on any cgo
+// code and the shared libraries under it, with no LD_PRELOAD and no rebuild.
+// It needs Linux, glibc and cgo.
+//
+// Import it from tests only: it defines malloc and its kin for the whole
+// binary. Outside its worker processes they only forward to libc.
+//
+// # Failing allocations
+//
+// [Sweep] takes a scenario, a function that uses the code under test, cleans up
+// and returns the first error. It counts the scenario's allocations, on every
+// thread, and fails each in turn. Each run ends in one [Outcome]: success, a
+// clean error, a leak, a wrong result, a hang or a death.
+//
+// C libraries often crash on their own when memory runs out. So a death or hang
+// is placed at the first stack frame outside the C and C++ runtimes, and leaked
+// memory where it was allocated. What lies in a shared library is listed apart,
+// grouped by site, and does not fail the test. What lies in Go or in the test
+// binary's own C does, as do a wrong result and a leaked handle. The place is
+// evidence, not proof: a library also crashes on its caller's bad pointer, and
+// memory that a library allocated may be the caller's to free. [Ledgers] and
+// [Strict] catch those.
+//
+// # Workers
+//
+// Every fault has a process of its own, and GOMAXPROCS of them run at once. A
+// worker starts the test binary again and runs the same test as far as the call
+// to Sweep. There it runs the scenario once without faults, so that libraries
+// finish starting up, and once with. It follows that:
+//
+//   - a test or subtest holds at most one sweep, and must reach it every time;
+//   - set-up before the call runs in every worker, and its allocations never fail;
+//   - the scenario must work twice in a row, and cannot pass values to the test;
+//   - files belong in t.TempDir or os.TempDir, which each worker has to itself.
+//
+// SAFEHANDLE_SHARD=i/n runs the ith of n shares of the faults.
+// SAFEHANDLE_MALLOC_FAULT=17 runs one fault and describes it in full; every
+// [Run] carries that command.
+//
+// # Stale bytes
+//
+// [NoStaleBytes] writes the same files in two workers whose fresh memory holds
+// different bytes. Whatever differs did not come from the data.
+package malloc

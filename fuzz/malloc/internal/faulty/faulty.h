@@ -1,0 +1,38 @@
+// Unless it says otherwise, each function returns 0, or -1 if memory ran out.
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+int sound_array(int n);
+int sound_every_allocator(void);
+int sound_cache(void);
+int sound_on_thread(void);
+int sound_operators(void);
+
+int leaky_array(int n);
+int bad_free_array(int n);
+int leaky_realloc(void);
+int leaky_fopen(void);
+int always_leaks(void);
+int double_free(void);
+int interior_free(void);
+int mismatched_delete(void);
+int mismatched_free(void);
+int unchecked_null(void);
+int unchecked_in_error_path(void);
+int uncaught_bad_alloc(void);
+int null_callback(void);
+int spins(void);
+int exits(void);
+int sum_to(int n); // the sum, or 0 if memory ran out
+
+enum { PADDING_CLEARED, PADDING_HEAP, PADDING_REALLOC, PADDING_STACK, PADDING_FREED };
+int write_sample(const char *path, int how);
+
+int call_library(const char *path, const char *function);
+
+#ifdef __cplusplus
+}
+#endif

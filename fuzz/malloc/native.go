@@ -1,0 +1,161 @@
+//go:build linux && cgo
+
+package malloc
+
+// -rdynamic lets the dynamic loader name the test binary's C functions: go test
+// strips the symbol table. -fexceptions lets std::bad_alloc pass through our C.
+
+/*
+#cgo CFLAGS: -fexceptions
+#cgo asan CFLAGS: -DSH_ASAN
+#cgo LDFLAGS: -rdynamic -ldl
+#include "native.h"
+#include <unistd.h>
+
+extern char __executable_start[];
+static uintptr_t load_address(void) { return (uintptr_t)__executable_start; }
+*/
+import "C"
+
+import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"runtime"
+	"sync/atomic"
+	"syscall"
+	"unsafe"
+)
+
+const (
+	serverEnv   = C.SH_SERVER_ENV
+	probeSignal = syscall.Signal(C.SH_PROBE_SIGNAL)
+	recordSize  = C.sizeof_sh_record
+)
+
+// A record is the memory that a test shares with its current worker.
+type record C.sh_record
+
+func recordAt(memory []byte) *record { return (*record)(unsafe.Pointer(&memory[0])) }
+
+// workerRecord returns nil unless this process is a worker.
+func workerRecord() *record { return (*record)(C.sh_worker) }
+
+// reset prepares the record for a new worker.
+func (r *record) reset(f Fault, poison byte) {
+	r.fault, r.onward, r.poison = C.int64_t(f.Call), C.bool(f.Onward), C.uint8_t(poison)
+	r.pid, r.scenario_thread, r.fault_thread, r.calls = 0, 0, 0, 0
+	r.failed.depth, r.last.depth, r.last_signal, r.result_len = 0, 0, 0, 0
+}
+
+func (r *record) poisonByte() byte { return byte(r.poison) }
+func (r *record) allocations() int { return int(r.calls) }
+func (r *record) armed() bool      { return r.scenario_thread != 0 }
+func (r *record) reached() bool    { return r.fault_thread != 0 }
+
+// threads returns the worker's process id and the threads on which it may hang.
+func (r *record) threads() (pid int, threads []int) {
+	for _, thread := range []C.int{r.scenario_thread, r.fault_thread} {
+		if thread != 0 {
+			threads = append(threads, int(thread))
+		}
+	}
+	return int(r.pid), threads
+}
+
+func (r *record) failedStack() []Site { return sites(&r.failed) }
+func (r *record) lastStack() []Site   { return sites(&r.last) }
+
+// takeSignal returns the signal at which the last stack was recorded, once.
+func (r *record) takeSignal() syscall.Signal {
+	return syscall.Signal(atomic.SwapInt32((*int32)(&r.last_signal), 0))
+}
+
+func (r *record) resultBuffer() []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(&r.result_json[0])), len(r.result_json))
+}
+
+// result returns what the worker left with finish, if it got that far.
+func (r *record) result() (res result, ok bool) {
+	err := json.Unmarshal(r.resultBuffer()[:r.result_len], &res)
+	return res, err == nil
+}
+
+// finish hands res to the test and ends the worker. It runs no exit handlers,
+// which libraries do not expect to need after a failed allocation.
+func (r *record) finish(res result) {
+	data, err := json.Marshal(res)
+	if err != nil {
+		panic(err) // a result is plain data
+	}
+	r.result_len = C.int(copy(r.resultBuffer(), data))
+	C._exit(0)
+}
+
+func startWarmUp() { C.sh_enter(C.SH_WARM_UP) }
+func disarm()      { C.sh_enter(C.SH_CHECK) }
+
+// arm starts counting allocator calls. The caller is locked to its thread.
+func (r *record) arm() {
+	C.sh_watch_deaths()
+	r.scenario_thread = C.int(syscall.Gettid())
+	C.sh_enter(C.SH_ARMED)
+	C.sh_poison_stack()
+}
+
+// leakedBlocks returns what the armed run left allocated, grouped by origin.
+func leakedBlocks() []Blocks {
+	var leaks []C.sh_leak
+	for size := 64; len(leaks) == cap(leaks); size *= 8 {
+		leaks = make([]C.sh_leak, size)
+		leaks = leaks[:C.sh_leaks(&leaks[0], C.size_t(size))]
+	}
+	var groups []Blocks
+	index := map[unsafe.Pointer]int{}
+	for _, leak := range leaks {
+		i, seen := index[leak.origin]
+		if !seen {
+			var frame C.sh_frame
+			C.sh_describe(leak.origin, &frame)
+			i = len(groups)
+			index[leak.origin] = i
+			groups = append(groups, Blocks{Origin: site(&frame), FirstCall: int(leak.call)})
+		}
+		groups[i].Count++
+		groups[i].Bytes += int64(leak.size)
+		groups[i].FirstCall = min(groups[i].FirstCall, int(leak.call))
+	}
+	return groups
+}
+
+func sites(stack *C.sh_stack) []Site {
+	var list []Site
+	for i := range min(stack.depth, C.SH_MAX_FRAMES) {
+		list = append(list, site(&stack.frames[i]))
+	}
+	return list
+}
+
+func site(frame *C.sh_frame) Site {
+	s := Site{Library: C.GoString(&frame.library[0]), Function: C.GoString(&frame.function[0])}
+	if s.Library == "" {
+		// Workers run this same binary, but may have loaded it elsewhere.
+		if f := runtime.FuncForPC(uintptr(C.load_address()) + uintptr(frame.offset)); f != nil {
+			return Site{Library: GoCode, Function: f.Name()}
+		}
+		s.Library = TestBinary
+		s.Function = cgoStub.ReplaceAllString(s.Function, "C.")
+	}
+	if s.Function == "" {
+		s.Function = fmt.Sprintf("+%#x", uintptr(frame.offset))
+	}
+	return s
+}
+
+// fill overwrites n bytes of the addressable value v, from an offset.
+func fill(v reflect.Value, offset, n uintptr, b byte) {
+	whole := unsafe.Slice((*byte)(v.Addr().UnsafePointer()), v.Type().Size())
+	for i := range n {
+		whole[offset+i] = b
+	}
+}

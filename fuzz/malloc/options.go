@@ -1,0 +1,80 @@
+//go:build linux && cgo
+
+package malloc
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/safehandle/safehandle/fuzz"
+)
+
+// An Option adjusts a sweep.
+type Option func(*config)
+
+type config struct {
+	ledgers   []fuzz.Option
+	checks    []func(error) error
+	tolerated []func(Run) bool
+	timeout   time.Duration
+	onward    bool
+	strict    bool
+}
+
+// Ledgers makes a run leak if one of these ledgers does not return to its
+// start. Handles and the C heap are always watched.
+func Ledgers(ledgers ...fuzz.Ledger) Option {
+	return func(c *config) {
+		for _, l := range ledgers {
+			c.ledgers = append(c.ledgers, l)
+		}
+	}
+}
+
+// Check runs check in the worker after the scenario, with allocation working
+// again. It receives the scenario's error. An error from it is a [WrongResult].
+func Check(check func(scenarioErr error) error) Option {
+	return func(c *config) { c.checks = append(c.checks, check) }
+}
+
+// Tolerate keeps the runs that known accepts from failing the sweep. They are
+// still reported. It is for the known faults of a library that you do not own.
+func Tolerate(known func(Run) bool) Option {
+	return func(c *config) { c.tolerated = append(c.tolerated, known) }
+}
+
+// Strict makes a death, hang or leak in a shared library fail the sweep too. Use
+// it when the library is your own, or is known to survive failed allocations:
+// it then also catches the library's objects that your code forgets to free.
+func Strict() Option {
+	return func(c *config) { c.strict = true }
+}
+
+// Timeout sets how long a faulted worker may live before it is a [Hang]. The
+// default is 5 seconds plus ten times what the worker without faults took.
+func Timeout(d time.Duration) Option {
+	return func(c *config) { c.timeout = d }
+}
+
+// Onward adds a second run for each call, in which every later call fails too,
+// as when memory stays exhausted. It finds error paths that themselves allocate.
+func Onward() Option {
+	return func(c *config) { c.onward = true }
+}
+
+func (c *config) verify(scenarioErr error) (err error) {
+	for _, check := range c.checks {
+		err = errors.Join(err, check(scenarioErr))
+	}
+	return err
+}
+
+// fails reports whether a run fails the sweep. What cannot be placed counts
+// against the code under test.
+func (c *config) fails(run Run) bool {
+	if run.Outcome <= CleanError || run.Site.ThirdParty() && !c.strict {
+		return false
+	}
+	return !slices.ContainsFunc(c.tolerated, func(known func(Run) bool) bool { return known(run) })
+}

@@ -1,0 +1,226 @@
+//go:build linux && cgo
+
+package malloc
+
+import (
+	"encoding/binary"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// startDir is where the test binary started: a test may have left it since.
+var startDir, _ = os.Getwd()
+
+// A server is a fork server (server.c), which runs one worker at a time. The
+// goroutine that starts it must close it.
+type server struct {
+	record   *record
+	requests *os.File
+	statuses *os.File
+	output   *os.File // the worker's standard output and error
+	tempDir  string   // the worker's TMPDIR
+	cleanups []func() error
+}
+
+// startServer starts the test binary as a server whose workers run t again.
+func startServer(t testing.TB, env ...string) (_ *server, err error) {
+	// The kernel kills the server when the thread that started it ends, so
+	// that a test which times out leaves no worker behind.
+	runtime.LockOSThread()
+	s := new(server)
+	defer func() {
+		if err != nil {
+			err = errors.Join(fmt.Errorf("start worker: %w", err), s.close())
+		}
+	}()
+
+	dir, err := os.MkdirTemp("", "malloc")
+	if err != nil {
+		return nil, err
+	}
+	s.onClose(func() error { return os.RemoveAll(dir) })
+	s.tempDir = filepath.Join(dir, "tmp")
+	if s.output, err = os.OpenFile(filepath.Join(dir, "output"), os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600); err != nil {
+		return nil, err
+	}
+	s.onClose(s.output.Close)
+
+	shared, err := s.mapRecord()
+	if err != nil {
+		return nil, err
+	}
+	requests, requestWriter, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer requests.Close()
+	s.requests = requestWriter
+	s.onClose(s.requests.Close)
+	statusReader, statuses, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer statuses.Close()
+	s.statuses = statusReader
+	s.onClose(s.statuses.Close)
+
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.Command(self, workerFlags(t)...)
+	cmd.Dir = startDir
+	cmd.Env = append(cmd.Environ(), serverEnv+"=1", testEnv+"="+t.Name(),
+		"TMPDIR="+s.tempDir, "GOTMPDIR="+s.tempDir, "GOTRACEBACK=single")
+	cmd.Env = append(cmd.Env, env...)
+	cmd.Stdout, cmd.Stderr = s.output, s.output
+	cmd.ExtraFiles = []*os.File{shared, requests, statuses}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	s.onClose(func() error {
+		err := cmd.Process.Kill()
+		_ = cmd.Wait() // it can only say "killed"
+		return err
+	})
+	return s, nil
+}
+
+func (s *server) mapRecord() (*os.File, error) {
+	fd, err := unix.MemfdCreate("record", unix.MFD_CLOEXEC)
+	if err != nil {
+		return nil, os.NewSyscallError("memfd_create", err)
+	}
+	file := os.NewFile(uintptr(fd), "record")
+	s.onClose(file.Close)
+	if err := file.Truncate(recordSize); err != nil {
+		return nil, err
+	}
+	memory, err := unix.Mmap(fd, 0, recordSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if err != nil {
+		return nil, os.NewSyscallError("mmap", err)
+	}
+	s.onClose(func() error { return unix.Munmap(memory) })
+	s.record = recordAt(memory)
+	return file, nil
+}
+
+func (s *server) onClose(f func() error) { s.cleanups = append(s.cleanups, f) }
+
+func (s *server) close() (err error) {
+	defer runtime.UnlockOSThread()
+	for i := len(s.cleanups) - 1; i >= 0; i-- {
+		err = errors.Join(err, s.cleanups[i]())
+	}
+	return err
+}
+
+// workerFlags selects t alone, and passes on -short and the test package's own flags.
+func workerFlags(t testing.TB) []string {
+	flags := []string{"-test.run=^" + strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^") + "$"}
+	flag.Visit(func(f *flag.Flag) {
+		if f.Name == "test.short" || !strings.HasPrefix(f.Name, "test.") {
+			flags = append(flags, fmt.Sprintf("-%s=%s", f.Name, f.Value))
+		}
+	})
+	return flags
+}
+
+// An ending is how a worker ended. The rest is in the server's record.
+type ending struct {
+	status    syscall.WaitStatus
+	hung      bool
+	hangStack []Site
+}
+
+// fork runs one worker to its end, or to the time limit.
+func (s *server) fork(f Fault, poison byte, limit time.Duration) (ending, error) {
+	s.record.reset(f, poison)
+	if err := errors.Join(os.RemoveAll(s.tempDir), os.Mkdir(s.tempDir, 0o700), s.output.Truncate(0)); err != nil {
+		return ending{}, err
+	}
+	if _, err := s.requests.Write([]byte{0}); err != nil {
+		return ending{}, fmt.Errorf("fork server: %w\n%s", err, s.readOutput())
+	}
+	status, err := s.wait(limit)
+	end := ending{status: status}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		end = ending{hung: true, hangStack: s.probe()}
+		err = s.stopWorker()
+	}
+	if err != nil {
+		return ending{}, fmt.Errorf("fork server: %w\n%s", err, s.readOutput())
+	}
+	return end, nil
+}
+
+func (s *server) wait(limit time.Duration) (status syscall.WaitStatus, err error) {
+	if err := s.statuses.SetReadDeadline(time.Now().Add(limit)); err != nil {
+		return 0, err
+	}
+	err = binary.Read(s.statuses, binary.NativeEndian, (*uint32)(&status))
+	return status, err
+}
+
+// grace is how long a hung worker gets to answer a signal.
+const grace = time.Second
+
+// probe asks a hung worker where it is: on the scenario's thread or, if that
+// only waits in Go, on the thread whose allocation failed.
+func (s *server) probe() (stack []Site) {
+	pid, threads := s.record.threads()
+	for _, thread := range threads {
+		s.record.takeSignal()
+		if syscall.Tgkill(pid, thread, probeSignal) != nil {
+			continue
+		}
+		for deadline := time.Now().Add(grace); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+			if s.record.takeSignal() == probeSignal {
+				stack = s.record.lastStack()
+				break
+			}
+		}
+		if len(stack) > 0 && stack[0].Library != GoCode {
+			break
+		}
+	}
+	return stack
+}
+
+// stopWorker ends a hung worker, with a dump of its goroutines if it can give one.
+func (s *server) stopWorker() error {
+	pid, _ := s.record.threads()
+	if pid == 0 {
+		return errors.New("no worker started within the time limit")
+	}
+	_ = syscall.Kill(pid, syscall.SIGQUIT) // it may have just ended
+	_, err := s.wait(grace)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		_ = syscall.Kill(pid, syscall.SIGKILL)
+		_, err = s.wait(time.Minute)
+	}
+	return err
+}
+
+// readOutput returns the end of what the last worker printed.
+func (s *server) readOutput() string {
+	const limit = 64 << 10
+	size, _ := s.output.Seek(0, io.SeekEnd) // on failure there is nothing to show
+	data := make([]byte, min(size, limit))
+	n, _ := s.output.ReadAt(data, size-int64(len(data)))
+	return string(data[:n])
+}

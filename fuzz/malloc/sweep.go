@@ -1,0 +1,180 @@
+//go:build linux && cgo
+
+package malloc
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/safehandle/safehandle/fuzz"
+	"github.com/safehandle/safehandle/fuzz/internal/replay"
+)
+
+// replayEnv selects a single fault, written as [Fault.String] does.
+const replayEnv = "SAFEHANDLE_MALLOC_FAULT"
+
+// The two poisons differ in every bit, and neither makes a valid pointer.
+const poisonA, poisonB = 0xA5, 0x5A
+
+// cleanLimit bounds a worker without faults, which may have cold caches to fill.
+const cleanLimit = 2 * time.Minute
+
+// ErrWrongResult is for a scenario to return, wrapped or not, when a call
+// claimed success and gave the wrong answer. Any other error is a [CleanError].
+var ErrWrongResult = errors.New("wrong result")
+
+// Sweep fails each C allocation of scenario in turn, logs the report, and fails
+// the test if the code under test mishandled one. It is [RunSweep] for tests.
+func Sweep(t *testing.T, scenario func() error, opts ...Option) Report {
+	t.Helper()
+	report, err := RunSweep(t, scenario, opts...)
+	if len(report.Runs) > 0 {
+		t.Log(report)
+	}
+	if err != nil {
+		t.Error(err)
+	}
+	return report
+}
+
+// RunSweep counts the C allocations that scenario makes, then fails each in a
+// worker process of its own. The error describes the runs that have
+// [Run.Failed] set, or says why the sweep could not be done.
+//
+// RunSweep does not fail t or log to it. A worker runs t again from the start,
+// as far as this call, so a test or subtest holds at most one sweep.
+func RunSweep(t testing.TB, scenario func() error, opts ...Option) (Report, error) {
+	s := sweep{t: t}
+	for _, opt := range opts {
+		opt(&s.config)
+	}
+	proceed, err := enter(t, func(r *record) result { return attempt(r, scenario, &s.config) })
+	if proceed {
+		err = s.run()
+	}
+	if err != nil {
+		err = &Error{Op: "sweep", Test: t.Name(), Err: err}
+	}
+	return s.report, err
+}
+
+type sweep struct {
+	config
+	t      testing.TB
+	report Report
+}
+
+func (s *sweep) run() error {
+	start := time.Now()
+	if err := s.count(); err != nil {
+		return err
+	}
+	s.timeout = cmp.Or(s.timeout, 5*time.Second+10*time.Since(start))
+	faults, err := s.faults()
+	if err != nil {
+		return err
+	}
+
+	runs := make([]Run, len(faults))
+	var taken atomic.Int64
+	lanes, ctx := errgroup.WithContext(context.Background())
+	for range min(runtime.GOMAXPROCS(0), len(faults)) {
+		lanes.Go(func() error {
+			return withServer(s.t, nil, func(srv *server) (err error) {
+				for i := taken.Add(1) - 1; i < int64(len(faults)) && err == nil && ctx.Err() == nil; i = taken.Add(1) - 1 {
+					runs[i], err = s.try(srv, faults[i], s.timeout)
+				}
+				return err
+			})
+		})
+	}
+	if err := lanes.Wait(); err != nil {
+		return err
+	}
+	s.report.Runs, s.report.Elapsed = runs, time.Since(start)
+	return s.report.failure()
+}
+
+// count runs the scenario with no fault, to learn how many calls there are to fail.
+func (s *sweep) count() error {
+	return withServer(s.t, nil, func(srv *server) error {
+		run, err := s.try(srv, Fault{}, max(s.timeout, cleanLimit))
+		s.report.Clean, s.report.Allocations = run, srv.record.allocations()
+		switch {
+		case err != nil:
+			return err
+		case run.Failed || run.Err != "" || run.Outcome == Death || run.Outcome == Hang:
+			return fmt.Errorf("the scenario fails with no fault:\n%s", run.describe())
+		case s.report.Allocations == 0:
+			return errors.New("the scenario calls no C allocator once it is warm, so there is nothing to fail")
+		}
+		return nil
+	})
+}
+
+// faults lists the faults that this process is to try.
+func (s *sweep) faults() ([]Fault, error) {
+	if value := os.Getenv(replayEnv); value != "" {
+		number, onward := strings.CutSuffix(value, "+")
+		call, err := strconv.Atoi(number)
+		if err != nil || call < 1 || call > s.report.Allocations {
+			return nil, fmt.Errorf("%s=%q: want N or N+, with N from 1 to %d", replayEnv, value, s.report.Allocations)
+		}
+		return []Fault{{Call: call, Onward: onward}}, nil
+	}
+	var faults []Fault
+	for i := range s.report.Allocations {
+		mine, err := fuzz.InShard(i)
+		if err != nil {
+			return nil, err
+		}
+		if mine {
+			faults = append(faults, Fault{Call: i + 1})
+		}
+		if mine && s.onward {
+			faults = append(faults, Fault{Call: i + 1, Onward: true})
+		}
+	}
+	return faults, nil
+}
+
+func (s *sweep) try(srv *server, f Fault, limit time.Duration) (Run, error) {
+	run, err := srv.run(f, poisonA, limit)
+	if err != nil {
+		return run, err
+	}
+	if f.Call > 0 {
+		run.Replay = replayCommand(s.t, f)
+	}
+	run.Failed = s.fails(run)
+	return run, nil
+}
+
+func withServer(t testing.TB, env []string, use func(*server) error) (err error) {
+	srv, err := startServer(t, env...)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, srv.close()) }()
+	return use(srv)
+}
+
+// replayCommand needs -v, because a death in a library does not fail the test.
+func replayCommand(t testing.TB, f Fault) string {
+	command := replay.Command(replayEnv, f.String(), t.Name()) + " -v"
+	if testing.Short() {
+		command += " -short"
+	}
+	return command
+}

@@ -1,0 +1,61 @@
+// A shared library that mishandles failed allocations, as real ones do.
+#include <assert.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static void fill(void) {
+	char *block = malloc(8);
+	memset(block, 0, 8);
+	free(block);
+}
+
+int lib_crashes_twice(void) {
+	fill();
+	fill();
+	return 0;
+}
+
+int lib_asserts(void) {
+	char *block = malloc(8);
+	assert(block != NULL);
+	free(block);
+	return 0;
+}
+
+int lib_exits(void) {
+	char *block = malloc(8);
+	if (block == NULL) exit(-1);
+	free(block);
+	return 0;
+}
+
+void *lib_thread(void *unused) {
+	char *block = malloc(8);
+	*block = 0;
+	free(block);
+	return NULL;
+}
+
+int lib_crashes_on_its_thread(void) {
+	pthread_t thread;
+	return pthread_create(&thread, NULL, lib_thread, NULL) || pthread_join(thread, NULL) ? -1 : 0;
+}
+
+int lib_hangs(void) {
+	char *block = malloc(8);
+	while (block == NULL) pause();
+	free(block);
+	return 0;
+}
+
+int lib_leaks(void) {
+	char *first = malloc(8);
+	if (first == NULL) return -1;
+	char *second = malloc(8);
+	if (second == NULL) return -1;
+	free(first);
+	free(second);
+	return 0;
+}

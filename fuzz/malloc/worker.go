@@ -1,0 +1,93 @@
+//go:build linux && cgo
+
+package malloc
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/safehandle/safehandle/fuzz"
+)
+
+// testEnv names the test whose scenario a worker is to run.
+const testEnv = "SAFEHANDLE_MALLOC_TEST"
+
+// A result is what a worker that survives has to say. Each string is an
+// error's text, or empty.
+type result struct {
+	WarmUp string // the run without faults failed, so nothing else was tried
+	Err    string // from the scenario
+	Wrong  string
+	Held   string // from the ledgers
+	Blocks []Blocks
+}
+
+// started holds the running tests that have started workers.
+var started sync.Map
+
+// enter decides what a call from t is for. In the test's own process it
+// reports true. In a worker for t it does the work and ends the process. In a
+// worker that only passes by on its way to a subtest, it reports false.
+func enter(t testing.TB, work func(*record) result) (bool, error) {
+	if r := workerRecord(); r != nil {
+		if os.Getenv(testEnv) == t.Name() {
+			runtime.LockOSThread()
+			r.finish(work(r))
+		}
+		return false, nil
+	}
+	if _, again := started.LoadOrStore(t, true); again {
+		return false, errors.New("a worker stops at a test's first sweep or stale-byte check; give each its own t.Run")
+	}
+	t.Cleanup(func() { started.Delete(t) })
+	return true, nil
+}
+
+// attempt runs the scenario once to warm the libraries, then with the fault armed.
+func attempt(r *record, scenario func() error, c *config) (res result) {
+	startWarmUp()
+	if err := scenario(); err != nil {
+		return result{WarmUp: text(err)}
+	}
+	if err := c.verify(nil); err != nil {
+		return result{WarmUp: text(err)}
+	}
+	checkLedgers := fuzz.Watch(c.ledgers...)
+
+	r.arm()
+	err := scenario()
+	disarm()
+
+	res.Err = text(err)
+	if errors.Is(err, ErrWrongResult) {
+		res.Wrong = res.Err
+	} else {
+		res.Wrong = text(c.verify(err))
+	}
+	res.Held = text(checkLedgers())
+	res.Blocks = leakedBlocks()
+	// Bindings that free from finalizers or on other threads get a moment to do so.
+	for pause := time.Millisecond; pause < 20*time.Millisecond && slices.ContainsFunc(res.Blocks, Blocks.own); pause *= 4 {
+		runtime.GC()
+		time.Sleep(pause)
+		res.Blocks = leakedBlocks()
+	}
+	return res
+}
+
+// text returns err's message, never empty and short enough for the record.
+func text(err error) string {
+	if err == nil {
+		return ""
+	}
+	if err.Error() == "" {
+		return fmt.Sprintf("%T with no message", err)
+	}
+	return fmt.Sprintf("%.16000s", err.Error())
+}
