@@ -1,0 +1,113 @@
+package cuda
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/safehandle/safehandle/handle"
+)
+
+// A Context owns memory on one device. CUDA ties a context to a thread, so each
+// has an OS thread of its own, on which all its calls are made.
+type Context struct {
+	driver *Driver
+	thread *handle.Thread
+	handle *handle.Bound[context]
+	budget *handle.Budget
+}
+
+// NewContext makes a context on the device with the given number, counted from 0.
+func (d *Driver) NewContext(ordinal int) (_ *Context, err error) {
+	if ordinal < 0 || ordinal > math.MaxInt32 {
+		return nil, &Error{Op: "NewContext", Err: fmt.Errorf("there is no device %d", ordinal)}
+	}
+	dev, err := d.deviceGet(int32(ordinal))
+	if err != nil {
+		return nil, err
+	}
+	total, err := d.totalMem(dev)
+	if err != nil {
+		return nil, err
+	}
+
+	var scope handle.Scope
+	defer scope.End(&err)
+	thread := handle.NewThread()
+	scope.Add(thread)
+	h, err := handle.NewOn(thread,
+		func() (context, error) { return d.ctxCreate(dev) },
+		d.ctxDestroy,
+		handle.Name("CUDA context"))
+	if err != nil {
+		return nil, err
+	}
+	scope.Keep()
+	return &Context{d, thread, h, handle.NewBudget(int64(total))}, nil
+}
+
+// Close frees the context's memory, destroys it and ends its thread. If a copy
+// is in flight, those happen when it finishes.
+func (c *Context) Close() error { return c.thread.Close() }
+
+// Memory is a block of device memory.
+type Memory struct {
+	driver *Driver
+	handle *handle.Bound[devicePtr]
+	size   int
+}
+
+// Alloc returns size bytes of device memory, all zero. If the context would
+// then hold more than the device has, forgotten Memory is freed first; if that
+// is not enough, the error is [handle.ErrOverBudget].
+func (c *Context) Alloc(size int) (_ *Memory, err error) {
+	if size <= 0 {
+		return nil, &Error{Op: "Alloc", Err: fmt.Errorf("size %d is not positive", size)}
+	}
+	d := c.driver
+	h, err := handle.NewOn(c.thread,
+		func() (devicePtr, error) { return d.memAlloc(size) },
+		d.memFree,
+		handle.Parent(c.handle), handle.Weight(c.budget, int64(size)), handle.Name("CUDA memory"))
+	if err != nil {
+		return nil, err
+	}
+
+	// New device memory holds whatever was there before.
+	var scope handle.Scope
+	defer scope.End(&err)
+	scope.Add(h)
+	if err := h.Use(func(ptr devicePtr) error { return d.memZero(ptr, size) }); err != nil {
+		return nil, err
+	}
+	scope.Keep()
+	return &Memory{d, h, size}, nil
+}
+
+// Len returns the size of m in bytes.
+func (m *Memory) Len() int { return m.size }
+
+// Write copies src, which must have m's length, to the device.
+func (m *Memory) Write(src []byte) error {
+	if err := m.checkLen("Write", src); err != nil {
+		return err
+	}
+	return m.handle.Use(func(ptr devicePtr) error { return m.driver.copyUp(ptr, src) })
+}
+
+// Read copies m back into dst, which must have m's length.
+func (m *Memory) Read(dst []byte) error {
+	if err := m.checkLen("Read", dst); err != nil {
+		return err
+	}
+	return m.handle.Use(func(ptr devicePtr) error { return m.driver.copyBack(dst, ptr) })
+}
+
+// Close frees m.
+func (m *Memory) Close() error { return m.handle.Close() }
+
+func (m *Memory) checkLen(op string, host []byte) error {
+	if len(host) != m.size {
+		return &Error{Op: op, Err: fmt.Errorf("the slice has %d bytes and the device memory %d", len(host), m.size)}
+	}
+	return nil
+}
