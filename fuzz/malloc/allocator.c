@@ -55,7 +55,7 @@ typedef struct credit {
 	struct credit *next;
 } credit;
 
-static _Atomic sh_phase phase;
+static _Atomic shmalloc_phase phase;
 
 static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
 static void *table; // a tsearch tree of blocks, by address
@@ -64,22 +64,22 @@ static size_t quarantined;
 
 OURS static void leave_forked_child_alone(void) { phase = SH_OFF; }
 
-OURS void sh_enter(sh_phase next) {
+OURS void shmalloc_enter(shmalloc_phase next) {
 	if (next == SH_WARM_UP) pthread_atfork(NULL, NULL, leave_forked_child_alone);
-	if (next == SH_WARM_UP || next == SH_ARMED) sh_find_modules();
+	if (next == SH_WARM_UP || next == SH_ARMED) shmalloc_find_modules();
 	phase = next;
 }
 
-OURS static bool tracking(void) { return phase != SH_OFF && !sh_busy; }
+OURS static bool tracking(void) { return phase != SH_OFF && !shmalloc_busy; }
 
 OURS static void lock_table(void) {
-	sh_busy = true; // tsearch allocates
+	shmalloc_busy = true; // tsearch allocates
 	pthread_mutex_lock(&table_lock);
 }
 
 OURS static void unlock_table(void) {
 	pthread_mutex_unlock(&table_lock);
-	sh_busy = false;
+	shmalloc_busy = false;
 }
 
 OURS static int by_address(const void *a, const void *b) {
@@ -111,16 +111,16 @@ OURS static void remember(block b) {
 // origin if the block is one to remember.
 OURS static bool admit(block *b, void *caller) {
 	if (!tracking() || phase == SH_CHECK) return true;
-	sh_busy = true;
-	b->origin = sh_origin(caller);
-	sh_busy = false;
+	shmalloc_busy = true;
+	b->origin = shmalloc_origin(caller);
+	shmalloc_busy = false;
 	if (b->origin == NULL || phase != SH_ARMED) return true;
 
-	b->call = __atomic_add_fetch(&sh_worker->calls, 1, __ATOMIC_RELAXED);
-	if (b->call == sh_worker->fault) {
-		sh_worker->fault_thread = gettid();
-		sh_record_stack(&sh_worker->failed);
-	} else if (!sh_worker->onward || b->call < sh_worker->fault) {
+	b->call = __atomic_add_fetch(&shmalloc_worker->calls, 1, __ATOMIC_RELAXED);
+	if (b->call == shmalloc_worker->fault) {
+		shmalloc_worker->fault_thread = gettid();
+		shmalloc_record_stack(&shmalloc_worker->failed);
+	} else if (!shmalloc_worker->onward || b->call < shmalloc_worker->fault) {
 		return true;
 	}
 	errno = ENOMEM;
@@ -129,9 +129,9 @@ OURS static bool admit(block *b, void *caller) {
 
 // poison fills a block from an offset to its true end, which realloc may expose.
 OURS static void poison(void *address, size_t from) {
-	if (sh_worker == NULL || address == NULL) return;
+	if (shmalloc_worker == NULL || address == NULL) return;
 	size_t size = malloc_usable_size(address);
-	if (from < size) memset((char *)address + from, sh_worker->poison, size - from);
+	if (from < size) memset((char *)address + from, shmalloc_worker->poison, size - from);
 }
 
 OURS static void *allocate(size_t size, size_t alignment, family family, void *caller) {
@@ -154,7 +154,7 @@ OURS static block *lock_block(void *address, family family, void *caller) {
 	}
 	// A library may have a private operator new that calls malloc, so only
 	// the test binary's own code is held to the pairing.
-	if (b != NULL && b->family != family && sh_in_test_binary(caller) && sh_in_test_binary(b->origin)) {
+	if (b != NULL && b->family != family && shmalloc_in_test_binary(caller) && shmalloc_in_test_binary(b->origin)) {
 		fprintf(stderr, "mismatched deallocator: %s of a block from %s\n", deallocator_name[family], allocator_name[b->family]);
 		abort();
 	}
@@ -207,7 +207,7 @@ OURS void *calloc(size_t count, size_t size) {
 }
 
 OURS void *realloc(void *old, size_t size) {
-	if (sh_worker == NULL) return REAL(realloc)(old, size);
+	if (shmalloc_worker == NULL) return REAL(realloc)(old, size);
 	if (old == NULL) return allocate(size, 0, MALLOC, CALLER);
 	if (size == 0) {
 		deallocate(old, MALLOC, CALLER);
@@ -257,9 +257,9 @@ OURS static void *allocate_or_throw(size_t size, family family, void *caller) {
 	void *address = allocate(size, 0, family, caller);
 	if (address != NULL) return address;
 	// The C++ runtime may have come with a library that was opened locally.
-	sh_busy = true;
+	shmalloc_busy = true;
 	void (*throw_bad_alloc)(void) = dlsym(dlopen("libstdc++.so.6", RTLD_LAZY), "_ZSt17__throw_bad_allocv");
-	sh_busy = false;
+	shmalloc_busy = false;
 	if (throw_bad_alloc != NULL) throw_bad_alloc();
 	abort();
 }
@@ -278,7 +278,7 @@ OPERATORS(_Zna, _Zda, NEW_ARRAY)
 #endif
 
 typedef struct {
-	sh_leak *leaks;
+	shmalloc_leak *leaks;
 	size_t count, max;
 } leak_list;
 
@@ -292,11 +292,11 @@ static void list_if_leaked(const void *node, VISIT visit, void *arg) {
 		}
 	}
 	leak_list *list = arg;
-	if (list->count < list->max) list->leaks[list->count++] = (sh_leak){b->call, b->size, b->origin};
+	if (list->count < list->max) list->leaks[list->count++] = (shmalloc_leak){b->call, b->size, b->origin};
 }
 
-// sh_leaks lists up to max blocks that the armed run left, and returns how many.
-size_t sh_leaks(sh_leak *leaks, size_t max) {
+// shmalloc_leaks lists up to max blocks that the armed run left, and returns how many.
+size_t shmalloc_leaks(shmalloc_leak *leaks, size_t max) {
 	leak_list list = {leaks, 0, max};
 	lock_table();
 	for (credit *c = credits; c != NULL; c = c->next) c->spent = false;

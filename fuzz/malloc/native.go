@@ -30,16 +30,16 @@ import (
 const (
 	serverEnv   = C.SH_SERVER_ENV
 	probeSignal = syscall.Signal(C.SH_PROBE_SIGNAL)
-	recordSize  = C.sizeof_sh_record
+	recordSize  = C.sizeof_shmalloc_record
 )
 
 // A record is the memory that a test shares with its current worker.
-type record C.sh_record
+type record C.shmalloc_record
 
 func recordAt(memory []byte) *record { return (*record)(unsafe.Pointer(&memory[0])) }
 
 // workerRecord returns nil unless this process is a worker.
-func workerRecord() *record { return (*record)(C.sh_worker) }
+func workerRecord() *record { return (*record)(C.shmalloc_worker) }
 
 // reset prepares the record for a new worker.
 func (r *record) reset(f Fault, poison byte) {
@@ -92,31 +92,31 @@ func (r *record) finish(res result) {
 	C._exit(0)
 }
 
-func startWarmUp() { C.sh_enter(C.SH_WARM_UP) }
-func disarm()      { C.sh_enter(C.SH_CHECK) }
+func startWarmUp() { C.shmalloc_enter(C.SH_WARM_UP) }
+func disarm()      { C.shmalloc_enter(C.SH_CHECK) }
 
 // arm starts counting allocator calls. The caller is locked to its thread.
 func (r *record) arm() {
-	C.sh_watch_deaths()
+	C.shmalloc_watch_deaths()
 	r.scenario_thread = C.int(syscall.Gettid())
-	C.sh_enter(C.SH_ARMED)
-	C.sh_poison_stack()
+	C.shmalloc_enter(C.SH_ARMED)
+	C.shmalloc_poison_stack()
 }
 
 // leakedBlocks returns what the armed run left allocated, grouped by origin.
 func leakedBlocks() []Blocks {
-	var leaks []C.sh_leak
+	var leaks []C.shmalloc_leak
 	for size := 64; len(leaks) == cap(leaks); size *= 8 {
-		leaks = make([]C.sh_leak, size)
-		leaks = leaks[:C.sh_leaks(&leaks[0], C.size_t(size))]
+		leaks = make([]C.shmalloc_leak, size)
+		leaks = leaks[:C.shmalloc_leaks(&leaks[0], C.size_t(size))]
 	}
 	var groups []Blocks
 	index := map[unsafe.Pointer]int{}
 	for _, leak := range leaks {
 		i, seen := index[leak.origin]
 		if !seen {
-			var frame C.sh_frame
-			C.sh_describe(leak.origin, &frame)
+			var frame C.shmalloc_frame
+			C.shmalloc_describe(leak.origin, &frame)
 			i = len(groups)
 			index[leak.origin] = i
 			groups = append(groups, Blocks{Origin: site(&frame), FirstCall: int(leak.call)})
@@ -128,7 +128,7 @@ func leakedBlocks() []Blocks {
 	return groups
 }
 
-func sites(stack *C.sh_stack) []Site {
+func sites(stack *C.shmalloc_stack) []Site {
 	var list []Site
 	for i := range min(stack.depth, C.SH_MAX_FRAMES) {
 		list = append(list, site(&stack.frames[i]))
@@ -136,7 +136,7 @@ func sites(stack *C.sh_stack) []Site {
 	return list
 }
 
-func site(frame *C.sh_frame) Site {
+func site(frame *C.shmalloc_frame) Site {
 	s := Site{Library: C.GoString(&frame.library[0]), Function: C.GoString(&frame.function[0])}
 	if s.Library == "" {
 		// Workers run this same binary, but may have loaded it elsewhere.

@@ -25,12 +25,12 @@ typedef struct {
 	char library[64];   // empty for the test binary
 	char function[192]; // empty when no exported symbol covers the address
 	uintptr_t offset;   // from the start of the library
-} sh_frame;
+} shmalloc_frame;
 
 typedef struct {
 	int depth;
-	sh_frame frames[SH_MAX_FRAMES];
-} sh_stack;
+	shmalloc_frame frames[SH_MAX_FRAMES];
+} shmalloc_stack;
 
 // A record is memory shared by the test, a fork server and its current worker.
 // It outlives a worker that dies.
@@ -44,34 +44,34 @@ typedef struct {
 	int pid;
 	int scenario_thread, fault_thread;
 	int64_t calls;
-	sh_stack failed; // where the fault struck
-	sh_stack last;   // where the worker crashed, exited or was probed
+	shmalloc_stack failed; // where the fault struck
+	shmalloc_stack last;   // where the worker crashed, exited or was probed
 	int last_signal; // 0 for an exit
 	int result_len;
 	char result_json[SH_RESULT_BYTES];
-} sh_record;
+} shmalloc_record;
 
 // server.c. Non-null only in a worker.
-extern sh_record *sh_worker;
+extern shmalloc_record *shmalloc_worker;
 
 // allocator.c
-typedef enum { SH_OFF, SH_WARM_UP, SH_ARMED, SH_CHECK } sh_phase;
+typedef enum { SH_OFF, SH_WARM_UP, SH_ARMED, SH_CHECK } shmalloc_phase;
 typedef struct {
 	int64_t call;
 	size_t size;
 	void *origin;
-} sh_leak;
-void sh_enter(sh_phase);
-size_t sh_leaks(sh_leak *leaks, size_t max);
+} shmalloc_leak;
+void shmalloc_enter(shmalloc_phase);
+size_t shmalloc_leaks(shmalloc_leak *leaks, size_t max);
 
 // stack.c
-extern __thread bool sh_busy; // this thread is in our bookkeeping: only forward its calls
-void sh_find_modules(void);
-bool sh_in_test_binary(void *pc);
-void *sh_origin(void *caller);
-void sh_describe(void *pc, sh_frame *);
-void sh_record_stack(sh_stack *);
-void sh_watch_deaths(void);
-void sh_poison_stack(void);
+extern __thread bool shmalloc_busy; // this thread is in our bookkeeping: only forward its calls
+void shmalloc_find_modules(void);
+bool shmalloc_in_test_binary(void *pc);
+void *shmalloc_origin(void *caller);
+void shmalloc_describe(void *pc, shmalloc_frame *);
+void shmalloc_record_stack(shmalloc_stack *);
+void shmalloc_watch_deaths(void);
+void shmalloc_poison_stack(void);
 
 #endif

@@ -17,7 +17,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-sh_record *sh_worker;
+shmalloc_record *shmalloc_worker;
 
 static void die(const char *call) {
 	perror(call);
@@ -31,7 +31,7 @@ __attribute__((constructor(101))) static void serve(void) {
 	// the array that Go walks to find the auxiliary vector.
 	*enabled = '\0';
 
-	sh_record *record = mmap(NULL, sizeof *record, PROT_READ | PROT_WRITE, MAP_SHARED, SH_RECORD_FD, 0);
+	shmalloc_record *record = mmap(NULL, sizeof *record, PROT_READ | PROT_WRITE, MAP_SHARED, SH_RECORD_FD, 0);
 	if (record == MAP_FAILED) die("mmap");
 	close(SH_RECORD_FD);
 	setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
@@ -47,7 +47,7 @@ __attribute__((constructor(101))) static void serve(void) {
 			close(SH_REQUEST_FD);
 			close(SH_STATUS_FD);
 			record->pid = getpid();
-			sh_worker = record;
+			shmalloc_worker = record;
 			return;
 		}
 		int status;

@@ -19,7 +19,7 @@
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
-__thread bool sh_busy;
+__thread bool shmalloc_busy;
 
 typedef struct {
 	uintptr_t start, end;
@@ -63,7 +63,7 @@ static int note_module(struct dl_phdr_info *module, size_t size, void *unused) {
 	return 0;
 }
 
-void sh_find_modules(void) {
+void shmalloc_find_modules(void) {
 	dl_iterate_phdr(note_module, NULL);
 	for (size_t i = 0; i < COUNT(runtime_names); i++) {
 		Dl_info info;
@@ -75,7 +75,7 @@ void sh_find_modules(void) {
 	}
 }
 
-OURS bool sh_in_test_binary(void *pc) { return within(&test_binary, 1, pc); }
+OURS bool shmalloc_in_test_binary(void *pc) { return within(&test_binary, 1, pc); }
 
 OURS static bool is_blameless(void *pc) {
 	extern char __start_safehandle_malloc[], __stop_safehandle_malloc[];
@@ -90,10 +90,10 @@ OURS static _Unwind_Reason_Code find_origin(struct _Unwind_Context *context, voi
 	return _URC_END_OF_STACK;
 }
 
-// sh_origin returns the code to blame for a call that returns to caller, or NULL
+// shmalloc_origin returns the code to blame for a call that returns to caller, or NULL
 // if the call is not the scenario's. It unwinds, which is slow, only when the
 // caller is a system library's function such as fopen.
-OURS void *sh_origin(void *caller) {
+OURS void *shmalloc_origin(void *caller) {
 	void *origin = (char *)caller - 1;
 	if (within(loader, 1, origin)) return NULL;
 	if (is_blameless(origin)) {
@@ -103,34 +103,34 @@ OURS void *sh_origin(void *caller) {
 	return within(runtime_code, COUNT(runtime_code), origin) ? NULL : origin;
 }
 
-OURS void sh_describe(void *pc, sh_frame *frame) {
+OURS void shmalloc_describe(void *pc, shmalloc_frame *frame) {
 	Dl_info info = {.dli_fname = "unmapped or generated code"};
 	dladdr(pc, &info);
-	snprintf(frame->library, sizeof frame->library, "%s", sh_in_test_binary(pc) ? "" : basename(info.dli_fname));
+	snprintf(frame->library, sizeof frame->library, "%s", shmalloc_in_test_binary(pc) ? "" : basename(info.dli_fname));
 	snprintf(frame->function, sizeof frame->function, "%s", info.dli_sname ? info.dli_sname : "");
 	frame->offset = (uintptr_t)pc - (uintptr_t)info.dli_fbase;
 }
 
 OURS static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *arg) {
-	sh_stack *stack = arg;
+	shmalloc_stack *stack = arg;
 	int interrupted;
 	char *pc = (char *)_Unwind_GetIPInfo(context, &interrupted);
 	if (pc == NULL) return _URC_END_OF_STACK;
 	if (!interrupted) pc--; // a return address may belong to the next function
 	if (!is_blameless(pc)) {
-		sh_describe(pc, &stack->frames[stack->depth]);
+		shmalloc_describe(pc, &stack->frames[stack->depth]);
 		stack->depth++;
 	}
 	return stack->depth < SH_MAX_FRAMES ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
-// sh_record_stack stops at the first Go frame, for which there are no unwind tables.
-OURS void sh_record_stack(sh_stack *stack) {
-	bool was_busy = sh_busy;
-	sh_busy = true;
+// shmalloc_record_stack stops at the first Go frame, for which there are no unwind tables.
+OURS void shmalloc_record_stack(shmalloc_stack *stack) {
+	bool was_busy = shmalloc_busy;
+	shmalloc_busy = true;
 	stack->depth = 0;
 	_Unwind_Backtrace(add_frame, stack);
-	sh_busy = was_busy;
+	shmalloc_busy = was_busy;
 }
 
 // wild_caller returns the caller of a bad function pointer, if calling one
@@ -157,17 +157,17 @@ OURS static void on_signal(int signal, siginfo_t *info, void *context) {
 	if (!handling_signal) {
 		void *caller = wild_caller(signal, info, context);
 		if (caller != NULL) {
-			sh_describe(caller, &sh_worker->last.frames[0]);
-			sh_worker->last.depth = 1;
+			shmalloc_describe(caller, &shmalloc_worker->last.frames[0]);
+			shmalloc_worker->last.depth = 1;
 		} else {
-			sh_record_stack(&sh_worker->last);
+			shmalloc_record_stack(&shmalloc_worker->last);
 		}
-		__atomic_store_n(&sh_worker->last_signal, signal, __ATOMIC_RELEASE);
+		__atomic_store_n(&shmalloc_worker->last_signal, signal, __ATOMIC_RELEASE);
 	}
 	if (signal == SH_PROBE_SIGNAL) return;
 
-	bool was_busy = sh_busy;
-	sh_busy = handling_signal = true;
+	bool was_busy = shmalloc_busy;
+	shmalloc_busy = handling_signal = true;
 	const struct sigaction *next = &previous[signal];
 	if (next->sa_handler == SIG_DFL || next->sa_handler == SIG_IGN) {
 		sigaction(signal, next, NULL);
@@ -177,20 +177,20 @@ OURS static void on_signal(int signal, siginfo_t *info, void *context) {
 	} else {
 		next->sa_handler(signal);
 	}
-	sh_busy = was_busy;
+	shmalloc_busy = was_busy;
 	handling_signal = false;
 }
 
 OURS static void on_exit_called(void) {
-	sh_enter(SH_OFF);
+	shmalloc_enter(SH_OFF);
 	if (handling_signal) return;
-	sh_record_stack(&sh_worker->last);
-	sh_worker->last_signal = 0;
+	shmalloc_record_stack(&shmalloc_worker->last);
+	shmalloc_worker->last_signal = 0;
 }
 
-// sh_watch_deaths runs after the warm-up, so that it comes before the signal
+// shmalloc_watch_deaths runs after the warm-up, so that it comes before the signal
 // and exit handlers that libraries install when they start.
-void sh_watch_deaths(void) {
+void shmalloc_watch_deaths(void) {
 	static const int signals[] = {SIGSEGV, SIGBUS, SIGABRT, SIGILL, SIGFPE, SIGTRAP, SH_PROBE_SIGNAL};
 	struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
 	sigfillset(&action.sa_mask);
@@ -201,9 +201,9 @@ void sh_watch_deaths(void) {
 #endif
 }
 
-// sh_poison_stack fills the part of this thread's C stack that later calls will use.
-OURS void sh_poison_stack(void) {
+// shmalloc_poison_stack fills the part of this thread's C stack that later calls will use.
+OURS void shmalloc_poison_stack(void) {
 	char unused[64 << 10];
-	memset(unused, sh_worker->poison, sizeof unused);
+	memset(unused, shmalloc_worker->poison, sizeof unused);
 	__asm__ volatile("" : : "r"(unused) : "memory");
 }

@@ -142,7 +142,7 @@ func compareFiles(pathA, pathB string) (d Difference, err error) {
 		a, errA := readers[0].ReadByte()
 		b, errB := readers[1].ReadByte()
 		for _, err := range []error{errA, errB} {
-			if err != nil && err != io.EOF {
+			if err != nil && !errors.Is(err, io.EOF) {
 				return d, err
 			}
 		}

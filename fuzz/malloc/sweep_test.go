@@ -322,4 +322,3 @@ func TestWorkersLeaveNoFiles(t *testing.T) {
 		t.Errorf("left %v, %v", left, err)
 	}
 }
-
