@@ -12,8 +12,9 @@ import (
 )
 
 // run forks a worker and says what became of it. The error is for a worker
-// that never got as far as arming the fault.
-func (s *server) run(f Fault, poison byte, limit time.Duration) (Run, error) {
+// that never got as far as arming the fault. usual is what is left allocated
+// even with no fault, and so says nothing about this one.
+func (s *server) run(f Fault, poison byte, limit time.Duration, usual []Blocks) (Run, error) {
 	end, err := s.fork(f, poison, limit)
 	if err != nil {
 		return Run{}, err
@@ -24,6 +25,9 @@ func (s *server) run(f Fault, poison byte, limit time.Duration) (Run, error) {
 	case res.WarmUp != "":
 		return run, fmt.Errorf("the scenario fails with no fault: %s", res.WarmUp)
 	case survived:
+		res.Blocks = slices.DeleteFunc(res.Blocks, func(b Blocks) bool {
+			return slices.ContainsFunc(usual, func(u Blocks) bool { return b.Origin == u.Origin && b.Bytes <= u.Bytes })
+		})
 		run.judge(res)
 		if run.Outcome > CleanError {
 			run.Output = s.readOutput()

@@ -22,6 +22,7 @@ import (
 	"fmt"
 	"reflect"
 	"runtime"
+	"slices"
 	"sync/atomic"
 	"syscall"
 	"unsafe"
@@ -111,15 +112,18 @@ func leakedBlocks() []Blocks {
 		leaks = leaks[:C.shmalloc_leaks(&leaks[0], C.size_t(size))]
 	}
 	var groups []Blocks
-	index := map[unsafe.Pointer]int{}
+	index := map[unsafe.Pointer]int{} // naming an address is slow
 	for _, leak := range leaks {
 		i, seen := index[leak.origin]
 		if !seen {
 			var frame C.shmalloc_frame
 			C.shmalloc_describe(leak.origin, &frame)
-			i = len(groups)
+			origin := site(&frame)
+			if i = slices.IndexFunc(groups, func(b Blocks) bool { return b.Origin == origin }); i < 0 {
+				i = len(groups)
+				groups = append(groups, Blocks{Origin: origin, FirstCall: int(leak.call)})
+			}
 			index[leak.origin] = i
-			groups = append(groups, Blocks{Origin: site(&frame), FirstCall: int(leak.call)})
 		}
 		groups[i].Count++
 		groups[i].Bytes += int64(leak.size)

@@ -106,7 +106,7 @@ type Run struct {
 
 	Err    string   // the scenario's error
 	Held   string   // what the handle and ledger checks said
-	Blocks []Blocks // the C memory left
+	Blocks []Blocks // the C memory left, unless the run with no fault leaves as much
 	Output string   // the end of what the worker printed, unless it succeeded or failed cleanly
 	Replay string   // a shell command that repeats this run alone
 }
@@ -215,7 +215,7 @@ func (r Report) String() string {
 		fmt.Fprintf(&b, "\nnot reached, because the number of calls varies: %s", faultList(slices.Concat(missed...)))
 	}
 	if r.Clean.Outcome != Success {
-		fmt.Fprintf(&b, "\nwith no fault: %s", r.Clean.headline())
+		fmt.Fprintf(&b, "\nwith no fault: %s", r.Clean.describe())
 	}
 	list := func(title string, match func(Run) bool) {
 		for i, group := range r.groups(match) {

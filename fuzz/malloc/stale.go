@@ -107,7 +107,7 @@ func writePoisoned(t testing.TB, poison byte, dest string) (names []string, err 
 		return nil, err
 	}
 	err = withServer(t, []string{outputEnv + "=" + dir}, func(srv *server) error {
-		run, err := srv.run(Fault{}, poison, cleanLimit)
+		run, err := srv.run(Fault{}, poison, cleanLimit, nil)
 		if err == nil && run.Outcome != Success {
 			err = fmt.Errorf("writing under poison %#x: %s", poison, run.describe())
 		}

@@ -150,7 +150,7 @@ func (s *sweep) faults() ([]Fault, error) {
 }
 
 func (s *sweep) try(srv *server, f Fault, limit time.Duration) (Run, error) {
-	run, err := srv.run(f, poisonA, limit)
+	run, err := srv.run(f, poisonA, limit, s.report.Clean.Blocks)
 	if err != nil {
 		return run, err
 	}

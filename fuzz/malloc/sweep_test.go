@@ -190,6 +190,14 @@ func TestThirdPartyTroubleIsListedApart(t *testing.T) {
 			}
 		})
 	}
+	t.Run("a steady leak is listed once", func(t *testing.T) {
+		report := malloc.Sweep(t, func() error {
+			return errors.Join(faulty.CallLibrary(path, "lib_always_leaks"), faulty.SoundArray(2))
+		})
+		if report.Count(malloc.CleanError) != 4 || !strings.Contains(report.String(), "with no fault: leak of memory from lib_always_leaks") {
+			t.Error("want the leak in the run with no fault alone")
+		}
+	})
 	t.Run("Strict", func(t *testing.T) {
 		_, err := malloc.RunSweep(t, func() error { return faulty.CallLibrary(path, "lib_leaks") }, malloc.Strict())
 		wantError(t, err, "leak of memory from lib_leaks")

@@ -50,6 +50,8 @@ int lib_hangs(void) {
 	return 0;
 }
 
+int lib_always_leaks(void) { return malloc(8) ? 0 : -1; }
+
 int lib_leaks(void) {
 	char *first = malloc(8);
 	if (first == NULL) return -1;

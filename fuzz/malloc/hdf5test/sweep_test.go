@@ -1,0 +1,146 @@
+//go:build linux && cgo
+
+package hdf5test
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"reflect"
+	"testing"
+
+	"github.com/ebitengine/purego"
+
+	"github.com/safehandle/safehandle/fuzz/malloc"
+	"github.com/safehandle/safehandle/fuzz/malloc/internal/rate"
+	"github.com/safehandle/safehandle/hdf5x"
+)
+
+var deep = flag.Bool("deep", false, "turn off libhdf5's free lists, and also fail every call from the Nth on")
+
+func sweep(t *testing.T, scenario func() error, opts ...malloc.Option) {
+	if *deep {
+		var setLimits func(a, b, c, d, e, f int32) int32
+		purego.RegisterLibFunc(&setLimits, purego.RTLD_DEFAULT, "H5set_free_list_limits")
+		if err := hdf5x.Exclusive(func() error {
+			if setLimits(0, 0, 0, 0, 0, 0) < 0 {
+				return errors.New("H5set_free_list_limits failed")
+			}
+			return nil
+		}); err != nil {
+			t.Fatal(err)
+		}
+		opts = append(opts, malloc.Onward())
+	}
+	malloc.Sweep(t, scenario, opts...)
+}
+
+// withFile calls use on a file that was just opened, and closes it.
+func withFile(open func(string, ...hdf5x.FileOption) (*hdf5x.File, error), path string, use func(*hdf5x.File) error) error {
+	f, err := open(path)
+	if err != nil {
+		return err
+	}
+	err = use(f)
+	return errors.Join(err, f.Close())
+}
+
+func overwrite(path string, _ ...hdf5x.FileOption) (*hdf5x.File, error) {
+	return hdf5x.Create(path, hdf5x.Overwrite())
+}
+
+// same passes on a failed read, and turns a wrong one into ErrWrongResult.
+func same[T any](want T) func(T, error) error {
+	return func(got T, err error) error {
+		if err == nil && !reflect.DeepEqual(got, want) {
+			return fmt.Errorf("%w: read %v, want %v", malloc.ErrWrongResult, got, want)
+		}
+		return err
+	}
+}
+
+// inTurn runs steps as far as the first error.
+func inTurn(steps ...func() error) error {
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+type particle struct {
+	Kind   int8
+	Mass   float64
+	Label  string
+	Weight hdf5x.LongDouble
+}
+
+var electron = particle{1, 9.1e-31, "electron", 1e80}
+
+func writeAttrs(f *hdf5x.File) error {
+	g, err := f.CreateGroup("data/0")
+	if err != nil {
+		return err
+	}
+	return inTurn(
+		func() error { return f.SetAttr("author", "Ada") },
+		func() error { return g.SetAttr("spacing", 1) },
+		func() error { return g.SetAttr("spacing", []float64{0.5, 2}) },
+		func() error { return g.SetAttr("species", electron) })
+}
+
+func readAttrs(f *hdf5x.File) error {
+	g, err := f.OpenGroup("data/0")
+	if err != nil {
+		return err
+	}
+	return inTurn(
+		func() error { return same("Ada")(hdf5x.Attr[string](f, "author")) },
+		func() error { return same([]string{"data"})(f.Names()) },
+		func() error { return same([]string{"spacing", "species"})(g.AttrNames()) },
+		func() error { return same([]float64{0.5, 2})(hdf5x.Attr[[]float64](g, "spacing")) },
+		func() error { return same(electron)(hdf5x.Attr[particle](g, "species")) })
+}
+
+// sweepWrite checks Overwrite's promise: after any failure the old file is
+// still there, and after a nil Close the new one is whole.
+func sweepWrite(t *testing.T, write, read func(*hdf5x.File) error) {
+	path := filepath.Join(t.TempDir(), "out.h5")
+	var closeErr, writeErr error
+	sweep(t, func() error {
+		if err := os.WriteFile(path, []byte("old"), 0o600); err != nil {
+			return err
+		}
+		f, err := overwrite(path)
+		if closeErr = err; err != nil {
+			return err
+		}
+		writeErr = write(f)
+		closeErr = f.Close()
+		return errors.Join(writeErr, closeErr)
+	}, malloc.Check(func(error) error {
+		switch {
+		case closeErr != nil:
+			return same([]byte("old"))(os.ReadFile(path))
+		case writeErr != nil:
+			return withFile(hdf5x.Open, path, func(*hdf5x.File) error { return nil })
+		}
+		return withFile(hdf5x.Open, path, read)
+	}))
+}
+
+func sweepRead(t *testing.T, write, read func(*hdf5x.File) error) {
+	path := filepath.Join(t.TempDir(), "in.h5")
+	if err := withFile(hdf5x.Create, path, write); err != nil {
+		t.Fatal(err)
+	}
+	sweep(t, func() error { return withFile(hdf5x.Open, path, read) })
+}
+
+func TestWriteAttributes(t *testing.T) { sweepWrite(t, writeAttrs, readAttrs) }
+func TestReadAttributes(t *testing.T)  { sweepRead(t, writeAttrs, readAttrs) }
+
+func BenchmarkSweep(b *testing.B) { rate.Measure(b, "TestWriteAttributes") }
