@@ -36,11 +36,10 @@ func (s *server) run(f Fault, poison byte, limit time.Duration, usual []Blocks) 
 	}
 
 	run.Output = s.readOutput()
-	switch {
-	case end.hung:
+	if end.hung {
 		run.Outcome, run.Stack = Hang, end.hangStack
 		run.Detail = fmt.Sprintf("still running after %v", limit.Round(time.Millisecond))
-	default:
+	} else {
 		run.Outcome, run.Stack = Death, s.record.lastStack()
 		run.Detail = fmt.Sprintf("exit status %d", end.status.ExitStatus())
 		if signal := s.record.takeSignal(); signal != 0 {
@@ -79,12 +78,11 @@ func (r *Run) locate() {
 	if len(r.Stack) > 0 {
 		r.Site = r.Stack[0]
 	}
-	// The C unwinder cannot see past Go's first frame, but Go's traceback can.
 	// A panic is Go's death even if a library survived a signal earlier.
-	panicked := goPanic.FindString(r.Output)
-	if panicked != "" && r.Outcome == Death {
-		r.Detail, r.Site, r.Stack = panicked, Site{}, nil
+	if panicked := goPanic.FindStringSubmatch(r.Output); panicked != nil && !goSignal.MatchString(r.Output) {
+		r.Detail, r.Site, r.Stack = panicked[1], Site{}, nil
 	}
+	// The C unwinder cannot see past Go's first frame, but Go's traceback can.
 	if r.Site.Library == GoCode || r.Site == (Site{}) {
 		if function := goFunction(r.Output, r.Outcome == Hang); function != "" {
 			r.Site = Site{Library: GoCode, Function: function}
@@ -93,7 +91,10 @@ func (r *Run) locate() {
 }
 
 var (
-	goPanic = regexp.MustCompile(`(?m)^(panic|fatal error): .*`)
+	// A library may print "fatal error" too, but then either no traceback
+	// follows, or one that starts with the signal that it raised.
+	goPanic  = regexp.MustCompile(`(?m)^((?:panic|fatal error): .*)(?s:.*)^goroutine `)
+	goSignal = regexp.MustCompile(`(?m)^SIG[A-Z]+: `)
 	// cgoStub matches the prefix of the C function through which Go calls C.name.
 	cgoStub = regexp.MustCompile(`^_cgo_[0-9a-f]+_C2?func_`)
 	// goFrame matches a line of a traceback that names a function.

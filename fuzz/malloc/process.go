@@ -132,6 +132,7 @@ func (s *server) close() (err error) {
 // workerFlags selects t alone, and passes on -short and the test package's own flags.
 func workerFlags(t testing.TB) []string {
 	flags := []string{"-test.run=^" + strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^") + "$"}
+	flags = append(flags, "-test.v") // or what it logs is printed only if it ends
 	flag.Visit(func(f *flag.Flag) {
 		if f.Name == "test.short" || !strings.HasPrefix(f.Name, "test.") {
 			flags = append(flags, fmt.Sprintf("-%s=%s", f.Name, f.Value))
@@ -222,5 +223,8 @@ func (s *server) readOutput() string {
 	size, _ := s.output.Seek(0, io.SeekEnd) // on failure there is nothing to show
 	data := make([]byte, min(size, limit))
 	n, _ := s.output.ReadAt(data, size-int64(len(data)))
-	return string(data[:n])
+	return testStatus.ReplaceAllString(string(data[:n]), "")
 }
+
+// testStatus matches the lines with which -test.v marks progress.
+var testStatus = regexp.MustCompile(`(?m)^=== .*\n`)

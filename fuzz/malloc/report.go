@@ -29,7 +29,7 @@ const (
 	Success     Outcome = iota // the scenario returned nil
 	CleanError                 // it returned an error and left nothing behind
 	Leak                       // C memory, a handle or a ledger's resource was left
-	WrongResult                // see [ErrWrongResult] and [Check]
+	WrongResult                // see [ErrWrongResult] and [Check]; t.Error in a worker counts too
 	Hang                       // the worker outlived its time limit
 	Death                      // the worker crashed, aborted, panicked or exited
 )

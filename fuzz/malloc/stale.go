@@ -183,6 +183,9 @@ func Dirty[T any](v T) T {
 func dirty(v reflect.Value, poison byte) {
 	switch v.Kind() {
 	case reflect.Array, reflect.Slice:
+		if kind := v.Type().Elem().Kind(); kind != reflect.Struct && kind != reflect.Array && kind != reflect.Slice {
+			return
+		}
 		for i := range v.Len() {
 			dirty(v.Index(i), poison)
 		}

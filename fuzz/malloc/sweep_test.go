@@ -230,6 +230,16 @@ func TestCheckRunsWithoutFaults(t *testing.T) {
 	}
 }
 
+func TestErrorfInAWorkerIsAWrongResult(t *testing.T) {
+	_, err := malloc.RunSweep(t, func() error {
+		if got, _ := faulty.SumTo(10); got != 55 {
+			t.Errorf("the sum is %d", got)
+		}
+		return nil
+	})
+	wantError(t, err, "wrong result", "the sum is 0")
+}
+
 func TestLedgerLeakFailsUnlessTolerated(t *testing.T) {
 	open := 0
 	scenario := func() error {

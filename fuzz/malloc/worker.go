@@ -3,6 +3,7 @@
 package malloc
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -38,7 +39,12 @@ func enter(t testing.TB, work func(*record) result) (bool, error) {
 	if r := workerRecord(); r != nil {
 		if os.Getenv(testEnv) == t.Name() {
 			runtime.LockOSThread()
-			r.finish(work(r))
+			failedEarlier := t.Failed()
+			res := work(r)
+			if t.Failed() && !failedEarlier {
+				res.Wrong = cmp.Or(res.Wrong, "the test was marked as failed")
+			}
+			r.finish(res)
 		}
 		return false, nil
 	}

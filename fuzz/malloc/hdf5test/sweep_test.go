@@ -11,8 +11,6 @@ import (
 	"reflect"
 	"testing"
 
-	"github.com/ebitengine/purego"
-
 	"github.com/safehandle/safehandle/fuzz/malloc"
 	"github.com/safehandle/safehandle/fuzz/malloc/internal/rate"
 	"github.com/safehandle/safehandle/hdf5x"
@@ -22,14 +20,7 @@ var deep = flag.Bool("deep", false, "turn off libhdf5's free lists, and also fai
 
 func sweep(t *testing.T, scenario func() error, opts ...malloc.Option) {
 	if *deep {
-		var setLimits func(a, b, c, d, e, f int32) int32
-		purego.RegisterLibFunc(&setLimits, purego.RTLD_DEFAULT, "H5set_free_list_limits")
-		if err := hdf5x.Exclusive(func() error {
-			if setLimits(0, 0, 0, 0, 0, 0) < 0 {
-				return errors.New("H5set_free_list_limits failed")
-			}
-			return nil
-		}); err != nil {
+		if err := hdf5x.Exclusive(dropFreeLists); err != nil {
 			t.Fatal(err)
 		}
 		opts = append(opts, malloc.Onward())

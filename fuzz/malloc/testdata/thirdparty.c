@@ -1,6 +1,7 @@
 // A shared library that mishandles failed allocations, as real ones do.
 #include <assert.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -19,6 +20,7 @@ int lib_crashes_twice(void) {
 
 int lib_asserts(void) {
 	char *block = malloc(8);
+	if (block == NULL) fputs("fatal error: as a compiler would say\n", stderr);
 	assert(block != NULL);
 	free(block);
 	return 0;
