@@ -43,9 +43,10 @@ func Example_existingBindings() {
 		return
 	}
 	fmt.Println(file.Close())
-	fmt.Println(tex.Use(func(*texture) error { return nil }))
+	err = tex.Use(func(*texture) error { return nil })
+	fmt.Println(errors.Is(err, handle.ErrClosed))
 	// Output:
 	// texture released
 	// <nil>
-	// handle: closed
+	// true
 }

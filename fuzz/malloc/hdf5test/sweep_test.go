@@ -11,6 +11,7 @@ import (
 	"reflect"
 	"testing"
 
+	"github.com/safehandle/safehandle/fuzz/hdf5fuzz"
 	"github.com/safehandle/safehandle/fuzz/malloc"
 	"github.com/safehandle/safehandle/fuzz/malloc/internal/rate"
 	"github.com/safehandle/safehandle/hdf5x"
@@ -25,7 +26,7 @@ func sweep(t *testing.T, scenario func() error, opts ...malloc.Option) {
 		}
 		opts = append(opts, malloc.Onward())
 	}
-	malloc.Sweep(t, scenario, opts...)
+	malloc.Sweep(t, scenario, append(opts, malloc.Ledgers(hdf5fuzz.Ledger()))...)
 }
 
 // withFile calls use on a file that was just opened, and closes it.

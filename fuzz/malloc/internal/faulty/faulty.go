@@ -89,6 +89,8 @@ func WaitsInGo() error {
 }
 
 // ForgetsHandle leaves a handle open when a later step fails.
+//
+//handlecheck:ignore the leak is the fixture
 func ForgetsHandle() error {
 	h := handle.Own(1, func(int) error { return nil })
 	if err := SoundArray(0); err != nil {
