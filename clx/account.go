@@ -1,0 +1,83 @@
+package clx
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/safehandle/safehandle/clx/internal/cl"
+	"github.com/safehandle/safehandle/handle"
+)
+
+// An account keeps a context's memory within its budget. Drivers allocate
+// lazily: they accept a buffer that cannot fit, and die at its first use.
+type account struct {
+	budget    *handle.Budget
+	lingering atomic.Int64 // bytes released, which enqueued commands may still hold
+	lowWater  atomic.Int64 // the least in use since the last collection
+}
+
+// minGrowth is how much memory may be taken before a collection is worth its cost.
+const minGrowth = 256 << 20
+
+func newAccount(d Device, budget *handle.Budget) *account {
+	if budget == nil {
+		limit := d.GlobalMemory / 10 * 9
+		if d.SharesHostMemory {
+			limit = min(d.GlobalMemory, containerMemory()) / 2
+		}
+		budget = handle.NewBudget(limit)
+	}
+	return &account{budget: budget}
+}
+
+// containerMemory returns the limit of the control group, which drivers ignore.
+var containerMemory = sync.OnceValue(func() int64 {
+	for _, path := range []string{"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"} {
+		text, _ := os.ReadFile(path) // without the file, or with "max" in it, there is no limit
+		if limit, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64); err == nil {
+			return limit
+		}
+	}
+	return 1 << 62
+})
+
+// pace collects garbage whenever the memory in use has doubled, as Go does for
+// its own heap, so that forgotten buffers go long before the budget is spent.
+func (a *account) pace() {
+	used, low := a.budget.Used(), a.lowWater.Load()
+	if used < low {
+		a.lowWater.Store(used)
+	} else if used-low > max(low, minGrowth) && a.lowWater.CompareAndSwap(low, used) {
+		runtime.GC()
+	}
+}
+
+// allocate makes a buffer or an image of the given size within the budget.
+func (c *Context) allocate(name string, bytes int, create func() (cl.Object, error)) (object, error) {
+	if c.h == nil {
+		return object{}, handle.ErrClosed
+	}
+	if int64(bytes) > c.device.MaxAllocation {
+		return object{}, fmt.Errorf("%w: %d bytes is more than the device's largest allocation, %d",
+			handle.ErrOverBudget, bytes, c.device.MaxAllocation)
+	}
+	a := c.account
+	a.pace()
+	return c.ownWith(name, func() (cl.Object, error) {
+		if lingering := a.lingering.Load(); a.budget.Used()+lingering > a.budget.Limit() {
+			if err := c.sched.drain(); err != nil {
+				return cl.Object{}, err
+			}
+			a.lingering.Add(-min(lingering, a.lingering.Load()))
+		}
+		return create()
+	}, func(raw cl.Object) error {
+		a.lingering.Add(int64(bytes))
+		return raw.Release()
+	}, handle.Weight(a.budget, int64(bytes)))
+}

@@ -1,0 +1,221 @@
+package clx
+
+import (
+	"fmt"
+	"math"
+	"reflect"
+	"sync/atomic"
+
+	"github.com/safehandle/safehandle/clx/internal/cl"
+	"github.com/safehandle/safehandle/handle"
+)
+
+// A LocalArg is an argument for a local pointer.
+type LocalArg struct {
+	elem *element
+	n    int
+}
+
+// Local returns an argument that gives each work-group n elements of local memory.
+func Local[T any](n int) LocalArg { return LocalArg{elementFor[T](), n} }
+
+// A RawArg is an argument whose type is not checked.
+type RawArg struct {
+	elem  *element
+	bytes string
+}
+
+// Raw returns an argument that passes the bytes of v, for a struct or a typedef.
+// The caller vouches that its layout is the one that the kernel declares. T is
+// any type that a [Buffer] can hold.
+func Raw[T any](v T) RawArg { return RawArg{elementFor[T](), string(cl.BytesOf(&v))} }
+
+// An argument is a value as clSetKernelArg takes it. Equal ones have the same effect.
+type argument struct {
+	size   int
+	word   uint64 // the value, if it is an object or a scalar
+	large  string // the value otherwise
+	serial uint64 // tells an object from an earlier one that had its ID
+	local  bool
+}
+
+var serials atomic.Uint64
+
+func objectArgument(o *object, serial uint64) argument {
+	return argument{size: 8, word: uint64(o.raw.ID), serial: serial}
+}
+
+// A bindable is a buffer, an image or a sampler.
+type bindable interface {
+	bind(p *param) (argument, use, error)
+}
+
+// bind checks args against k's parameters, and appends their values and the objects that they use.
+func (k *Kernel) bind(args []any, values []argument, uses []use) ([]argument, []use, error) {
+	if k.h == nil {
+		return nil, nil, handle.ErrClosed
+	}
+	if len(args) != len(k.params) {
+		return nil, nil, invalid("%d arguments for the parameters %v", len(args), k.info.Params)
+	}
+	free := k.ctx.device.LocalMemory - k.info.LocalMemory
+	for i, arg := range args {
+		p := &k.params[i]
+		var v argument
+		var err error
+		switch a := arg.(type) {
+		case bindable:
+			var u use
+			v, u, err = a.bind(p)
+			uses = append(uses, u)
+		case LocalArg:
+			v, err = a.value(p)
+			// Each block is aligned for the largest vector.
+			free -= int64(v.size) + int64(-v.size&127)
+		default:
+			v, err = p.value(arg)
+		}
+		if err != nil {
+			return nil, nil, fmt.Errorf("argument %d, %v: %w", i, p.Param, err)
+		}
+		values = append(values, v)
+	}
+	if free < 0 {
+		return nil, nil, invalid("it needs %d bytes of local memory, and the device has %d",
+			k.ctx.device.LocalMemory-free, k.ctx.device.LocalMemory)
+	}
+	return values, uses, nil
+}
+
+// refuse says that a value of the given description does not suit p.
+func (p *param) refuse(got any) error {
+	want := [...]string{"clx.Raw", "a *clx.Buffer", "clx.Local", "a *clx.Image", "a *clx.Sampler"}[p.class]
+	if p.scalar != reflect.Invalid {
+		if want += " of " + p.goType(); p.class == byValue {
+			want = p.goType()
+		}
+	}
+	return invalid("want %s, got %v", want, got)
+}
+
+// pointsTo reports whether n elements suit p's pointee.
+func (p *param) pointsTo(e *element, n int) bool {
+	if p.scalar == reflect.Invalid {
+		return true
+	}
+	lanes := p.storedLanes()
+	return e.scalar == p.scalar && (e.lanes == lanes || lanes == 1 || e.lanes == 1 && n%lanes == 0)
+}
+
+func (b *Buffer[T]) bind(p *param) (argument, use, error) { return b.core().bindBuffer(p) }
+
+func (b *buffer) bindBuffer(p *param) (argument, use, error) {
+	u, err := b.use(0, b.length, p.Access != ReadOnly)
+	switch {
+	case err != nil:
+	case p.class != globalPointer || !p.pointsTo(&b.elem, b.length):
+		err = p.refuse(fmt.Sprintf("a buffer of %d %v", b.length, b.elem.typ))
+	case b.host != 0 && p.size != 0 && b.host%uintptr(p.size) != 0:
+		err = invalid("the slice that backs the buffer is not aligned to %d bytes", p.size)
+	case p.Space == "constant" && int64(u.span.size) > b.ctx.device.MaxConstantBuffer:
+		err = invalid("%d bytes exceed the device's constant memory, %d", u.span.size, b.ctx.device.MaxConstantBuffer)
+	case p.Access == ReadOnly && b.access == WriteOnly:
+		err = invalid("the buffer is WriteOnly")
+	}
+	return objectArgument(&b.object, b.serial), u, err
+}
+
+func (a LocalArg) value(p *param) (argument, error) {
+	if a.elem == nil || p.class != localPointer || !p.pointsTo(a.elem, a.n) {
+		return argument{}, p.refuse(fmt.Sprintf("local memory of %v", orZero(a.elem).typ))
+	}
+	size, ok := product(a.n, a.elem.size)
+	if !ok || a.n == 0 || size > math.MaxInt32 {
+		return argument{}, invalid("local memory cannot have %d elements of %v", a.n, a.elem.typ)
+	}
+	return argument{size: size, local: true}, a.elem.err
+}
+
+// value converts an argument that is passed by value.
+func (p *param) value(arg any) (argument, error) {
+	t := reflect.TypeOf(arg)
+	if p.class != byValue || t == nil {
+		return argument{}, p.refuse(t)
+	}
+	if raw, ok := arg.(RawArg); ok && raw.elem != nil {
+		if p.size != 0 && len(raw.bytes) != p.size {
+			return argument{}, invalid("want %d bytes, got %d", p.size, len(raw.bytes))
+		}
+		return argument{size: len(raw.bytes), large: raw.bytes}, raw.elem.err
+	}
+	if p.scalar == reflect.Invalid {
+		return argument{}, p.refuse(t)
+	}
+	if p.lanes > 1 {
+		return p.vector(arg)
+	}
+	word, err := p.number(reflect.ValueOf(arg))
+	return argument{size: p.size, word: word}, err
+}
+
+func (p *param) vector(arg any) (argument, error) {
+	e := elementOf(reflect.TypeOf(arg))
+	if e.err != nil || e.scalar != p.scalar || e.lanes != p.lanes && e.lanes != p.storedLanes() {
+		return argument{}, p.refuse(e.typ)
+	}
+	bytes := make([]byte, p.size)
+	cl.CopyValue(bytes, arg)
+	return argument{size: p.size, large: string(bytes)}, nil
+}
+
+// number returns the bits of a scalar argument.
+func (p *param) number(v reflect.Value) (uint64, error) {
+	kind := v.Kind()
+	if kind != p.scalar && (p.half || kind != reflect.Int && kind != reflect.Float64) {
+		return 0, p.refuse(v.Type())
+	}
+	var word uint64
+	var fits bool
+	switch {
+	case v.CanUint():
+		return v.Uint(), nil
+	case v.CanInt():
+		word, fits = p.fromInt(v.Int())
+	default:
+		word, fits = p.fromFloat(v.Float())
+	}
+	if !fits {
+		return 0, invalid("%v does not fit", v)
+	}
+	return word, nil
+}
+
+func (p *param) fromInt(n int64) (word uint64, fits bool) {
+	unused := 64 - 8*p.size
+	switch p.scalar {
+	case reflect.Float32:
+		f := float32(n)
+		return uint64(math.Float32bits(f)), f < 1<<63 && int64(f) == n
+	case reflect.Float64:
+		f := float64(n)
+		return math.Float64bits(f), f < 1<<63 && int64(f) == n
+	case reflect.Int8, reflect.Int16, reflect.Int32, reflect.Int64:
+		return uint64(n), n<<unused>>unused == n
+	}
+	return uint64(n), n >= 0 && uint64(n)<<unused>>unused == uint64(n)
+}
+
+func (p *param) fromFloat(f float64) (word uint64, fits bool) {
+	switch {
+	case p.scalar == reflect.Float64:
+		return math.Float64bits(f), true
+	case p.scalar == reflect.Float32: // it may round, but not to infinity
+		narrow := float32(f)
+		return uint64(math.Float32bits(narrow)), math.IsInf(float64(narrow), 0) == math.IsInf(f, 0)
+	case f != math.Trunc(f) || f < -1<<63:
+		return 0, false
+	case f >= 1<<63:
+		return uint64(f), p.scalar == reflect.Uint64 && f < 1<<64
+	}
+	return p.fromInt(int64(f))
+}

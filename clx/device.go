@@ -1,0 +1,248 @@
+package clx
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/safehandle/safehandle/clx/internal/cl"
+)
+
+// A Platform is one vendor's OpenCL driver.
+type Platform struct {
+	Name, Vendor, Version string
+	Extensions            []string
+
+	id uintptr
+}
+
+// A Kind is a sort of device.
+type Kind int
+
+// The kinds of device.
+const (
+	CPU         Kind = cl.DEVICE_TYPE_CPU
+	GPU         Kind = cl.DEVICE_TYPE_GPU
+	Accelerator Kind = cl.DEVICE_TYPE_ACCELERATOR
+)
+
+func (k Kind) String() string {
+	switch k {
+	case CPU:
+		return "CPU"
+	case GPU:
+		return "GPU"
+	case Accelerator:
+		return "accelerator"
+	}
+	return "other"
+}
+
+// A Device describes a processor that runs kernels. It needs no closing.
+// Amounts of memory are in bytes.
+type Device struct {
+	Name, Vendor, Version, DriverVersion string
+	Kind                                 Kind
+	Platform                             Platform
+	Extensions                           []string
+
+	ComputeUnits     int
+	ClockMHz         int
+	AddressBits      int
+	MaxWorkGroupSize int
+	MaxWorkItemSizes [3]int
+
+	GlobalMemory      int64
+	LocalMemory       int64
+	MaxAllocation     int64 // the largest buffer or image
+	MaxConstantBuffer int64
+	Alignment         int  // a sub-buffer starts at a multiple of this
+	SharesHostMemory  bool // false for a discrete GPU
+
+	MaxImage2D, MaxImage3D Size // zero if the device has no images
+
+	id uintptr
+}
+
+// String returns the names of the device and its platform.
+func (d Device) String() string { return d.Name + " (" + d.Platform.Name + ")" }
+
+// HasExtension reports whether the device has an extension, such as "cl_khr_fp64".
+func (d Device) HasExtension(name string) bool { return slices.Contains(d.Extensions, name) }
+
+func (d Device) isDiscreteGPU() bool { return d.Kind == GPU && !d.SharesHostMemory }
+
+// Platforms lists the installed drivers, or returns [ErrNoDriver].
+func Platforms() ([]Platform, error) {
+	platforms, err := listPlatforms()
+	return platforms, wrap("list", "platforms", err)
+}
+
+// Devices lists the platform's devices.
+func (p Platform) Devices() ([]Device, error) {
+	devices, err := p.listDevices()
+	return devices, wrap("list", "devices", err)
+}
+
+// Devices lists the devices of all platforms, or returns [ErrNoDriver].
+func Devices() ([]Device, error) {
+	devices, err := listDevices()
+	return devices, wrap("list", "devices", err)
+}
+
+func listPlatforms() ([]Platform, error) {
+	ids, err := cl.Platforms()
+	if err != nil {
+		return nil, err
+	}
+	platforms := make([]Platform, len(ids))
+	for i, id := range ids {
+		if platforms[i], err = describePlatform(id); err != nil {
+			return nil, err
+		}
+	}
+	return platforms, nil
+}
+
+func describePlatform(id uintptr) (Platform, error) {
+	q, name := cl.QueryPlatform(id)
+	p := Platform{
+		Name:       name,
+		Vendor:     q.Text(cl.PLATFORM_VENDOR),
+		Version:    q.Text(cl.PLATFORM_VERSION),
+		Extensions: strings.Fields(q.Text(cl.PLATFORM_EXTENSIONS)),
+		id:         id,
+	}
+	return p, q.Err
+}
+
+func listDevices() ([]Device, error) {
+	platforms, err := listPlatforms()
+	if err != nil {
+		return nil, err
+	}
+	var all []Device
+	var broken error
+	for _, p := range platforms {
+		devices, err := p.listDevices()
+		if cl.HasCode(err, cl.OUT_OF_HOST_MEMORY) {
+			return nil, err
+		}
+		// One vendor's broken driver must not hide the devices of the others.
+		all, broken = append(all, devices...), errors.Join(broken, err)
+	}
+	if len(all) == 0 {
+		return nil, cmp.Or(broken, ErrNoDriver)
+	}
+	return all, nil
+}
+
+func (p Platform) listDevices() ([]Device, error) {
+	if p.id == 0 {
+		return nil, invalid("the Platform did not come from Platforms")
+	}
+	ids, err := cl.Devices(p.id)
+	if err != nil {
+		return nil, err
+	}
+	devices := make([]Device, len(ids))
+	for i, id := range ids {
+		if devices[i], err = describeDevice(p, id); err != nil {
+			return nil, err
+		}
+	}
+	return devices, nil
+}
+
+func describeDevice(p Platform, id uintptr) (Device, error) {
+	q := cl.QueryDevice(id)
+	d := Device{
+		Name:              q.Text(cl.DEVICE_NAME),
+		Vendor:            q.Text(cl.DEVICE_VENDOR),
+		Version:           q.Text(cl.DEVICE_VERSION),
+		DriverVersion:     q.Text(cl.DRIVER_VERSION),
+		Platform:          p,
+		Extensions:        strings.Fields(q.Text(cl.DEVICE_EXTENSIONS)),
+		ComputeUnits:      q.Uint(cl.DEVICE_MAX_COMPUTE_UNITS),
+		ClockMHz:          q.Uint(cl.DEVICE_MAX_CLOCK_FREQUENCY),
+		AddressBits:       q.Uint(cl.DEVICE_ADDRESS_BITS),
+		MaxWorkGroupSize:  q.Size(cl.DEVICE_MAX_WORK_GROUP_SIZE),
+		GlobalMemory:      cl.Value[int64](q, cl.DEVICE_GLOBAL_MEM_SIZE),
+		LocalMemory:       cl.Value[int64](q, cl.DEVICE_LOCAL_MEM_SIZE),
+		MaxAllocation:     cl.Value[int64](q, cl.DEVICE_MAX_MEM_ALLOC_SIZE),
+		MaxConstantBuffer: cl.Value[int64](q, cl.DEVICE_MAX_CONSTANT_BUFFER_SIZE),
+		Alignment:         max(q.Uint(cl.DEVICE_MEM_BASE_ADDR_ALIGN)/8, 1),
+		SharesHostMemory:  q.Uint(cl.DEVICE_HOST_UNIFIED_MEMORY) != 0,
+		id:                id,
+	}
+	copy(d.MaxWorkItemSizes[:], cl.Values[int](q, cl.DEVICE_MAX_WORK_ITEM_SIZES))
+	kinds := cl.Value[uint64](q, cl.DEVICE_TYPE)
+	for _, k := range []Kind{GPU, Accelerator, CPU} { // a simulator claims all three
+		if kinds&uint64(k) != 0 {
+			d.Kind = k
+		}
+	}
+	if q.Uint(cl.DEVICE_IMAGE_SUPPORT) != 0 {
+		d.MaxImage2D = Size{q.Size(cl.DEVICE_IMAGE2D_MAX_WIDTH), q.Size(cl.DEVICE_IMAGE2D_MAX_HEIGHT), 0}
+		d.MaxImage3D = Size{
+			q.Size(cl.DEVICE_IMAGE3D_MAX_WIDTH), q.Size(cl.DEVICE_IMAGE3D_MAX_HEIGHT), q.Size(cl.DEVICE_IMAGE3D_MAX_DEPTH),
+		}
+	}
+	return d, q.Err
+}
+
+const deviceVariable = "SAFEHANDLE_OPENCL_DEVICE"
+
+// A criterion narrows the choice of a device.
+type criterion struct {
+	text  string
+	match func(index int, d Device) bool
+}
+
+func nameCriterion(name string) criterion {
+	return criterion{fmt.Sprintf("name %q", name), func(_ int, d Device) bool {
+		return strings.Contains(strings.ToLower(d.String()), strings.ToLower(name))
+	}}
+}
+
+func environmentCriterion(value string) criterion {
+	c := nameCriterion(value)
+	if index, err := strconv.Atoi(value); err == nil {
+		c.match = func(i int, _ Device) bool { return i == index }
+	} else if slices.Contains([]string{"cpu", "gpu", "accelerator"}, strings.ToLower(value)) {
+		c.match = func(_ int, d Device) bool { return strings.EqualFold(d.Kind.String(), value) }
+	}
+	c.text = deviceVariable + "=" + value
+	return c
+}
+
+// chooseDevice returns the best of the devices that meet all criteria.
+func chooseDevice(devices []Device, criteria []criterion) (Device, error) {
+	if value := os.Getenv(deviceVariable); value != "" && len(criteria) == 0 {
+		criteria = []criterion{environmentCriterion(value)}
+	}
+	var fit []Device
+	for i, d := range devices {
+		if !slices.ContainsFunc(criteria, func(c criterion) bool { return !c.match(i, d) }) {
+			fit = append(fit, d)
+		}
+	}
+	if len(fit) == 0 {
+		var wanted []string
+		for _, c := range criteria {
+			wanted = append(wanted, c.text)
+		}
+		return Device{}, fmt.Errorf("%w: want %s, have %v", ErrNoDevice, strings.Join(wanted, " and "), devices)
+	}
+	rank := func(d Device) int {
+		if d.isDiscreteGPU() {
+			return 3
+		}
+		return slices.Index([]Kind{CPU, Accelerator, GPU}, d.Kind)
+	}
+	return slices.MaxFunc(fit, func(a, b Device) int { return cmp.Compare(rank(a), rank(b)) }), nil
+}

@@ -1,0 +1,52 @@
+// Package clx runs OpenCL kernels from Go, and leaves no way to leak, double-free
+// or misuse what the driver hands out.
+//
+// It loads the OpenCL library when it is first used, so it needs neither cgo nor
+// headers, and a program that imports it starts on a machine with no driver.
+//
+// # A first kernel
+//
+// [Open] picks a device. [Context.Build] compiles OpenCL C, [NewBuffer] and
+// [BufferFrom] make device memory, [Queue.Run] launches a kernel with its
+// arguments, and [Buffer.Read] waits for the result. The package example shows
+// them together.
+//
+// # Lifetimes
+//
+// Everything belongs to its [Context], and [Context.Close] closes it all. Close
+// things earlier to free their memory, in any order: a [Kernel] outlives its
+// [Program], and enqueued work outlives its buffers. Using what is closed gives
+// [handle.ErrClosed], as does using a nil pointer. What is forgotten is released
+// by the garbage collector, and reported; see package handle.
+//
+// A context has a memory [Budget], so asking for too much is an error.
+//
+// # Waiting
+//
+// Methods that move data to or from a Go slice return when that is done. Run,
+// Fill and Copy only enqueue. A method whose name ends in Async only enqueues,
+// and returns an [Event]; its slice stays pinned until the command ends,
+// whatever becomes of the event.
+//
+// Commands on one [Queue] run in order. [Queue.After] gives any command a wait
+// list, and a [UserEvent] lets the program hold commands back.
+//
+// Every type may be used from any number of goroutines.
+//
+// # Other OpenCL code
+//
+// Borrow methods lend an object's raw pointer to a callback. The reference stays
+// this package's: the callback must not release it, and must retain the object
+// to keep it. Adopt functions take over one reference from the caller, and
+// release it even if they fail; retain the object first to go on using it.
+//
+// # Limits
+//
+// Kernels are trusted code. On a CPU device, an index out of range corrupts the
+// process; run the program under Oclgrind to find such mistakes.
+//
+// # Environment
+//
+// SAFEHANDLE_OPENCL_DEVICE chooses the device; see [Open].
+// SAFEHANDLE_OPENCL_LIBRARY names a library to load instead of libOpenCL.so.1.
+package clx

@@ -1,0 +1,128 @@
+package clx
+
+import (
+	"bytes"
+	"iter"
+	"math/bits"
+
+	"github.com/safehandle/safehandle/clx/internal/cl"
+)
+
+// Fill enqueues the setting of every element to v.
+func (b *Buffer[T]) Fill(q *Queue, v T) error { return b.FillAt(q, 0, b.Len(), v) }
+
+// FillAt is Fill for n elements from offset.
+func (b *Buffer[T]) FillAt(q *Queue, offset, n int, v T) error {
+	_, err := b.core().fill(q, detached, offset, n, cl.BytesOf(&v))
+	return wrap("fill", "buffer", err)
+}
+
+// FillAsync is FillAt with an event.
+func (b *Buffer[T]) FillAsync(q *Queue, offset, n int, v T) (*Event, error) {
+	e, err := b.core().fill(q, async, offset, n, cl.BytesOf(&v))
+	return made(e, "fill", "buffer", err)
+}
+
+// FillRect is Fill for a rectangle.
+func (b *Buffer[T]) FillRect(q *Queue, size Size, at Layout, v T) error {
+	return wrap("fill", "buffer", b.core().fillRect(q, size, at, cl.BytesOf(&v)))
+}
+
+func (b *buffer) fill(q *Queue, m mode, offset, n int, value []byte) (*Event, error) {
+	u, err := b.use(offset, n, true)
+	if err != nil {
+		return nil, err
+	}
+	if n == 0 {
+		return q.submit(m, []use{u}, nil, cl.Marker)
+	}
+	f := planFill(b.store, u.span.start, u.span.size, value)
+	return q.submit(m, []use{u}, f.seed, f.enqueue)
+}
+
+// A filling sets a run of bytes to copies of a value. The driver takes only
+// patterns whose size is a small power of two. Any other value is written once,
+// as a seed, and then doubled by copying.
+type filling struct {
+	store         cl.Object
+	start, size   int
+	pattern, seed []byte // one of the two
+}
+
+func planFill(store cl.Object, start, size int, value []byte) filling {
+	f := filling{store: store, start: start, size: size}
+	if bytes.Count(value, value[:1]) == len(value) {
+		value = value[:1]
+	}
+	// The longest pattern that the range allows. Drivers are slow with short ones.
+	longest := 1 << bits.TrailingZeros(uint(start|size|cl.MaxPattern))
+	if longest%len(value) == 0 {
+		f.pattern = bytes.Repeat(value, longest/len(value))
+	} else {
+		f.seed = bytes.Repeat(value, min(size, seedBytes+len(value))/len(value))
+	}
+	return f
+}
+
+func (f filling) enqueue(o cl.Order) error {
+	if f.seed == nil {
+		return cl.Fill(o, f.store, f.start, f.size, f.pattern)
+	}
+	steps := []step{func(o cl.Order) error { return cl.Transfer(o, cl.ToDevice, f.store, f.start, f.seed) }}
+	for to, n := range doublings([3]int{f.start}, [3]int{len(f.seed)}, [3]int{f.size}) {
+		steps = append(steps, func(o cl.Order) error { return cl.Copy(o, f.store, to[0], f.store, f.start, n[0]) })
+	}
+	return inTurn(o, steps)
+}
+
+func (b *buffer) fillRect(q *Queue, size Size, at Layout, value []byte) error {
+	r, u, err := b.rect(size, at, true)
+	if err != nil {
+		return err
+	}
+	store := b.store
+	f := planFill(store, r.grid.Offset(), r.region[0], value)
+	steps := []step{f.enqueue}
+	for origin, region := range doublings(r.grid.Origin, [3]int{r.region[0], 1, 1}, r.region) {
+		to := r.grid
+		to.Origin = origin
+		steps = append(steps, func(o cl.Order) error { return cl.CopyRect(o, store, to, store, r.grid, region) })
+	}
+	_, err = q.submit(detached, []use{u}, f.seed, func(o cl.Order) error { return inTurn(o, steps) })
+	return err
+}
+
+// seedBytes is about how much a fill writes before it starts to copy.
+const seedBytes = 64 << 10
+
+// doublings yields the destination and the size of each copy from origin that
+// grows a filled box there until it is the whole.
+func doublings(origin, filled, whole [3]int) iter.Seq2[[3]int, [3]int] {
+	return func(yield func(to, size [3]int) bool) {
+		for axis := range filled {
+			for filled[axis] < whole[axis] {
+				to, size := origin, filled
+				to[axis] += filled[axis]
+				size[axis] = min(filled[axis], whole[axis]-filled[axis])
+				filled[axis] += size[axis]
+				if !yield(to, size) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// A step enqueues one of the driver's commands.
+type step func(cl.Order) error
+
+// inTurn enqueues steps as one command: the first has the wait list, and the last the event.
+func inTurn(o cl.Order, steps []step) error {
+	for _, s := range steps[:len(steps)-1] {
+		if err := s(cl.Order{Queue: o.Queue, After: o.After}); err != nil {
+			return err
+		}
+		o.After = nil
+	}
+	return steps[len(steps)-1](o)
+}

@@ -1,0 +1,286 @@
+package clx
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/safehandle/safehandle/clx/internal/cl"
+	"github.com/safehandle/safehandle/handle"
+)
+
+// An Image is a 2D or 3D array of pixels that kernels sample.
+//
+// T is the type of the slices that it is read into and written from: one
+// channel, such as float32; a whole pixel, such as [4]float32; or byte, for any
+// format. Slices hold packed rows, and must have exactly the length needed.
+type Image[T any] struct{ picture }
+
+// picture is the part of an Image that does not depend on T.
+type picture struct {
+	object
+	serial uint64
+	format Format
+	size   Size
+	access Access
+}
+
+// NewImage makes an image whose bytes are all zero. It is 2D if size.Depth is 0.
+func NewImage[T any](c *Context, f Format, size Size, access Access) (*Image[T], error) {
+	m := &Image[T]{picture{format: f, size: size, access: access}}
+	return made(m, "create", "image", m.create(orZero(c), elementFor[T](), nil))
+}
+
+// ImageFrom makes an image that holds a copy of pixels.
+func ImageFrom[T any](c *Context, f Format, size Size, access Access, pixels []T) (*Image[T], error) {
+	m := &Image[T]{picture{format: f, size: size, access: access}}
+	data := cl.Bytes(pixels)
+	return made(m, "create", "image", m.create(orZero(c), elementFor[T](), &data))
+}
+
+func (m *picture) dims() int {
+	if m.size.Depth == 0 {
+		return 2
+	}
+	return 3
+}
+
+// checkNew refuses an image that c's device cannot have, and returns its size in bytes.
+func (m *picture) checkNew(c *Context, elem *element) (int, error) {
+	if err := m.format.holds(elem); err != nil {
+		return 0, err
+	}
+	formats, err := c.ImageFormats(m.dims(), m.access)
+	if err != nil {
+		return 0, errors.Unwrap(err)
+	}
+	if !slices.Contains(formats, m.format) {
+		return 0, fmt.Errorf("format %v: %w", m.format, errors.ErrUnsupported)
+	}
+	limit := [...]Size{2: c.device.MaxImage2D, 3: c.device.MaxImage3D}[m.dims()]
+	for axis, n := range m.size.triple() {
+		if n <= 0 || n > limit.triple()[axis] {
+			return 0, invalid("size %+v is not within the device's %+v", m.size, limit)
+		}
+	}
+	if m.size.Depth == 1 {
+		return 0, invalid("a 3D image has a Depth of at least 2, and a 2D one of 0")
+	}
+	return m.bytes(m.size), nil
+}
+
+func (m *picture) bytes(size Size) int {
+	n := size.triple()
+	return n[0] * n[1] * n[2] * m.format.pixelSize()
+}
+
+func (m *picture) create(c *Context, elem *element, data *[]byte) error {
+	size, err := m.checkNew(c, elem)
+	if err != nil {
+		return err
+	}
+	flags, host := accessFlags[m.access], []byte(nil)
+	if data != nil {
+		if host = *data; len(host) != size {
+			return wrongLength(host, size)
+		}
+	} else if size <= len(zeros) {
+		host = zeros[:size]
+	}
+	if host != nil {
+		flags |= cl.MEM_COPY_HOST_PTR
+	}
+	m.serial = serials.Add(1)
+	m.object, err = c.allocate("clx.Image", size, func() (cl.Object, error) {
+		format := cl.ImageFormat{Order: uint32(m.format.Order), Type: uint32(m.format.Type)}
+		return cl.CreateImage(c.raw, flags, imageKinds[m.dims()], format, m.size.triple(), host)
+	})
+	if err != nil || host != nil {
+		return err
+	}
+	if err = m.fill(c.service, Point{}, m.size, make([]byte, m.format.pixelSize())); err == nil {
+		err = c.service.h.Use(cl.Finish)
+	}
+	if err != nil {
+		return errors.Join(err, m.h.Close())
+	}
+	return nil
+}
+
+func wrongLength(host []byte, want int) error {
+	return invalid("the slice has %d bytes, and the pixels %d", len(host), want)
+}
+
+func (m *Image[T]) core() *picture { return &orZero(m).picture }
+
+// Format returns the layout of the image's pixels.
+func (m *Image[T]) Format() Format { return m.core().format }
+
+// Size returns the image's size in pixels.
+func (m *Image[T]) Size() Size { return m.core().size }
+
+// Close releases the image. Commands that have been enqueued still run.
+func (m *Image[T]) Close() error { return wrap("close", "image", m.core().h.Close()) }
+
+// use checks a region, and describes a command's need for the image.
+func (m *picture) use(at Point, size Size) (use, error) {
+	if m.h == nil {
+		return use{}, handle.ErrClosed
+	}
+	for axis, n := range size.triple() {
+		if n == 0 || !within(at.triple()[axis], n, m.size.triple()[axis]) {
+			return use{}, invalid("size %+v at %+v is not within an image of size %+v", size, at, m.size)
+		}
+	}
+	return use{object: &m.object}, nil
+}
+
+// Write copies src to the whole image. It returns when that is done.
+func (m *Image[T]) Write(q *Queue, src []T) error { return m.WriteAt(q, Point{}, m.Size(), src) }
+
+// WriteAt is Write for a region.
+func (m *Image[T]) WriteAt(q *Queue, at Point, size Size, src []T) error {
+	_, err := m.core().transfer(q, blocking, cl.ToDevice, at, size, cl.Bytes(src))
+	return wrap("write", "image", err)
+}
+
+// WriteAsync is WriteAt, but returns at once. Leave src unchanged until the
+// command has ended.
+func (m *Image[T]) WriteAsync(q *Queue, at Point, size Size, src []T) (*Event, error) {
+	e, err := m.core().transfer(q, async, cl.ToDevice, at, size, cl.Bytes(src))
+	return made(e, "write", "image", err)
+}
+
+// Read copies the whole image to dst. It returns when that is done.
+func (m *Image[T]) Read(q *Queue, dst []T) error { return m.ReadAt(q, Point{}, m.Size(), dst) }
+
+// ReadAt is Read for a region.
+func (m *Image[T]) ReadAt(q *Queue, at Point, size Size, dst []T) error {
+	_, err := m.core().transfer(q, blocking, cl.ToHost, at, size, cl.Bytes(dst))
+	return wrap("read", "image", err)
+}
+
+// ReadAsync is ReadAt, but returns at once. Leave dst alone until the command
+// has ended.
+func (m *Image[T]) ReadAsync(q *Queue, at Point, size Size, dst []T) (*Event, error) {
+	e, err := m.core().transfer(q, async, cl.ToHost, at, size, cl.Bytes(dst))
+	return made(e, "read", "image", err)
+}
+
+func (m *picture) transfer(q *Queue, how mode, d cl.Direction, at Point, size Size, host []byte) (*Event, error) {
+	u, err := m.use(at, size)
+	if err != nil {
+		return nil, err
+	}
+	if len(host) != m.bytes(size) {
+		return nil, wrongLength(host, m.bytes(size))
+	}
+	raw := m.raw
+	return q.submit(how, []use{u}, host, func(o cl.Order) error {
+		return cl.TransferImage(o, d, raw, at.triple(), size.triple(), host)
+	})
+}
+
+// Fill enqueues the setting of every pixel to the given one: its channels as
+// they are stored, in the format's order.
+func (m *Image[T]) Fill(q *Queue, pixel ...T) error { return m.FillAt(q, Point{}, m.Size(), pixel...) }
+
+// FillAt is Fill for a region.
+func (m *Image[T]) FillAt(q *Queue, at Point, size Size, pixel ...T) error {
+	return wrap("fill", "image", m.core().fill(q, at, size, cl.Bytes(pixel)))
+}
+
+// fill writes a few rows and doubles them by copying. Unlike clEnqueueFillImage,
+// which converts from a float colour, that stores exactly the bytes given.
+func (m *picture) fill(q *Queue, at Point, size Size, pixel []byte) error {
+	u, err := m.use(at, size)
+	if err != nil {
+		return err
+	}
+	if len(pixel) != m.format.pixelSize() {
+		return wrongLength(pixel, m.format.pixelSize())
+	}
+	raw, origin, region := m.raw, at.triple(), size.triple()
+	first := [3]int{region[0], min(region[1], seedBytes/(region[0]*len(pixel))+1), 1}
+	seed := bytes.Repeat(pixel, first[0]*first[1])
+	steps := []step{func(o cl.Order) error { return cl.TransferImage(o, cl.ToDevice, raw, origin, first, seed) }}
+	for to, n := range doublings(origin, first, region) {
+		steps = append(steps, func(o cl.Order) error { return cl.CopyImage(o, raw, to, raw, origin, n) })
+	}
+	_, err = q.submit(detached, []use{u}, seed, func(o cl.Order) error { return inTurn(o, steps) })
+	return err
+}
+
+// Copy enqueues a copy of src, which must have the same format and size, to m.
+func (m *Image[T]) Copy(q *Queue, src *Image[T]) error {
+	if m.Size() != src.Size() && min(m.Size().Width, src.Size().Width) > 0 {
+		return wrap("copy", "image", invalid("the source has size %+v, and the destination %+v", src.Size(), m.Size()))
+	}
+	return m.CopyAt(q, Point{}, src, Point{}, m.Size())
+}
+
+// CopyAt is Copy for a region. The source and the destination must not overlap.
+func (m *Image[T]) CopyAt(q *Queue, to Point, src *Image[T], from Point, size Size) error {
+	return wrap("copy", "image", m.core().copy(q, to, src.core(), from, size))
+}
+
+func (m *picture) copy(q *Queue, to Point, src *picture, from Point, size Size) error {
+	dstUse, err := m.use(to, size)
+	srcUse, srcErr := src.use(from, size)
+	switch err = cmp.Or(err, srcErr); {
+	case err != nil:
+		return err
+	case m.format != src.format:
+		return invalid("the source has format %v, and the destination %v", src.format, m.format)
+	case m.serial == src.serial && boxesOverlap(to, from, size):
+		return errOverlap
+	}
+	dst, source := m.raw, src.raw
+	_, err = q.submit(detached, []use{dstUse, srcUse}, nil, func(o cl.Order) error {
+		return cl.CopyImage(o, dst, to.triple(), source, from.triple(), size.triple())
+	})
+	return err
+}
+
+// CopyFromBuffer enqueues a copy of packed pixels, from offset in src, to a region of m.
+func (m *Image[T]) CopyFromBuffer(q *Queue, at Point, size Size, src *Buffer[T], offset int) error {
+	return wrap("copy", "image", m.core().copyBuffer(q, at, size, src.core(), offset, false))
+}
+
+// CopyToBuffer enqueues a copy of a region of m, packed, to offset in dst.
+func (m *Image[T]) CopyToBuffer(q *Queue, at Point, size Size, dst *Buffer[T], offset int) error {
+	return wrap("copy", "image", m.core().copyBuffer(q, at, size, dst.core(), offset, true))
+}
+
+func (m *picture) copyBuffer(q *Queue, at Point, size Size, b *buffer, offset int, toBuffer bool) error {
+	imageUse, err := m.use(at, size)
+	bufferUse, bufferErr := b.use(offset, m.bytes(size)/max(b.elem.size, 1), toBuffer)
+	if err = cmp.Or(err, bufferErr); err != nil {
+		return err
+	}
+	raw, store, start, enqueue := m.raw, b.store, bufferUse.span.start, cl.CopyBufferToImage
+	if toBuffer {
+		enqueue = cl.CopyImageToBuffer
+	}
+	_, err = q.submit(detached, []use{imageUse, bufferUse}, nil, func(o cl.Order) error {
+		return enqueue(o, store, start, raw, at.triple(), size.triple())
+	})
+	return err
+}
+
+func (m *Image[T]) bind(p *param) (argument, use, error) { return m.core().bindImage(p) }
+
+func (m *picture) bindImage(p *param) (argument, use, error) {
+	u, err := m.use(Point{}, m.size)
+	switch {
+	case err != nil:
+	case p.class != imageParam || strings.HasPrefix(p.Type, "image") && p.Type != [...]string{2: "image2d_t", 3: "image3d_t"}[m.dims()]:
+		err = p.refuse(fmt.Sprintf("a %dD image", m.dims()))
+	case m.access != ReadWrite && m.access != p.Access:
+		err = invalid("the image's Access does not allow what the kernel does with it")
+	}
+	return objectArgument(&m.object, m.serial), u, err
+}

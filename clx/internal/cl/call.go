@@ -1,0 +1,200 @@
+package cl
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"sync"
+	"sync/atomic"
+	"unsafe"
+
+	"github.com/ebitengine/purego"
+
+	"github.com/safehandle/safehandle/handle/fault"
+)
+
+// A call collects the arguments of one driver call, in C's order, and is used
+// up by status, object or enqueue. Calls are pooled, so making one allocates
+// nothing, and they keep alive the Go memory that their arguments point to.
+type call struct {
+	function
+	args    []uintptr
+	inputs  [][]byte
+	outputs [][]byte
+	scratch []uintptr // copies of small arrays; never reallocated
+	code    int32     // errcode_ret
+	result  uintptr   // an event or a size that the driver returns
+}
+
+var calls = sync.Pool{New: func() any { return &call{scratch: make([]uintptr, 0, 32)} }}
+
+// Oclgrind is not thread-safe, so once it is seen, calls take turns. None can
+// block on another: the driver is never given an event that the host must set.
+var (
+	serialize atomic.Bool
+	turn      sync.Mutex
+)
+
+// with starts a call whose first arguments are the given words.
+func (f function) with(words ...uintptr) *call {
+	c := calls.Get().(*call)
+	c.function = f
+	return c.word(words...)
+}
+
+func (c *call) word(words ...uintptr) *call {
+	for _, w := range words {
+		c.args = append(c.args, w)
+	}
+	return c
+}
+
+// in passes a pointer to b, or NULL if it is empty.
+func (c *call) in(b []byte) *call {
+	c.inputs = append(c.inputs, b)
+	return c.word(Address(b))
+}
+
+// out passes a pointer to an out-parameter, or NULL if it is empty.
+func (c *call) out(b []byte) *call {
+	c.outputs = append(c.outputs, b)
+	return c.word(Address(b))
+}
+
+// text passes a C string.
+func (c *call) text(s string) *call { return c.in(append([]byte(s), 0)) }
+
+// array passes a pointer to a copy of a few words, or NULL if there are none.
+func (c *call) array(words ...uintptr) *call {
+	start := len(c.scratch)
+	c.scratch = c.scratch[:start+len(words)]
+	copy(c.scratch[start:], words)
+	return c.word(Address(Bytes(c.scratch[start:])))
+}
+
+func (c *call) triple(v [3]int) *call { return c.array(uintptr(v[0]), uintptr(v[1]), uintptr(v[2])) }
+
+// list passes a count and an array of objects.
+func (c *call) list(ids []uintptr) *call { return c.word(uintptr(len(ids))).in(Bytes(ids)) }
+
+// invoke is the one place where the driver is called. It returns C's result,
+// or an error if the function is missing or a fault is injected.
+func (c *call) invoke() (result uintptr, err error) {
+	if len(c.args) != c.arity {
+		panic(fmt.Sprintf("clx: %s called with %d arguments", c.site.Name, len(c.args)))
+	}
+	if c.addr == 0 {
+		return 0, fmt.Errorf("the driver lacks %s: %w", c.site.Name, errors.ErrUnsupported)
+	}
+	if !c.quiet {
+		if injected := c.site.Point(); injected != nil {
+			err = &Error{c.site.Name, OUT_OF_HOST_MEMORY, injected}
+			if c.site.Kind != fault.Release { // a faulted release does release
+				c.spoilOutputs()
+				return 0, err
+			}
+		}
+	}
+	if serialize.Load() {
+		turn.Lock()
+		defer turn.Unlock()
+	}
+	result, _, _ = purego.SyscallN(c.addr, c.args...)
+	return result, err
+}
+
+// spoilOutputs leaves junk where a failing driver may.
+func (c *call) spoilOutputs() {
+	for _, out := range c.outputs {
+		for i := range out {
+			out[i] = 0xA5
+		}
+	}
+}
+
+func (c *call) recycle() {
+	clear(c.inputs)
+	clear(c.outputs)
+	c.args, c.inputs, c.outputs, c.scratch = c.args[:0], c.inputs[:0], c.outputs[:0], c.scratch[:0]
+	c.code, c.result = 0, 0
+	calls.Put(c)
+}
+
+func (c *call) check(code int32, err error) error {
+	if err == nil && code != 0 {
+		return &Error{Call: c.site.Name, Code: code}
+	}
+	return err
+}
+
+// status calls a function that returns an error code.
+func (c *call) status() error {
+	_, err := c.statusAndResult()
+	return err
+}
+
+func (c *call) statusAndResult() (uintptr, error) {
+	code, err := c.invoke()
+	result, err := c.result, c.check(int32(code), err)
+	c.recycle()
+	return result, err
+}
+
+// pointer calls a function that returns a pointer and ends in errcode_ret.
+func (c *call) pointer() (uintptr, error) {
+	p, err := c.out(BytesOf(&c.code)).invoke()
+	if err = c.check(c.code, err); err == nil && p == 0 {
+		err = fmt.Errorf("%s returned neither a result nor an error", c.site.Name)
+	}
+	c.recycle()
+	return p, err
+}
+
+// object calls a function that creates an object.
+func (c *call) object(class *Class) (Object, error) {
+	id, err := c.pointer()
+	if err != nil {
+		return Object{}, err
+	}
+	return class.Own(id), nil
+}
+
+// Bytes returns the memory of s.
+func Bytes[T any](s []T) []byte {
+	var elem T
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*int(unsafe.Sizeof(elem)))
+}
+
+// BytesOf returns the memory of *p.
+func BytesOf[T any](p *T) []byte { return Bytes(unsafe.Slice(p, 1)) }
+
+// Elements is the inverse of Bytes. T must hold no pointers.
+func Elements[T any](b []byte) []T {
+	var elem T
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(b))), len(b)/int(unsafe.Sizeof(elem)))
+}
+
+// Address returns where b starts, or 0 if it is empty.
+func Address(b []byte) uintptr {
+	if len(b) == 0 {
+		return 0
+	}
+	return uintptr(unsafe.Pointer(&b[0]))
+}
+
+// Pointer converts an address that came from the driver.
+func Pointer(address uintptr) unsafe.Pointer { return *(*unsafe.Pointer)(unsafe.Pointer(&address)) }
+
+func boolean(b bool) uintptr {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+// CopyValue copies the memory of v, which must hold no pointers, to dst.
+func CopyValue(dst []byte, v any) {
+	p := reflect.New(reflect.TypeOf(v))
+	p.Elem().Set(reflect.ValueOf(v))
+	copy(dst, unsafe.Slice((*byte)(p.UnsafePointer()), p.Type().Elem().Size()))
+}

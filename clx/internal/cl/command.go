@@ -1,0 +1,94 @@
+package cl
+
+import (
+	"errors"
+
+	"github.com/safehandle/safehandle/handle/fault"
+)
+
+var (
+	enqueueMarker     = declare("clEnqueueMarkerWithWaitList", 4, fault.Call)
+	flush             = declare("clFlush", 1, fault.Call)
+	finish            = declare("clFinish", 1, fault.Call)
+	waitForEvents     = declare("clWaitForEvents", 2, fault.Call)
+	getEventProfiling = declare("clGetEventProfilingInfo", 5, fault.Call)
+)
+
+// An Order holds what all enqueued commands have in common.
+type Order struct {
+	Queue    Object
+	After    []uintptr // events to wait for
+	Event    *Object   // if not nil, receives the command's event
+	Blocking bool      // for transfers
+}
+
+func (o Order) start(f function, words ...uintptr) *call { return f.with(o.Queue.ID).word(words...) }
+
+// enqueue calls a function that ends in a wait list and an event.
+func (c *call) enqueue(o Order) error {
+	c.list(o.After)
+	if o.Event == nil {
+		return c.word(0).status()
+	}
+	id, err := c.out(BytesOf(&c.result)).statusAndResult()
+	if err == nil {
+		*o.Event = Event.Own(id)
+	}
+	return err
+}
+
+// Marker enqueues a command that does nothing.
+func Marker(o Order) error { return o.start(enqueueMarker).enqueue(o) }
+
+// Flush sends a queue's commands to the device.
+func Flush(queue Object) error { return flush.with(queue.ID).status() }
+
+// Finish waits for a queue's commands.
+func Finish(queue Object) error { return finish.with(queue.ID).status() }
+
+// Drain is Finish for when memory is about to be taken from the queue's
+// commands: no injected fault keeps it from waiting.
+func Drain(queue Object) error { return finish.quietly().with(queue.ID).status() }
+
+// DrainLater retains the queue, and returns a function that drains and releases it.
+func DrainLater(queue Object) func() error {
+	kept, err := queue.retainWith(Queue.retain.quietly())
+	return func() error {
+		if err != nil {
+			return err
+		}
+		return errors.Join(Drain(kept), kept.ReleaseQuietly())
+	}
+}
+
+// Wait waits for an event, and fails if its command did.
+func Wait(event Object) error { return wait(waitForEvents, event) }
+
+// WaitQuietly is Wait on a worker goroutine.
+func WaitQuietly(event Object) error { return wait(waitForEvents.quietly(), event) }
+
+func wait(f function, event Object) error {
+	err := f.with(1).array(event.ID).status()
+	// The event's status names the cause, and PoCL reports it nowhere else.
+	if _, failure := Poll(event); failure != nil {
+		return failure
+	}
+	return err
+}
+
+// Poll reports whether an event's command has ended, and with what error.
+func Poll(event Object) (ended bool, err error) {
+	c := Event.info.quietly().with(event.ID, EVENT_COMMAND_EXECUTION_STATUS, 4)
+	result, err := c.out(BytesOf(&c.result)).word(0).statusAndResult()
+	if err != nil {
+		return false, err
+	}
+	status := Elements[int32](BytesOf(&result))[0]
+	if status < 0 {
+		return true, &Error{Call: "enqueued command", Code: status}
+	}
+	return status == COMPLETE, nil
+}
+
+// QueryProfile starts reading an event's time stamps.
+func QueryProfile(event Object) *Query { return query(getEventProfiling, event.ID) }

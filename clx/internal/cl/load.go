@@ -1,0 +1,56 @@
+// Package cl is the gate to the OpenCL driver: every call, and all use of
+// unsafe, is here. It loads the library at run time and checks no arguments.
+package cl
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"runtime"
+	"sync"
+
+	"github.com/ebitengine/purego"
+
+	"github.com/safehandle/safehandle/handle/fault"
+)
+
+// A function is an entry point of the OpenCL library.
+type function struct {
+	*symbol
+	quiet bool // passes no fault point
+}
+
+type symbol struct {
+	site  fault.Site
+	arity int
+	addr  uintptr // 0 if the library lacks it
+}
+
+var symbols []*symbol
+
+func declare(name string, arity int, kind fault.Kind) function {
+	s := &symbol{site: fault.Declare(name, kind), arity: arity}
+	symbols = append(symbols, s)
+	return function{symbol: s}
+}
+
+// quietly is for calls whose number depends on timing, such as polling: they
+// pass no fault point, or points would not be numbered alike in every run.
+func (f function) quietly() function { return function{f.symbol, true} }
+
+// Load opens the library, once.
+var Load = sync.OnceValue(func() error {
+	name := "libOpenCL.so.1"
+	if runtime.GOOS == "darwin" {
+		name = "/System/Library/Frameworks/OpenCL.framework/OpenCL"
+	}
+	defer guardSignals()()
+	lib, err := purego.Dlopen(cmp.Or(os.Getenv("SAFEHANDLE_OPENCL_LIBRARY"), name), purego.RTLD_NOW|purego.RTLD_LOCAL)
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrNoDriver, err)
+	}
+	for _, s := range symbols {
+		s.addr, _ = purego.Dlsym(lib, s.site.Name) // a missing one is reported when it is called
+	}
+	return nil
+})

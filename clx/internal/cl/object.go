@@ -1,0 +1,89 @@
+package cl
+
+import "github.com/safehandle/safehandle/handle/fault"
+
+// A Class is a kind of reference-counted object.
+type Class struct {
+	Name                  string
+	retain, release, info function
+	countParam            uintptr
+	contextParam          uintptr
+}
+
+func class(name, suffix, info string, countParam, contextParam uintptr) *Class {
+	return &Class{
+		Name:         name,
+		retain:       declare("clRetain"+suffix, 1, fault.Acquire),
+		release:      declare("clRelease"+suffix, 1, fault.Release),
+		info:         declare(info, 5, fault.Call),
+		countParam:   countParam,
+		contextParam: contextParam,
+	}
+}
+
+// The classes.
+var (
+	Context = class("context", "Context", "clGetContextInfo", CONTEXT_REFERENCE_COUNT, 0)
+	Queue   = class("queue", "CommandQueue", "clGetCommandQueueInfo", QUEUE_REFERENCE_COUNT, QUEUE_CONTEXT)
+	Memory  = class("memory object", "MemObject", "clGetMemObjectInfo", MEM_REFERENCE_COUNT, MEM_CONTEXT)
+	Sampler = class("sampler", "Sampler", "clGetSamplerInfo", SAMPLER_REFERENCE_COUNT, SAMPLER_CONTEXT)
+	Program = class("program", "Program", "clGetProgramInfo", PROGRAM_REFERENCE_COUNT, PROGRAM_CONTEXT)
+	Kernel  = class("kernel", "Kernel", "clGetKernelInfo", KERNEL_REFERENCE_COUNT, KERNEL_CONTEXT)
+	Event   = class("event", "Event", "clGetEventInfo", EVENT_REFERENCE_COUNT, EVENT_CONTEXT)
+)
+
+// An Object is one reference to a driver object. The zero Object is none.
+type Object struct {
+	ID    uintptr
+	Class *Class
+}
+
+// Own returns the Object for a reference that the caller has been given.
+func (c *Class) Own(id uintptr) Object {
+	o := Object{id, c}
+	ledger.add(o)
+	return o
+}
+
+// Retain takes another reference.
+func (o Object) Retain() (Object, error) { return o.retainWith(o.Class.retain) }
+
+func (o Object) retainWith(retain function) (Object, error) {
+	if err := retain.with(o.ID).status(); err != nil {
+		return Object{}, err
+	}
+	return o.Class.Own(o.ID), nil
+}
+
+// Release gives the reference up.
+func (o Object) Release() error {
+	if o.ID == 0 {
+		return nil
+	}
+	return o.releaseWith(o.Class.release)
+}
+
+// ReleaseQuietly is Release at a moment that depends on timing.
+func (o Object) ReleaseQuietly() error { return o.releaseWith(o.Class.release.quietly()) }
+
+func (o Object) releaseWith(release function) error {
+	ledger.remove(o)
+	return release.with(o.ID).status()
+}
+
+// Query starts reading the object's properties.
+func (o Object) Query() *Query { return query(o.Class.info, o.ID) }
+
+// ContextID returns the context that the object belongs to.
+func (o Object) ContextID() (uintptr, error) {
+	q := o.Query()
+	id := Value[uintptr](q, o.Class.contextParam)
+	return id, q.Err
+}
+
+// References asks the driver for the object's reference count.
+func (o Object) References() (int, error) {
+	q := query(o.Class.info.quietly(), o.ID)
+	n := q.Uint(o.Class.countParam)
+	return n, q.Err
+}

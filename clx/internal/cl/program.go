@@ -1,0 +1,105 @@
+package cl
+
+import (
+	"errors"
+
+	"github.com/safehandle/safehandle/handle/fault"
+)
+
+var (
+	createWithSource = declare("clCreateProgramWithSource", 5, fault.Acquire)
+	createWithBinary = declare("clCreateProgramWithBinary", 7, fault.Acquire)
+	buildProgram     = declare("clBuildProgram", 6, fault.Call)
+	compileProgram   = declare("clCompileProgram", 9, fault.Call)
+	linkProgram      = declare("clLinkProgram", 9, fault.Acquire)
+	getBuildInfo     = declare("clGetProgramBuildInfo", 6, fault.Diagnostic)
+)
+
+func cString(s string) *byte { return &append([]byte(s), 0)[0] }
+
+// CreateProgram makes a program that has yet to be built or compiled.
+func CreateProgram(context Object, source string) (Object, error) {
+	return createWithSource.with(context.ID, 1).in(Bytes([]*byte{cString(source)})).word(0).object(Program)
+}
+
+// CreateProgramFromBinary makes a program that has yet to be built. Drivers trust the binary.
+func CreateProgramFromBinary(context Object, device uintptr, binary []byte) (Object, error) {
+	return createWithBinary.with(context.ID, 1).array(device).array(uintptr(len(binary))).
+		in(Bytes([]*byte{&binary[0]})).word(0).object(Program)
+}
+
+// Build compiles and links a program.
+func Build(program Object, options string) error {
+	defer guardSignals()()
+	return buildProgram.with(program.ID, 0, 0).text(options).word(0, 0).status()
+}
+
+// Compile compiles a program that may include the headers by their names.
+func Compile(program Object, options string, headers []Object, names []string) error {
+	defer guardSignals()()
+	cNames := make([]*byte, len(names))
+	for i, name := range names {
+		cNames[i] = cString(name)
+	}
+	return compileProgram.with(program.ID, 0, 0).text(options).list(IDs(headers)).in(Bytes(cNames)).word(0, 0).status()
+}
+
+// Link links compiled programs. If that fails, it returns what log there is.
+func Link(context Object, device uintptr, options string, units []Object) (program Object, log string, err error) {
+	defer guardSignals()()
+	id, err := linkProgram.with(context.ID, 1).array(device).text(options).list(IDs(units)).word(0, 0).pointer()
+	if id == 0 {
+		return Object{}, "", err
+	}
+	program = Program.Own(id)
+	if err != nil { // a failed link may return a program, to carry the log
+		log, _ = BuildLog(program, device)
+		return Object{}, log, errors.Join(err, program.Release())
+	}
+	return program, "", nil
+}
+
+// BuildLog returns the compiler's messages.
+func BuildLog(program Object, device uintptr) (string, error) {
+	q := query(getBuildInfo, program.ID, device)
+	log := q.Text(PROGRAM_BUILD_LOG)
+	return log, q.Err
+}
+
+// Binary returns the binary of a program that was built for one device.
+func Binary(program Object) ([]byte, error) {
+	defer guardSignals()()
+	q := program.Query()
+	binary := make([]byte, q.Size(PROGRAM_BINARY_SIZES))
+	if q.Err != nil {
+		return nil, q.Err
+	}
+	if len(binary) == 0 {
+		return nil, errors.New("the driver gives no binary")
+	}
+	targets := Bytes([]*byte{&binary[0]})
+	if err := Program.info.with(program.ID, PROGRAM_BINARIES, uintptr(len(targets))).in(targets).word(0).status(); err != nil {
+		return nil, err
+	}
+	return binary, nil
+}
+
+// IDs returns the IDs of objects.
+func IDs(objects []Object) []uintptr {
+	ids := make([]uintptr, len(objects))
+	for i, o := range objects {
+		ids[i] = o.ID
+	}
+	return ids
+}
+
+// ReleaseAll releases objects, last first.
+func ReleaseAll(objects []Object) error {
+	var errs []error
+	for i := len(objects) - 1; i >= 0; i-- {
+		if err := objects[i].Release(); err != nil {
+			errs = append(errs, err)
+		}
+	}
+	return errors.Join(errs...)
+}

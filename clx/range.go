@@ -1,0 +1,78 @@
+package clx
+
+import (
+	"math"
+
+	"github.com/safehandle/safehandle/clx/internal/cl"
+)
+
+// A Range is the set of work-items of a launch.
+type Range struct {
+	shape                 cl.NDRange
+	localDims, offsetDims int // one more than were given, or 0 if not set
+}
+
+// Global returns a range of one, two or three dimensions. The driver chooses
+// the size of the work-groups, unless the kernel requires one.
+func Global(dims ...int) Range {
+	r := Range{shape: cl.NDRange{Dims: len(dims), Global: [3]int{1, 1, 1}}}
+	copy(r.shape.Global[:], dims)
+	return r
+}
+
+// Local returns r with work-groups of the given size, which must divide it.
+func (r Range) Local(dims ...int) Range {
+	r.shape.Local, r.localDims = [3]int{1, 1, 1}, len(dims)+1
+	copy(r.shape.Local[:], dims)
+	return r
+}
+
+// Offset returns r with global IDs that start from the given ones.
+func (r Range) Offset(dims ...int) Range {
+	r.shape.Offset, r.offsetDims = [3]int{}, len(dims)+1
+	copy(r.shape.Offset[:], dims)
+	return r
+}
+
+// check refuses a range that k cannot run, and fills in the work-group size that k requires.
+func (r *Range) check(k *Kernel) error {
+	s, d := &r.shape, &k.ctx.device
+	if s.Dims < 1 || s.Dims > 3 {
+		return invalid("a range has 1 to 3 dimensions, not %d", s.Dims)
+	}
+	if r.localDims != 0 && r.localDims != s.Dims+1 || r.offsetDims != 0 && r.offsetDims != s.Dims+1 {
+		return invalid("Local and Offset need as many dimensions as Global, %d", s.Dims)
+	}
+	limit := math.MaxInt >> max(63-d.AddressBits, 0)
+	for i, n := range s.Global {
+		if n == 0 || !within(s.Offset[i], n, limit) {
+			return invalid("the device cannot run %v work-items from offset %v", clone(s.Global, s.Dims), clone(s.Offset, s.Dims))
+		}
+	}
+	if _, ok := product(s.Global[:]...); !ok {
+		return invalid("the number of work-items in %v overflows", s.Global)
+	}
+	if required := k.info.RequiredLocal; required[0] != 0 {
+		if r.localDims != 0 && s.Local != required {
+			return invalid("the kernel requires work-groups of %v, not %v", required, s.Local)
+		}
+		s.Local = required
+	} else if r.localDims == 0 {
+		return nil
+	}
+	for i, n := range s.Local {
+		if n <= 0 || s.Global[i]%n != 0 {
+			return invalid("work-groups of %v do not divide %v", clone(s.Local, s.Dims), clone(s.Global, s.Dims))
+		}
+		if n > d.MaxWorkItemSizes[i] {
+			return invalid("work-groups of %v exceed the device's %v", s.Local, d.MaxWorkItemSizes)
+		}
+	}
+	if n := s.Local[0] * s.Local[1] * s.Local[2]; n > k.info.MaxWorkGroupSize {
+		return invalid("work-groups of %d exceed the kernel's limit, %d", n, k.info.MaxWorkGroupSize)
+	}
+	return nil
+}
+
+// clone returns the first dims of v in a copy, so that v's Range stays on the stack.
+func clone(v [3]int, dims int) []int { return append([]int(nil), v[:dims]...) }
