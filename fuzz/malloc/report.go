@@ -122,15 +122,13 @@ func (r Run) headline() string {
 		return r.Outcome.String()
 	}
 	line := r.Outcome.String() + " in " + r.Site.String()
-	if unnamed(r.Site) {
-		if i := slices.IndexFunc(r.Stack, func(s Site) bool { return !unnamed(s) }); i >= 0 {
-			line += " under " + r.Stack[i].Function
-		}
+	// An offset means little without the nearest caller that has a name.
+	i := slices.IndexFunc(r.Stack, func(s Site) bool { return !strings.HasPrefix(s.Function, "+") })
+	if i > 0 && r.Stack[i].Library != GoCode && r.Stack[i].ThirdParty() == r.Site.ThirdParty() {
+		line += " under " + r.Stack[i].Function
 	}
 	return line
 }
-
-func unnamed(s Site) bool { return strings.HasPrefix(s.Function, "+") }
 
 // describe returns all that is known of the run, for a person to read.
 func (r Run) describe() string {

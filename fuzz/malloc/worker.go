@@ -77,14 +77,24 @@ func attempt(r *record, scenario func() error, c *config) (res result) {
 		res.Wrong = text(c.verify(err))
 	}
 	res.Held = text(checkLedgers())
-	res.Blocks = leakedBlocks()
-	// Bindings that free from finalizers or on other threads get a moment to do so.
-	for pause := time.Millisecond; pause < 20*time.Millisecond && slices.ContainsFunc(res.Blocks, Blocks.own); pause *= 4 {
-		runtime.GC()
-		time.Sleep(pause)
-		res.Blocks = leakedBlocks()
-	}
+	res.Blocks = settledBlocks()
 	return res
+}
+
+// settledBlocks is leakedBlocks, once frees on other threads and from finalizers
+// have had time to happen. It waits longest for the blocks that fail a sweep.
+func settledBlocks() []Blocks {
+	blocks := leakedBlocks()
+	for pause := time.Millisecond; len(blocks) > 0 && pause < 100*time.Millisecond; pause *= 4 {
+		if slices.ContainsFunc(blocks, Blocks.own) {
+			runtime.GC()
+		} else if pause > time.Millisecond {
+			break
+		}
+		time.Sleep(pause)
+		blocks = leakedBlocks()
+	}
+	return blocks
 }
 
 // text returns err's message, never empty and short enough for the record.
