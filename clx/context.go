@@ -3,6 +3,8 @@ package clx
 import (
 	"context"
 	"errors"
+	"fmt"
+	"strings"
 	"sync/atomic"
 
 	"github.com/safehandle/safehandle/clx/internal/cl"
@@ -97,6 +99,11 @@ func open(cfg contextConfig) (*Context, error) {
 }
 
 func newContext(device Device, cfg contextConfig, create func() (cl.Object, error)) (_ *Context, err error) {
+	// The loader has every function, and would jump through a null pointer for
+	// one that an older driver lacks.
+	if v := device.Version; strings.HasPrefix(v, "OpenCL 1.0") || strings.HasPrefix(v, "OpenCL 1.1") {
+		return nil, fmt.Errorf("%v has %s, and 1.2 is needed: %w", device, v, errors.ErrUnsupported)
+	}
 	c := &Context{device: device, sched: new(scheduler), account: newAccount(device, cfg.budget)}
 	c.h, err = handle.New(func() (raw cl.Object, err error) {
 		c.raw, err = create()
