@@ -1,0 +1,95 @@
+package handle_test
+
+import (
+	"testing"
+
+	"github.com/safehandle/safehandle/handle"
+	"github.com/safehandle/safehandle/handle/fault"
+)
+
+func failEverything(t *testing.T) (disarm func()) {
+	disarm, err := fault.Arm(func(fault.Site) bool { return true })
+	must(t, err)
+	t.Cleanup(disarm)
+	return disarm
+}
+
+func TestRefusalComesBeforeCreate(t *testing.T) {
+	closed := handle.Own(0, nop)
+	must(t, closed.Close())
+	for want, option := range map[error]handle.Option{
+		handle.ErrClosed:     handle.Parent(closed),
+		handle.ErrOverBudget: handle.Weight(handle.NewBudget(1), 2),
+		fault.ErrInjected:    {},
+	} {
+		t.Run(want.Error(), func(t *testing.T) {
+			j := newJournal(t)
+			failEverything(t)
+			parent, budget := j.open("parent"), handle.NewBudget(1)
+			opts := []handle.Option{handle.Weight(budget, 1), option, handle.Parent(parent)}
+
+			_, err := handle.New(func() (string, error) { t.Error("create ran"); return "", nil }, j.release, opts...)
+			wantErr(t, err, want)
+			_, err = handle.Adopt("adopted", func(v string) error {
+				must(t, parent.Close())
+				_ = j.release(v)
+				return errBoom
+			}, opts...)
+			wantErr(t, err, want, errBoom)
+			j.want("adopted", "parent")
+			if budget.Used() != 0 {
+				t.Fatal("the weight was not refunded")
+			}
+		})
+	}
+}
+
+func TestFailedCreateHoldsNothing(t *testing.T) {
+	j := newJournal(t)
+	parent, budget := j.open("parent"), handle.NewBudget(1)
+	opts := []handle.Option{handle.Parent(parent), handle.Weight(budget, 1)}
+	_, err := handle.New(func() (string, error) { return "junk", errBoom }, j.release, opts...)
+	wantErr(t, err, errBoom)
+	if p := recovered(func() { _, _ = handle.New(func() (string, error) { panic("create") }, j.release, opts...) }); p != "create" {
+		t.Fatalf("recovered %v", p)
+	}
+	must(t, parent.Close())
+	j.want("parent")
+	if budget.Used() != 0 {
+		t.Fatal("the weight was not refunded")
+	}
+}
+
+func TestParentClosedDuringCreate(t *testing.T) {
+	j := newJournal(t)
+	parent, other := j.open("parent"), j.open("other")
+	h, err := handle.New(func() (string, error) {
+		must(t, parent.Close())
+		j.want()
+		return "child", nil
+	}, func(v string) error { _ = j.release(v); return errBoom }, handle.Parent(other), handle.Parent(parent))
+	wantErr(t, err, handle.ErrClosed, errBoom)
+	wantErr(t, h.Use(nop), handle.ErrClosed)
+	j.want("child", "parent")
+	must(t, other.Close())
+	j.want("child", "parent", "other")
+}
+
+type closerFunc func() error
+
+func (f closerFunc) Close() error { return f() }
+
+type releaserFunc func()
+
+func (f releaserFunc) Release() { f() }
+
+func TestAdoptExistingBindings(t *testing.T) {
+	j := newJournal(t)
+	file, err := handle.AdoptCloser(closerFunc(func() error { _ = j.release("file"); return errBoom }))
+	must(t, err)
+	mem, err := handle.AdoptReleaser(releaserFunc(func() { _ = j.release("mem") }), handle.Parent(file))
+	must(t, err)
+	wantErr(t, file.Close(), errBoom)
+	must(t, mem.Close())
+	j.want("mem", "file")
+}
