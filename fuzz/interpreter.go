@@ -3,7 +3,6 @@ package fuzz
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"slices"
 
@@ -155,15 +154,14 @@ func (in *interpreter[S]) act(f func() error) outcome {
 }
 
 func (in *interpreter[S]) close(it *Item, elsewhere bool) error {
-	closeIt, again := it.closer.Close, !it.Open()
+	closeIt, again := func() error { return in.pool.Close(it) }, !it.Open()
 	if elsewhere {
 		in.list("close %v from another goroutine", it)
-		closeIt = func() error { return closeElsewhere(it.closer) }
+		closeIt = onAnotherGoroutine(closeIt)
 	} else {
 		in.list("close %v", it)
 	}
 	o := in.act(closeIt)
-	in.pool.markClosed(it)
 	if p, ok := errors.AsType[*panicError](o.err); ok {
 		return p
 	}
@@ -173,14 +171,16 @@ func (in *interpreter[S]) close(it *Item, elsewhere bool) error {
 	return in.closeError(it, o.err, again)
 }
 
-func closeElsewhere(c io.Closer) error {
-	done := make(chan error)
-	go func() {
-		err := error(&panicError{value: "Close called runtime.Goexit"})
-		defer func() { done <- err }()
-		err = catch(c.Close)
-	}()
-	return <-done
+func onAnotherGoroutine(f func() error) func() error {
+	return func() error {
+		done := make(chan error)
+		go func() {
+			err := error(&panicError{value: "runtime.Goexit"})
+			defer func() { done <- err }()
+			err = catch(f)
+		}()
+		return <-done
+	}
 }
 
 // closeError judges the result of a Close. After any fault it may fail, since a
@@ -197,8 +197,7 @@ func (in *interpreter[S]) finish() error {
 	var errs []error
 	for _, it := range slices.Backward(in.pool.items) {
 		if it.Open() && !it.Forgotten() {
-			errs = append(errs, catch(func() error { return in.closeError(it, it.closer.Close(), false) }))
-			in.pool.markClosed(it)
+			errs = append(errs, catch(func() error { return in.closeError(it, in.pool.Close(it), false) }))
 		}
 		it.closer = nil
 	}

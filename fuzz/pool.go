@@ -25,7 +25,13 @@ func (p *Pool) Add(c io.Closer, parents ...*Item) *Item {
 	return it
 }
 
-// markClosed closes it and its descendants in the model.
+// Close closes the value of it, which must not be forgotten, and updates the
+// model. It is for operations that close something as part of their work.
+func (p *Pool) Close(it *Item) error {
+	defer p.markClosed(it)
+	return it.closer.Close()
+}
+
 func (p *Pool) markClosed(it *Item) {
 	it.closed = true
 	for _, later := range p.items[it.number:] {
