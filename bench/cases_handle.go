@@ -30,7 +30,7 @@ func init() {
 		turnoverCase("10,000", 10_000),
 		turnoverCase("100,000", 100_000),
 		Case{Name: "handle/Own and Close on all cores",
-			Ours: func(b *B) { onAllCores(b, func() { check(handle.Own(1, ignoreNumber).Close()) }) },
+			Ours: func(b *B) { onAllCores(b, func() { check(onHeap(handle.Own(1, ignoreNumber)).Close()) }) },
 			Peers: []Peer{Go("SetFinalizer", func(b *B) {
 				onAllCores(b, func() { check(newFinalized(1, ignoreNumber).Close()) })
 			}).Faster(1)},
@@ -73,8 +73,19 @@ func init() {
 
 func ownAndClose(b *B) {
 	for b.Loop() {
-		check(handle.Own(1, ignoreNumber).Close())
+		check(onHeap(handle.Own(1, ignoreNumber)).Close())
 	}
+}
+
+var never bool
+var heapSink any
+
+// onHeap makes h escape, as a handle in a wrapper's struct does.
+func onHeap[T any](h *T) *T {
+	if never {
+		heapSink = h
+	}
+	return h
 }
 
 func finalizeAndClose(b *B) {

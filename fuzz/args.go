@@ -57,9 +57,15 @@ func (f *filler) byte() byte {
 	return b
 }
 
-// Int63 and Seed make f a rand.Source that spends one byte on each draw.
-func (f *filler) Int63() int64 { return int64(uint64(f.byte()) * 0x0101010101010101 & math.MaxInt64) }
-func (f *filler) Seed(int64)   {}
+// Int63 and Seed make f a rand.Source that spends one byte b on each draw. The
+// factor spreads b over the range, and leaves 1 when divided by any n up to 16,
+// so that Intn(n) is b%n.
+func (f *filler) Int63() int64 {
+	b := int64(f.byte())
+	return b*7927921<<32 | b>>7<<31
+}
+
+func (f *filler) Seed(int64) {}
 
 func (f *filler) word() (w uint64) {
 	for i := range 8 {

@@ -2,7 +2,9 @@ package fuzz
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 )
@@ -22,15 +24,39 @@ func (m Machine[S]) Test(t rapid.TB) {
 			t.Error(c.explain(failed, cause).withReplay(t.Name()))
 		}
 	}()
-	inputs := c.inputs()
+	var failedSeeds []uint64
+	var shrinkUntil time.Time
+	selectors := c.selectors()
 	rapid.Check(t, func(t *rapid.T) {
-		p, _ := parse(inputs.Draw(t, "input"), c.opcodes)
-		if err := c.fails(p); err != nil {
-			failed, cause = p, err
-			t.Fatal("the sequence failed; see below") // rapid needs the same text each time
+		// Left alone, rapid makes slices of about five elements.
+		least := rapid.IntRange(0, maxSteps/2).Draw(t, "least")
+		// One number for each step keeps rapid's shrinking short.
+		seeds := rapid.SliceOfN(rapid.Uint64(), least, maxSteps).Draw(t, "steps")
+
+		// rapid insists that the last failure repeats, with the same text.
+		if cause == nil || !slices.Equal(seeds, failedSeeds) {
+			if cause != nil && time.Now().After(shrinkUntil) {
+				return
+			}
+			p := program{opcodes: c.opcodes}
+			for _, seed := range seeds {
+				p.steps = append(p.steps, randomStep(rand.New(rand.NewPCG(seed, 0)), selectors, maxArgs))
+			}
+			err := c.fails(p)
+			if err == nil {
+				return
+			}
+			if cause == nil {
+				shrinkUntil = time.Now().Add(rapidShrinkTime)
+			}
+			failed, failedSeeds, cause = p, seeds, err
 		}
+		t.Fatal("the sequence failed; see below")
 	})
 }
+
+// rapidShrinkTime is how long rapid shrinks before our own shrinker takes over.
+const rapidShrinkTime = 500 * time.Millisecond
 
 // Fuzz makes f a target for go test -fuzz, with seeds that use every operation.
 // Inputs in testdata/fuzz are added as usual.
@@ -88,24 +114,13 @@ func (m *compiled[S]) selectors() (all []byte) {
 	return append(all, selForget, selCollect)
 }
 
-func (m *compiled[S]) inputs() *rapid.Generator[[]byte] {
-	selectors := m.selectors()
-	// rapid favours low values, which would starve the operations that come
-	// last, so the index is scattered by a prime.
-	selector := rapid.Map(rapid.Uint16(), func(i uint16) byte { return selectors[int(i)*7919%len(selectors)] })
-	steps := rapid.Custom(func(t *rapid.T) step {
-		return step{selector.Draw(t, "selector"), atLeastSome(t, rapid.Byte(), maxArgs/2, maxArgs)}
-	})
-	return rapid.Custom(func(t *rapid.T) []byte {
-		return program{m.opcodes, atLeastSome(t, steps, maxSteps/2, maxSteps)}.bytes()
-	})
-}
-
-// atLeastSome draws a slice that is usually longer than rapid's five elements,
-// but can still shrink to nothing.
-func atLeastSome[E any](t *rapid.T, elem *rapid.Generator[E], some, most int) []E {
-	least := rapid.IntRange(0, some).Draw(t, "least")
-	return rapid.SliceOfN(elem, least, most).Draw(t, "elements")
+// randomStep favours small bytes, so that names and indexes often coincide.
+func randomStep(random *rand.Rand, selectors []byte, argBytes int) step {
+	s := step{selectors[random.IntN(len(selectors))], make([]byte, argBytes)}
+	for i := range s.args {
+		s.args[i] = byte(random.Uint32()) & [...]byte{1, 7, 0xff, 0xff}[random.IntN(4)]
+	}
+	return s
 }
 
 // seeds returns short random programs, each of which ends with one selector.
@@ -114,19 +129,11 @@ func (m *compiled[S]) seeds() (seeds []program) {
 	selectors := m.selectors()
 	for _, last := range selectors {
 		p := program{opcodes: m.opcodes}
-		for i := range 8 {
-			s := step{selector: selectors[random.IntN(len(selectors)-2)], args: make([]byte, 8)}
-			switch i {
-			case 0:
-				s.selector = selectors[0] // most machines start with what makes a root
-			case 7:
-				s.selector = last
-			}
-			for j := range s.args {
-				s.args[j] = byte(random.IntN(8))
-			}
-			p.steps = append(p.steps, s)
+		for range 8 {
+			p.steps = append(p.steps, randomStep(random, selectors[:len(selectors)-2], 8))
 		}
+		// Most machines begin with the operation that makes a root.
+		p.steps[0].selector, p.steps[7].selector = selectors[0], last
 		seeds = append(seeds, p)
 	}
 	return seeds

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"reflect"
+	"path"
 	"runtime"
 	"slices"
 	"strings"
@@ -181,10 +181,12 @@ func (e *leakError) Error() string {
 
 // callerFrames cuts a stack where this package called the code under test.
 func callerFrames(s handle.Stack) handle.Stack {
-	self := reflect.TypeFor[watch]().PkgPath() + "."
+	_, self, _, _ := runtime.Caller(0)
 	for i := range s {
+		// The file, since an inlined generic function is named after its caller.
 		frame, _ := runtime.CallersFrames(s[i : i+1]).Next()
-		if strings.HasPrefix(frame.Function, self) || strings.HasPrefix(frame.Function, "testing.") {
+		ours := path.Dir(frame.File) == path.Dir(self) && !strings.HasSuffix(frame.File, "_test.go")
+		if ours || strings.HasPrefix(frame.Function, "testing.") {
 			return s[:i]
 		}
 	}

@@ -57,7 +57,7 @@ func (s *shrinker) lowerArgs() {
 		}
 		for j := range args() {
 			b := args()[j]
-			for _, lower := range []byte{0, 1, 2, 3, b / 2, b - 1} {
+			for _, lower := range []byte{0, 1, 2, 3, 4, 5, 6, 7, b / 2, b - 1} {
 				if lower < b && with(withByte(args(), j, lower)) {
 					break
 				}
@@ -66,17 +66,28 @@ func (s *shrinker) lowerArgs() {
 	}
 }
 
-// dropAndRepoint drops a step that matters only because the Refs of a later
-// step count past what it made, by lowering one of that step's bytes as well.
+// dropAndRepoint drops a step that matters only because the Refs of later steps
+// count past what it made, by lowering one or two of their bytes as well.
 func (s *shrinker) dropAndRepoint() bool {
-	for i := range s.best.steps {
-		p := s.best.replace(i, i+1)
-		for k := i; k < len(p.steps); k++ {
-			later := p.steps[k]
-			for j, b := range later.args {
-				if b > 0 && s.try(p.replace(k, k+1, step{later.selector, withByte(later.args, j, b-1)})) {
-					return true
-				}
+	for depth := range 2 {
+		for i := range s.best.steps {
+			if s.repoint(s.best.replace(i, i+1), i, depth) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (s *shrinker) repoint(p program, from, more int) bool {
+	for k := from; k < len(p.steps) && time.Now().Before(s.deadline); k++ {
+		for j, b := range p.steps[k].args {
+			if b == 0 {
+				continue
+			}
+			q := p.replace(k, k+1, step{p.steps[k].selector, withByte(p.steps[k].args, j, b-1)})
+			if more == 0 && s.try(q) || more > 0 && s.repoint(q, k, more-1) {
+				return true
 			}
 		}
 	}

@@ -67,16 +67,32 @@ func (s *state) reap() {
 	}
 }
 
-// reclaim runs a collection and releases the forgotten ones among states, from
-// last to first. It asks their weak pointers, since the cleanups come later.
-func reclaim(states []*state) {
+// collecting keeps one caller's look at the weak pointers out of another's
+// collection, which would take that look for a use and spare the handles.
+var collecting sync.RWMutex
+
+// findForgotten runs a collection and returns the forgotten states in l, newest
+// first. It asks their weak pointers, since the cleanups come later.
+func findForgotten(l *list) (forgotten []*state) {
+	collecting.RLock()
 	runtime.GC()
-	var forgotten []*state
-	for len(states) > 0 {
-		if s := pop(&states); s.guard.Value() == nil {
+	collecting.RUnlock()
+
+	collecting.Lock()
+	defer collecting.Unlock()
+	l.each(func(s *state) {
+		if s.guard.Value() == nil {
 			forgotten = append(forgotten, s)
-			s.reap()
 		}
+	})
+	return forgotten
+}
+
+// reclaim releases the forgotten states in l.
+func reclaim(l *list) {
+	forgotten := findForgotten(l)
+	for _, s := range forgotten {
+		s.reap()
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), reclaimPatience)
 	defer cancel()
@@ -86,8 +102,7 @@ func reclaim(states []*state) {
 }
 
 // Collect runs a garbage collection, and returns when the forgotten handles
-// that [Live] lists have been released and reported. Unlike the backstop it
-// works while faults are armed, and in a fixed order. It is meant for tests.
-func Collect() {
-	reclaim(liveStates())
-}
+// have been released and reported. It is meant for tests, and sees only handles
+// that were made with origins on: call [TrackOrigins] first. Unlike the backstop
+// it works while faults are armed, and in a fixed order.
+func Collect() { reclaim(&live) }

@@ -1,12 +1,8 @@
 package handle
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
-	"sync"
 )
 
 // ErrOverBudget matches the error from a constructor whose [Weight] does not fit.
@@ -22,16 +18,20 @@ var ErrOverBudget = errors.New("handle: over budget")
 type Budget struct {
 	limit int64
 
-	mu        sync.Mutex
+	holders   list // its lock guards the rest, too
 	used      int64
-	holders   map[*state]uint64 // with the order in which they came
-	enrolled  uint64
 	reclaimed uint64 // how many forgotten holders have been released
 }
 
 type weight struct {
 	budget *Budget
 	bytes  int64
+}
+
+// A holding is a reserved weight, on its budget's list once the value exists.
+type holding struct {
+	node
+	weight
 }
 
 // NewBudget returns a Budget that allows bytes in all.
@@ -44,8 +44,8 @@ func (b *Budget) Limit() int64 { return b.limit }
 
 // Used returns the weight of the handles that are not yet released.
 func (b *Budget) Used() int64 {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+	b.holders.mu.Lock()
+	defer b.holders.mu.Unlock()
 	return b.used
 }
 
@@ -56,7 +56,7 @@ func (b *Budget) reserve(bytes int64) error {
 	ok, progress := b.take(bytes)
 	for !ok && bytes <= b.limit {
 		before := progress
-		reclaim(b.oldestFirst())
+		reclaim(&b.holders)
 		// If handles were freed and there is still no room, other goroutines
 		// may have taken it, and have forgotten their handles since.
 		if ok, progress = b.take(bytes); progress == before {
@@ -70,38 +70,34 @@ func (b *Budget) reserve(bytes int64) error {
 }
 
 func (b *Budget) take(bytes int64) (ok bool, reclaimed uint64) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+	b.holders.mu.Lock()
+	defer b.holders.mu.Unlock()
 	if ok = bytes <= b.limit-b.used; ok {
 		b.used += bytes
 	}
 	return ok, b.reclaimed
 }
 
-func (b *Budget) oldestFirst() []*state {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return slices.SortedFunc(maps.Keys(b.holders), func(x, y *state) int {
-		return cmp.Compare(b.holders[x], b.holders[y])
-	})
+func (h *holding) enroll(s *state) {
+	l := &h.budget.holders
+	l.mu.Lock()
+	l.push(&h.node, s)
+	l.mu.Unlock()
 }
 
-func (b *Budget) enroll(s *state) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.holders == nil {
-		b.holders = make(map[*state]uint64)
+func (s *state) refund() {
+	for i := range s.weights {
+		h := &s.weights[i]
+		b := h.budget
+		b.holders.mu.Lock()
+		b.used -= h.bytes
+		if h.state != nil {
+			b.holders.remove(&h.node)
+		}
+		if s.forgotten {
+			b.reclaimed++
+		}
+		b.holders.mu.Unlock()
 	}
-	b.enrolled++
-	b.holders[s] = b.enrolled
-}
-
-func (b *Budget) refund(s *state, bytes int64) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.used -= bytes
-	delete(b.holders, s)
-	if s.forgotten {
-		b.reclaimed++
-	}
+	clear(s.weights)
 }

@@ -32,7 +32,9 @@ func TestForgottenObjectsStayWithinTheBudget(t *testing.T) {
 			}
 		})
 	}
-	wg.Wait()
+	if wg.Wait(); t.Failed() {
+		return
+	}
 	j.awaitLeaks(workers * requests)
 	collectUntil(t, func() bool { return budget.Used() == 0 })
 }

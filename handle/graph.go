@@ -5,33 +5,22 @@ import "slices"
 // An edge joins a child to one of its parents, and stands for one reference on
 // that parent. It lives in the child, and is threaded on the parent's list.
 type edge struct {
-	parent, child *state
-	older, newer  *edge // guarded by parent.mu
+	node
+	parent *state
 }
 
-func (e *edge) link() {
-	p := e.parent
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if e.older = p.newest; e.older != nil {
-		e.older.newer = e
-	}
-	p.newest = e
+func (e *edge) link(child *state) {
+	l := &e.parent.children
+	l.mu.Lock()
+	l.push(&e.node, child)
+	l.mu.Unlock()
 }
 
 func (e *edge) unlink() {
-	p := e.parent
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if e.older != nil {
-		e.older.newer = e.newer
-	}
-	if e.newer != nil {
-		e.newer.older = e.older
-	} else {
-		p.newest = e.older
-	}
-	e.older, e.newer = nil, nil
+	l := &e.parent.children
+	l.mu.Lock()
+	l.remove(&e.node)
+	l.mu.Unlock()
 }
 
 // closeTree closes the descendants of root, which the caller has just closed
@@ -61,11 +50,7 @@ func closeTree(root *state, forgotten bool) (refs []*state) {
 		todo = append(todo, visit{v.state, true})
 
 		first := len(todo)
-		v.mu.Lock()
-		for e := v.newest; e != nil; e = e.older {
-			todo = append(todo, visit{state: e.child})
-		}
-		v.mu.Unlock()
+		v.children.each(func(child *state) { todo = append(todo, visit{state: child}) })
 		slices.Reverse(todo[first:])
 	}
 	slices.Reverse(refs)

@@ -2,6 +2,7 @@ package handle
 
 import (
 	"runtime"
+	"slices"
 	"sync"
 	"weak"
 )
@@ -10,29 +11,56 @@ import (
 // only pointer to it. Attaching a cleanup costs several times more than all the
 // rest of Own and Close, so guards are pooled with their cleanups attached.
 type guard struct {
-	watched *watched
+	*watched
 	parents []Handle            // kept alive for as long as the child is
 	self    weak.Pointer[guard] // made on first need, since it is slow too
-	spare   []payload           // renewed cells, at most one of each type
+	spare   []payload           // renewed cells of other types, one of each
 }
 
-// watched is the argument of a guard's cleanup. Its state is nil while the
-// guard is in the pool.
-type watched struct{ state *state }
+// watched is the argument of a guard's cleanup.
+type watched struct {
+	state *state // in the pool, a renewed state or nil
+	owned bool   // false in the pool
+}
 
 var guards = sync.Pool{New: func() any {
 	g := &guard{watched: new(watched)}
 	runtime.AddCleanup(g, func(w *watched) {
-		if w.state != nil && !w.state.closed() {
+		if w.owned && !w.state.closed() {
 			backstop.add(w.state)
 		}
 	}, g.watched)
 	return g
 }}
 
-func newGuard() *guard { return guards.Get().(*guard) }
+// newGuard returns a guard and the open, empty cell that it watches. Go has no
+// generic variables to hold a pool of cells for each type, so they travel with
+// the guards.
+func newGuard[T any]() (*guard, *cell[T]) {
+	g := guards.Get().(*guard)
+	g.owned = true
+	if g.state != nil {
+		if c, ok := g.state.payload.(*cell[T]); ok {
+			return g, c
+		}
+		g.spare = append(g.spare, g.state.payload)
+	}
+	c := takeCell[T](g)
+	g.state = &c.state
+	return g, c
+}
 
-func (g *guard) watch(s *state) { g.watched.state = s }
+func takeCell[T any](g *guard) *cell[T] {
+	for i, p := range g.spare {
+		if c, ok := p.(*cell[T]); ok {
+			g.spare = slices.Delete(g.spare, i, i+1)
+			return c
+		}
+	}
+	c := new(cell[T])
+	c.payload = c
+	return c
+}
 
 func (g *guard) weak() weak.Pointer[guard] {
 	if g.self == (weak.Pointer[guard]{}) {
@@ -41,8 +69,12 @@ func (g *guard) weak() weak.Pointer[guard] {
 	return g.self
 }
 
-func (g *guard) recycle() {
-	g.watched.state = nil
+// recycle returns g to the pool, with its state if that can be used again.
+func (g *guard) recycle(withState bool) {
+	g.owned = false
+	if !withState {
+		g.state = nil
+	}
 	if len(g.parents) > 0 {
 		clear(g.parents)
 		g.parents = g.parents[:0]
@@ -57,32 +89,9 @@ type cell[T any] struct {
 	release func(T) error
 }
 
-func newCell[T any]() *cell[T] {
-	c := new(cell[T])
-	c.payload = c
-	return c
-}
-
 func (c *cell[T]) free() error { return c.release(c.value) }
 
 func (c *cell[T]) clear() {
 	var zero T
 	c.value, c.release = zero, nil
-}
-
-// keep stores a renewed cell for spareCell.
-func (g *guard) keep(c payload) { g.spare = append(g.spare, c) }
-
-// spareCell takes g's cell for T, or makes one. Go has no generic variables to
-// hold a pool for each type, so the cells travel with the guards.
-func spareCell[T any](g *guard) *cell[T] {
-	for i, p := range g.spare {
-		if c, ok := p.(*cell[T]); ok {
-			last := len(g.spare) - 1
-			g.spare[i], g.spare[last] = g.spare[last], nil
-			g.spare = g.spare[:last]
-			return c
-		}
-	}
-	return newCell[T]()
 }

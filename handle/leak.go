@@ -13,9 +13,8 @@ import (
 // A Leak describes a handle that was forgotten, that failed to release when no
 // caller could be told, or that [Live] found unreleased.
 type Leak struct {
-	Type    string // the type of the value
-	Name    string // from the Name option
-	Release string // the release function, with its file and line
+	Type string // the type of the value
+	Name string // from the Name option
 
 	Forgotten bool  // the backstop had to release it
 	Closed    bool  // it is closed; in a list from Live, its release is still to come
@@ -25,6 +24,8 @@ type Leak struct {
 	Origin Stack
 	ID     uint64 // counts up from 1 in the order of creation
 	Parent uint64 // the highest ID among its parents
+
+	release uintptr // the release function, a lead when there is no origin
 }
 
 // String says what leaked and where it was made.
@@ -58,28 +59,34 @@ func (l Leak) why() string {
 }
 
 func (l Leak) where() string {
-	if len(l.Origin) == 0 {
-		return fmt.Sprintf("its release function is %s; run with %s=1 to see where it was made", l.Release, originsEnv)
+	if len(l.Origin) > 0 {
+		return "made at\n" + l.Origin.String()
 	}
-	return "made at\n" + l.Origin.String()
+	hint := "run with " + originsEnv + "=1 to see where it was made"
+	if f := runtime.FuncForPC(l.release); f != nil && !isInternal(f.Name()) {
+		file, line := f.FileLine(f.Entry())
+		return fmt.Sprintf("its release function is %s (%s:%d); %s", f.Name(), file, line, hint)
+	}
+	return hint
 }
 
 // leak describes s, which must not finish meanwhile.
 func (s *state) leak() Leak {
-	l := Leak{Name: s.name, Closed: s.closed(), Origin: s.origin, ID: s.id}
-	for i := range s.parents {
-		l.Parent = max(l.Parent, s.parents[i].parent.id)
+	l := Leak{Name: s.name, Closed: s.closed()}
+	l.Type, l.release = s.payload.describe()
+	if s.origin != nil {
+		l.Origin, l.ID = s.origin.stack, s.origin.id
 	}
-	s.payload.describe(&l)
+	for i := range s.parents {
+		if o := s.parents[i].parent.origin; o != nil {
+			l.Parent = max(l.Parent, o.id)
+		}
+	}
 	return l
 }
 
-func (c *cell[T]) describe(l *Leak) {
-	l.Type = reflect.TypeFor[T]().String()
-	if f := runtime.FuncForPC(reflect.ValueOf(c.release).Pointer()); f != nil {
-		file, line := f.FileLine(f.Entry())
-		l.Release = fmt.Sprintf("%s (%s:%d)", f.Name(), file, line)
-	}
+func (c *cell[T]) describe() (valueType string, release uintptr) {
+	return reflect.TypeFor[T]().String(), reflect.ValueOf(c.release).Pointer()
 }
 
 var reporters struct {

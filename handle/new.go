@@ -42,17 +42,21 @@ func Name(name string) Option { return Option{name: name} }
 //
 // The handle cannot be collected while release or v refers to it.
 func Own[T any](v T, release func(T) error) *Owned[T] {
+	// Small enough to inline, so a handle that stays in one function stays on its stack.
+	h := new(Owned[T])
+	h.own(v, release)
+	return h
+}
+
+func (h *Owned[T]) own(v T, release func(T) error) {
 	mustRelease(release)
-	g := newGuard()
-	c := spareCell[T](g)
+	g, c := newGuard[T]()
 	c.value, c.release = v, release
-	g.watch(&c.state)
-	if tracking() {
-		c.word.Or(linkedBit)
+	if c.plain = !tracking(); !c.plain {
 		c.guard = g.weak()
 		c.track()
 	}
-	return &Owned[T]{cell: c, gen: c.gen(), guard: g}
+	h.cell, h.gen, h.guard = c, c.gen(), g
 }
 
 // New returns a handle that owns what create makes. It panics if release is nil.
@@ -96,12 +100,13 @@ func mustRelease[T any](release func(T) error) {
 // holds the parents that were open.
 func build[T any](create func() (T, error), refused func(), release func(T) error, opts []Option) (*Owned[T], error) {
 	mustRelease(release)
-	c := newCell[T]()
-	s := &c.state
+	g, c := newGuard[T]()
+	s, gen := &c.state, c.gen()
 	defer runtime.KeepAlive(opts) // the parents, until the guard holds them
 	created := false
 	defer func() {
 		if !created {
+			g.recycle(false)
 			s.abandon()
 		}
 	}()
@@ -117,7 +122,6 @@ func build[T any](create func() (T, error), refused func(), release func(T) erro
 	created = true
 
 	c.value, c.release = v, release
-	g := newGuard()
 	for _, o := range opts {
 		if o.parent != nil {
 			g.parents = append(g.parents, o.parent)
@@ -126,11 +130,12 @@ func build[T any](create func() (T, error), refused func(), release func(T) erro
 	if err := s.publish(g); err != nil {
 		return nil, err
 	}
-	return &Owned[T]{cell: c, guard: g}, nil
+	return &Owned[T]{cell: c, gen: gen, guard: g}, nil
 }
 
 // prepare takes what the options ask for. Either abandon or publish must follow.
 func (s *state) prepare(opts []Option) error {
+	s.plain = false
 	var err error
 	for _, o := range opts {
 		if o.name != "" {
@@ -143,7 +148,7 @@ func (s *state) prepare(opts []Option) error {
 			continue
 		}
 		if p, gen := o.parent.identity(); p != nil && p.acquire(gen, linkedBit) {
-			s.parents = append(s.parents, edge{parent: p, child: s})
+			s.parents = append(s.parents, edge{parent: p})
 		} else {
 			err = ErrClosed
 		}
@@ -156,7 +161,7 @@ func (s *state) prepare(opts []Option) error {
 			if err := w.budget.reserve(w.bytes); err != nil {
 				return err
 			}
-			s.weights = append(s.weights, w)
+			s.weights = append(s.weights, holding{weight: w})
 		}
 	}
 	return newSite.Point()
@@ -164,13 +169,9 @@ func (s *state) prepare(opts []Option) error {
 
 // abandon undoes prepare.
 func (s *state) abandon() {
-	for _, w := range s.weights {
-		w.budget.refund(s, w.bytes)
-	}
+	s.refund()
 	t := teardown{unattended: true}
-	for i := range s.parents {
-		t.refs = append(t.refs, s.parents[i].parent)
-	}
+	t.dropParents(s)
 	t.run(nil)
 }
 
@@ -178,8 +179,7 @@ func (s *state) abandon() {
 // parent has been closed, it closes s instead.
 func (s *state) publish(g *guard) error {
 	// The reference holds off a release until s is wholly linked.
-	s.word.Store(linkedBit | 1)
-	g.watch(s)
+	s.word.Add(1)
 	tracked := tracking()
 	if tracked || len(s.weights) > 0 {
 		s.guard = g.weak()
@@ -187,8 +187,8 @@ func (s *state) publish(g *guard) error {
 	if tracked {
 		s.track()
 	}
-	for _, w := range s.weights {
-		w.budget.enroll(s)
+	for i := range s.weights {
+		s.weights[i].enroll(s)
 	}
 
 	// A closing parent sets its bit and then reads its list. We join the list
@@ -196,7 +196,7 @@ func (s *state) publish(g *guard) error {
 	orphaned := false
 	for i := range s.parents {
 		e := &s.parents[i]
-		e.link()
+		e.link(s)
 		orphaned = orphaned || e.parent.closed()
 	}
 	if !orphaned {
@@ -206,7 +206,7 @@ func (s *state) publish(g *guard) error {
 
 	defer runtime.KeepAlive(g)
 	t := teardown{refs: []*state{s}}
-	if s.acquire(0, closedBit) {
+	if s.acquire(s.gen(), closedBit) {
 		t.refs = append(t.refs, s)
 	}
 	t.run(nil)

@@ -1,9 +1,7 @@
 package handle
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
 	"os"
 	"reflect"
 	"runtime"
@@ -21,12 +19,17 @@ var (
 	trackers atomic.Int32 // how many callers want origins on
 	profile  = pprof.NewProfile("safehandle")
 
-	live = struct {
-		sync.Mutex
-		states map[*state]struct{}
-		lastID uint64
-	}{states: make(map[*state]struct{})}
+	live   list // the tracked states; its lock guards lastID, too
+	lastID uint64
 )
+
+// An origin is what a tracked state has besides.
+type origin struct {
+	node
+	id    uint64
+	stack Stack
+	pcs   [32]uintptr
+}
 
 func init() {
 	if on, _ := strconv.ParseBool(os.Getenv(originsEnv)); on {
@@ -51,59 +54,48 @@ func tracking() bool { return trackers.Load() > 0 }
 // not yet released.
 func Live() []Leak {
 	var leaks []Leak
-	live.Lock()
-	defer live.Unlock()
-	for s := range live.states {
-		leaks = append(leaks, s.leak())
-	}
-	slices.SortFunc(leaks, func(a, b Leak) int { return cmp.Compare(a.ID, b.ID) })
+	live.each(func(s *state) { leaks = append(leaks, s.leak()) })
+	slices.Reverse(leaks)
 	return leaks
 }
 
-func liveStates() []*state {
-	live.Lock()
-	defer live.Unlock()
-	return slices.SortedFunc(maps.Keys(live.states), func(a, b *state) int { return cmp.Compare(a.id, b.id) })
-}
-
 func (s *state) track() {
-	s.origin = callers()
-	profile.Add(s, 2)
-	live.Lock()
-	defer live.Unlock()
-	live.lastID++
-	s.id = live.lastID
-	live.states[s] = struct{}{}
+	o := new(origin)
+	o.stack = o.pcs[:runtime.Callers(3, o.pcs[:])]
+	s.origin = o
+	profile.Add(o, 3)
+	live.mu.Lock()
+	defer live.mu.Unlock()
+	lastID++
+	o.id = lastID
+	live.push(&o.node, s)
 }
 
 func (s *state) untrack() {
-	if s.id == 0 {
-		return
+	if o := s.origin; o != nil {
+		profile.Remove(o)
+		live.mu.Lock()
+		defer live.mu.Unlock()
+		live.remove(&o.node)
 	}
-	profile.Remove(s)
-	live.Lock()
-	defer live.Unlock()
-	delete(live.states, s)
 }
 
 // A Stack is a call stack, as from [runtime.Callers].
 type Stack []uintptr
 
-func callers() Stack {
-	var pcs [32]uintptr
-	return slices.Clone(pcs[:runtime.Callers(3, pcs[:])])
+func isInternal(function string) bool {
+	return strings.HasPrefix(function, reflect.TypeFor[Stack]().PkgPath()+".")
 }
 
 // String lists the calls as a panic does, less those of this package and of
 // the runtime.
 func (s Stack) String() string {
-	self := reflect.TypeFor[Stack]().PkgPath() + "."
 	var lines []string
 	frames := runtime.CallersFrames(s)
 	for more := len(s) > 0; more; {
 		var f runtime.Frame
 		f, more = frames.Next()
-		if !strings.HasPrefix(f.Function, self) && !strings.HasPrefix(f.Function, "runtime.") {
+		if !isInternal(f.Function) && !strings.HasPrefix(f.Function, "runtime.") {
 			lines = append(lines, fmt.Sprintf("\t%s\n\t\t%s:%d", f.Function, f.File, f.Line))
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"slices"
 )
 
 var (
@@ -75,7 +76,7 @@ func Get[T, R any](h *Owned[T], f func(T) (R, error)) (R, error) {
 func UseAll[T any](hs []*Owned[T], f func([]T) error) error {
 	values := make([]T, len(hs))
 	// A list of our own, since f may change hs.
-	held := make([]*Owned[T], 0, 8)
+	held := slices.Grow(make([]*Owned[T], 0, 8), len(hs))
 	defer func() { unborrowAll(held) }()
 	for i, h := range hs {
 		if !h.borrow() {
@@ -100,9 +101,7 @@ func (h *Owned[T]) unborrow() {
 func unborrowAll[T any](held []*Owned[T]) {
 	t := teardown{unattended: true}
 	for _, h := range held {
-		if h.cell.drop() {
-			t.queue(&h.cell.state)
-		}
+		t.drop(&h.cell.state)
 	}
 	t.run(nil)
 	runtime.KeepAlive(held)
@@ -117,44 +116,53 @@ func unborrowAll[T any](held []*Owned[T]) {
 // closed handle returns nil.
 func (h *Owned[T]) Close() error {
 	s, gen := h.identity()
-	switch {
-	case s == nil:
-		return nil
-	case s.closeIdle(gen, 0):
-		return h.releaseAlone()
-	case !s.acquire(gen, closedBit):
+	if s == nil {
 		return nil
 	}
-	err := s.close()
-	// A release that is still to come needs the guard to keep the parents alive.
-	if s.isReleased() {
-		h.retire()
+	var t teardown
+	switch idle := s.closeIdle(gen, 0); {
+	case idle && s.plain:
+		return h.releasePlain()
+	case idle:
+		t.run(s)
+		renewed := t.failed == nil && s.renew(gen)
+		if renewed {
+			s.reset()
+		}
+		h.retire(renewed)
+	case s.acquire(gen, closedBit):
+		t.refs = closeTree(s, false)
+		t.run(nil)
+		// A release that is still to come needs the guard to keep the parents alive.
+		if s.isReleased() {
+			h.retire(false)
+		}
 	}
-	return err
+	return join(t.errs())
 }
 
-// releaseAlone is the fast path of Close, for a handle that nothing else knows of.
-func (h *Owned[T]) releaseAlone() (err error) {
+// releasePlain is a short cut for a state that is on no list and has no children.
+func (h *Owned[T]) releasePlain() (err error) {
 	c := h.cell
 	err = errInterrupted
 	defer func() {
-		if err == nil && c.renew(h.gen) {
+		renewed := err == nil && c.renew(h.gen)
+		if renewed {
 			c.clear()
-			h.guard.keep(c.payload)
 		} else {
 			c.finish(err)
 		}
-		h.retire()
+		h.retire(renewed)
 	}()
 	return c.release(c.value)
 }
 
 // retire gives up the guard. A closed handle that still pointed at it would
 // hide its next owner from the backstop.
-func (h *Owned[T]) retire() {
+func (h *Owned[T]) retire(renewed bool) {
 	g := h.guard
 	h.guard = nil
-	g.recycle()
+	g.recycle(renewed)
 }
 
 // Wait blocks until the value has been released or detached, or ctx is done.
@@ -191,6 +199,6 @@ func (h *Owned[T]) Detach() (T, error) {
 	t := teardown{unattended: true}
 	t.finish(s, nil)
 	t.run(nil)
-	h.retire()
+	h.retire(false)
 	return v, nil
 }

@@ -3,6 +3,7 @@ package handle
 import (
 	"errors"
 	"io"
+	"runtime"
 )
 
 // A Scope closes what was added to it, newest first, when a function returns
@@ -33,7 +34,8 @@ func (s *Scope) End(err *error) {
 		switch {
 		case len(errs) == 0:
 		case err == nil:
-			report(Leak{Type: "handle.Scope", Closed: true, Err: join(errs), Origin: callers()})
+			stack := make(Stack, 32)
+			report(Leak{Type: "handle.Scope", Closed: true, Err: join(errs), Origin: stack[:runtime.Callers(2, stack)]})
 		case *err == nil:
 			*err = join(errs)
 		default:

@@ -3,7 +3,6 @@ package handle
 import (
 	"context"
 	"errors"
-	"sync"
 	"sync/atomic"
 	"weak"
 )
@@ -12,16 +11,16 @@ import (
 //
 //	bits  0-39  references: borrows in flight, plus unreleased children
 //	bit     40  closed: no new reference may be taken
-//	bit     41  linked: something other than the Owned points at this state
+//	bit     41  linked: a child, a waiter or a walk of a list has seen this state
 //	bits 42-63  generation: which Owned this state belongs to
 //
 // References are taken only while closed is clear, and closed is set only once
 // in a generation. So the word becomes "closed, no references" exactly once,
 // and whoever makes it so runs the release. That is the whole protocol.
 //
-// The other two fields exist for speed. A state that was never linked is known
-// to its Owned alone, so after a clean release it is used again under the next
-// generation. To the old Owned, a state of another generation is closed.
+// The other two fields exist for speed. If Close finds a state idle and
+// unlinked, nobody else has it, so after a clean release it is used again under
+// the next generation. To the old Owned, a state of another generation is closed.
 const (
 	refMask   = 1<<40 - 1
 	closedBit = 1 << 40
@@ -37,20 +36,19 @@ type state struct {
 	payload payload
 
 	// Set before the state is shared.
+	plain   bool // made by Own with origins off, so the rest of these are empty
 	parents []edge
-	weights []weight
+	weights []holding
 	name    string
 	thread  *worker             // where the release runs, for a Bound
 	guard   weak.Pointer[guard] // nil once forgotten; set if tracked or weighted
-	id      uint64              // nonzero if tracked
-	origin  Stack
+	origin  *origin             // set if tracked
 
 	// Set by whoever sets the closed bit, while it holds a reference.
 	closer    *state // the ancestor whose Close closed this state, if any
 	forgotten bool   // closed by the backstop
 
-	mu       sync.Mutex
-	newest   *edge // the list of unreleased children
+	children list // its lock guards the rest, too
 	errs     []error
 	released bool
 	done     chan struct{} // made by the first waiter; closed once released
@@ -60,7 +58,7 @@ type state struct {
 type payload interface {
 	free() error
 	clear()
-	describe(*Leak)
+	describe() (valueType string, release uintptr)
 }
 
 // acquire takes a reference and sets flags, unless the handle is closed.
@@ -94,6 +92,12 @@ func (s *state) renew(gen uint64) bool {
 	return gen != genMask && s.word.CompareAndSwap(gen|closedBit, gen+genUnit)
 }
 
+// reset makes a finished and renewed state like new, but keeps its capacity.
+func (s *state) reset() {
+	s.weights = s.weights[:0]
+	s.name, s.thread, s.origin, s.released = "", nil, nil, false
+}
+
 // link stops the state from being renewed, unless that has happened already.
 func (s *state) link(gen uint64) bool {
 	for {
@@ -116,20 +120,18 @@ func (s *state) closed() bool { return s.word.Load()&closedBit != 0 }
 func (s *state) finish(err error) {
 	s.untrack()
 	s.payload.clear()
-	for _, w := range s.weights {
-		w.budget.refund(s, w.bytes)
-	}
+	s.refund()
 	for i := range s.parents {
 		s.parents[i].unlink()
 	}
 	if c := s.closer; c != nil && err != nil {
-		c.mu.Lock()
+		c.children.mu.Lock()
 		c.errs = append(c.errs, err)
-		c.mu.Unlock()
+		c.children.mu.Unlock()
 	}
 
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.children.mu.Lock()
+	defer s.children.mu.Unlock()
 	if err != nil {
 		s.errs = append(s.errs, err)
 	}
@@ -140,15 +142,15 @@ func (s *state) finish(err error) {
 }
 
 func (s *state) isReleased() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.children.mu.Lock()
+	defer s.children.mu.Unlock()
 	return s.released
 }
 
 // pending returns a channel that finish will close, or nil if it has run.
 func (s *state) pending() <-chan struct{} {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.children.mu.Lock()
+	defer s.children.mu.Unlock()
 	if s.released {
 		return nil
 	}

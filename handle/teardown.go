@@ -17,13 +17,6 @@ type teardown struct {
 	failed     []Leak // the errors for the caller
 }
 
-// close closes the tree under s, which the caller has closed with acquire.
-func (s *state) close() error {
-	t := teardown{refs: closeTree(s, false)}
-	t.run(nil)
-	return join(t.errs())
-}
-
 func (t *teardown) errs() (errs []error) {
 	for _, l := range t.failed {
 		errs = append(errs, l.Err)
@@ -39,10 +32,12 @@ func (s *state) unborrow() {
 	}
 }
 
-// queue adds a state whose last reference the caller has dropped already.
-func (t *teardown) queue(s *state) {
-	s.word.Add(1) // closed with no references, so nobody else can touch the count
-	t.refs = append(t.refs, s)
+// drop gives back a reference on s. If it is the last, the release is left to run.
+func (t *teardown) drop(s *state) {
+	if s.drop() {
+		s.word.Add(1) // closed with no references, so nobody else touches the count
+		t.refs = append(t.refs, s)
+	}
 }
 
 // run releases due, if it is not nil, and then drops t.refs.
@@ -108,8 +103,14 @@ func (t *teardown) account(s *state, err error) {
 
 func (t *teardown) finish(s *state, err error) {
 	s.finish(err)
+	s.closer = nil
+	t.dropParents(s)
+}
+
+func (t *teardown) dropParents(s *state) {
 	for i := range s.parents {
-		t.refs = append(t.refs, s.parents[i].parent)
+		t.drop(s.parents[i].parent)
 	}
-	s.parents, s.closer = nil, nil
+	clear(s.parents)
+	s.parents = s.parents[:0]
 }
