@@ -60,7 +60,7 @@ func machine(b bug) fuzz.Machine[*fuzz.Pool] {
 	var done fuzz.None
 	compare := func(s *store, got []byte) error {
 		if !bytes.Equal(got, s.want) {
-			return fmt.Errorf("the store holds %x, want %x", got, s.want)
+			return fmt.Errorf("the store holds [%x], want [%x]", got, s.want)
 		}
 		return nil
 	}

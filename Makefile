@@ -1,0 +1,70 @@
+# Each target installs the Debian packages that it lacks.
+RUN_PACKAGES  = gcc libc6-dev pkg-config libhdf5-dev libdeflate-dev ocl-icd-libopencl1 pocl-opencl-icd
+TEST_PACKAGES = $(RUN_PACKAGES) g++ python3-h5py hdf5-tools opencl-c-headers ocl-icd-opencl-dev python3-pyopencl
+
+TOOLS = $(CURDIR)/build/bin
+
+# Property tests repeat exactly, unless RAPID_SEED=0 asks for a random seed.
+export RAPID_SEED ?= 1
+
+.PHONY: demo test test-race test-cgocheck test-asan test-oclgrind test-arm64 test-hdf5-versions
+.PHONY: fuzz soak bench lint deps
+
+demo:
+	@scripts/deps $(RUN_PACKAGES)
+	@mkdir -p build
+	go run ./examples/pipeline -dir build
+
+test: deps
+	go test ./...
+
+deps:
+	@scripts/deps $(TEST_PACKAGES)
+
+test-race: deps
+	go test -race ./...
+
+test-cgocheck: deps
+	GOEXPERIMENT=cgocheck2 go test ./hdf5x/... ./clx/... ./fuzz/hdf5fuzz/... ./fuzz/clfuzz/...
+
+test-asan: deps
+	go test -asan ./hdf5x/... ./fuzz/hdf5fuzz/... ./fuzz/malloc
+
+test-oclgrind: deps
+	@scripts/deps oclgrind
+	scripts/oclgrind-test
+
+test-arm64:
+	@scripts/deps qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
+	CGO_ENABLED=0 GOARCH=arm64 go vet ./clx/... ./fuzz ./fuzz/clfuzz
+	scripts/arm64-test
+
+# HDF5 1.14 and 2.x, from conda-forge. Needs micromamba.
+test-hdf5-versions: deps
+	scripts/hdf5-matrix
+
+# FUZZTIME, FUZZ and SAFEHANDLE_SHARD apply; see scripts/fuzz.
+fuzz: deps
+	@scripts/fuzz
+
+SOAKTIME ?= 10m
+soak: deps
+	SAFEHANDLE_SOAK=$(SOAKTIME) go test -v -count=1 -timeout=0 ./internal/soak
+
+bench: deps
+	go run ./bench $(BENCHFLAGS)
+
+lint: deps $(TOOLS)/golangci-lint $(TOOLS)/actionlint
+	@files=$$(gofmt -l .) && test -z "$$files" || { echo "gofmt would change: $$files"; exit 1; }
+	go mod tidy -diff
+	go vet ./...
+	go build -o $(TOOLS)/ ./cmd/handlecheck
+	go vet -vettool=$(TOOLS)/handlecheck ./...
+	$(TOOLS)/golangci-lint run
+	$(TOOLS)/actionlint
+
+$(TOOLS)/golangci-lint:
+	GOBIN=$(TOOLS) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+
+$(TOOLS)/actionlint:
+	GOBIN=$(TOOLS) go install github.com/rhysd/actionlint/cmd/actionlint@v1.7.12
