@@ -76,7 +76,9 @@ func (o *object) readAttr(name string, dst any) (AttrInfo, error) {
 			if layout = a.Layout; dst == nil {
 				return nil
 			}
-			return a.read(l, dst, &o.file.fileOptions)
+			return a.load(l, &o.file.fileOptions, func(raw []byte) error {
+				return types.DecodeValue(dst, layout, raw, o.file.maxRead)
+			})
 		})
 	})
 	return AttrInfo{name, Type{layout.Type}, layout.Dims, layout.Null}, err
@@ -112,24 +114,25 @@ func withAttr(l h5.Lib, object h5.ID, name string, f func(openAttr) error) (err 
 	return f(a)
 }
 
-func (a *openAttr) read(l h5.Lib, dst any, limits *fileOptions) (err error) {
+// load keeps the attribute's bytes, and what they point at, in memory while f runs.
+func (a *openAttr) load(l h5.Lib, limits *fileOptions, f func(raw []byte) error) (err error) {
 	size := a.Size()
-	if size > 0 {
-		if err := limits.checkSize(convert.Count(a.Dims...), a.Type.Size); err != nil {
-			return err
-		}
+	if size == 0 {
+		return f(nil)
+	}
+	if err := limits.checkSize(convert.Count(a.Dims...), a.Type.Size); err != nil {
+		return err
 	}
 	buf := getBuffer()
 	defer putBuffer(buf)
-	if buf.Reset(size); size > 0 {
-		if err := l.Aread(a.id, a.datatype, buf.Bytes); err != nil {
-			return err
-		}
-		if a.Type.HasPointers() {
-			defer l.Reclaim(a.datatype, a.space, buf.Bytes, &err)
-		}
+	buf.Reset(size)
+	if err := l.Aread(a.id, a.datatype, buf.Bytes); err != nil {
+		return err
 	}
-	return types.DecodeValue(dst, a.Layout, buf.Bytes, limits.maxRead)
+	if a.Type.HasPointers() {
+		defer l.Reclaim(a.datatype, a.space, buf.Bytes, &err)
+	}
+	return f(buf.Bytes)
 }
 
 var buffers = sync.Pool{New: func() any { return new(convert.Buffer) }}

@@ -68,7 +68,7 @@ func (o *object) setAttr(a *newAttr) error {
 			if inPlace = old.Type.Equal(a.Type) && old.Null == a.Null && slices.Equal(old.Dims, a.Dims); !inPlace {
 				return nil
 			}
-			return o.file.lost(a.write(l, old.id, old.datatype))
+			return o.file.lost(l.Awrite(old.id, old.datatype, a.buf.Bytes))
 		})
 		if err != nil || inPlace {
 			return err
@@ -80,25 +80,20 @@ func (o *object) setAttr(a *newAttr) error {
 	})
 }
 
-func (a *newAttr) write(l h5.Lib, attr, datatype h5.ID) error {
-	if len(a.buf.Bytes) == 0 {
-		return nil
-	}
-	return l.Awrite(attr, datatype, a.buf.Bytes)
-}
-
 // createAttr stores a under a free name. If it fails, the name is free again.
 func (s *fileState) createAttr(l h5.Lib, object h5.ID, name string, a *newAttr) (err error) {
-	var attr, datatype, space h5.ID
+	stored := false
 	defer func() {
-		if err != nil && attr > 0 {
+		if err != nil && stored {
 			err = errors.Join(err, s.lost(l.Adelete(object, name)))
 		}
 	}()
-	if datatype, err = l.NewType(a.Type); err != nil {
+	datatype, err := l.NewType(a.Type)
+	if err != nil {
 		return err
 	}
 	defer l.Tclose(datatype, &err)
+	var space h5.ID
 	if a.Null {
 		space, err = l.ScreateNull()
 	} else {
@@ -108,11 +103,12 @@ func (s *fileState) createAttr(l h5.Lib, object h5.ID, name string, a *newAttr) 
 		return err
 	}
 	defer l.Sclose(space, &err)
-	if attr, err = l.Acreate(object, name, datatype, space); err != nil {
+	attr, err := l.Acreate(object, name, datatype, space)
+	if stored = err == nil; !stored {
 		return err
 	}
 	defer l.Aclose(attr, &err)
-	return a.write(l, attr, datatype)
+	return l.Awrite(attr, datatype, a.buf.Bytes)
 }
 
 // replaceAttr gives an attribute another type or shape. It stores a temporary

@@ -17,10 +17,11 @@ var (
 	// would let be read. It matches [fs.ErrPermission].
 	ErrExternal error = &kindError{"reading other files there needs AllowExternal", fs.ErrPermission}
 
-	errReadOnly = &kindError{"the file is open for reading only", fs.ErrPermission}
-	errNoAttr   = &kindError{"no such attribute", fs.ErrNotExist}
-	errNUL      = errors.New("a name contains a NUL byte")
-	errNoName   = errors.New("the name is empty")
+	errReadOnly  = &kindError{"the file is open for reading only", fs.ErrPermission}
+	errNoAttr    = &kindError{"no such attribute", fs.ErrNotExist}
+	errNUL       = errors.New("a name contains a NUL byte")
+	errEmptyFile = errors.New("not an HDF5 file: it is empty")
+	errNoName    = errors.New("the name is empty")
 )
 
 // A kindError has its own text, and matches a more general error.

@@ -26,7 +26,7 @@ type fileState struct {
 	top      string // the path of the file that the user opened
 	writable bool
 
-	id    h5.ID        // valid while any object is, if the file is writable
+	id    h5.ID        // valid while any object is; zero after an external link
 	space *reservation // nil unless we write the file on disk
 	draft *draft       // nil unless we created it there
 
@@ -99,8 +99,10 @@ func (s *fileState) file(op string, h *handle.Owned[h5.ID], err error) (*File, e
 }
 
 func (s *fileState) openExisting() (h5.ID, error) {
-	if _, err := statRegular(s.path); err != nil {
+	if info, err := statRegular(s.path); err != nil {
 		return 0, err
+	} else if info.Size() == 0 { // libhdf5 would make it one
+		return 0, errEmptyFile
 	}
 	return s.attach(func(l h5.Lib) (h5.ID, error) { return l.Fopen(s.path, s.writable, l.DiskAccess()) })
 }

@@ -2,6 +2,7 @@ package hdf5x_test
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"os"
 	"os/exec"
@@ -9,6 +10,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/safehandle/safehandle/fuzz"
 	"github.com/safehandle/safehandle/fuzz/hdf5fuzz"
@@ -64,8 +66,10 @@ func newFile(t testing.TB, opts ...hdf5x.FileOption) *hdf5x.File {
 // python runs a script with h5py, np and sys imported, and returns its output.
 func python(t testing.TB, script string, args ...string) string {
 	t.Helper()
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
+	defer cancel()
 	args = append([]string{"-c", "import sys, h5py, numpy as np\n" + script}, args...)
-	out, err := exec.Command(cmp.Or(os.Getenv("PYTHON"), "/usr/bin/python3"), args...).CombinedOutput()
+	out, err := exec.CommandContext(ctx, cmp.Or(os.Getenv("PYTHON"), "/usr/bin/python3"), args...).CombinedOutput()
 	if err != nil {
 		t.Fatalf("python: %v\n%s", err, out)
 	}

@@ -18,7 +18,7 @@ import (
 func (o *object) WithID(f func(id int64) error) (err error) {
 	var lent h5.ID
 	err = o.do("lend id", "", func(l h5.Lib, id h5.ID) error {
-		lent = id
+		lent = id //handlecheck:ignore the reference added below keeps it valid
 		return l.IincRef(id)
 	})
 	if err != nil {

@@ -1,8 +1,6 @@
 package hdf5x
 
 import (
-	"errors"
-
 	"github.com/safehandle/safehandle/hdf5x/internal/h5"
 )
 
@@ -17,7 +15,7 @@ func CreateInMemory(opts ...FileOption) (*File, error) {
 func OpenBytes(contents []byte, opts ...FileOption) (*File, error) {
 	return inMemory("open", contents, opts, func(l h5.Lib, name string, access h5.ID) (h5.ID, error) {
 		if len(contents) == 0 {
-			return 0, errors.New("no bytes are not an HDF5 file")
+			return 0, errEmptyFile
 		}
 		return l.Fopen(name, true, access)
 	})

@@ -12,7 +12,7 @@ import (
 	"github.com/safehandle/safehandle/hdf5x/internal/memo"
 )
 
-// MaxDepth is how deeply types may nest.
+// MaxDepth is how deeply types may nest. An array counts as four levels.
 const MaxDepth = 64
 
 // MaxRank is the most dimensions that HDF5 allows.
@@ -199,6 +199,7 @@ func (p *parser) array(t *Type, version, depth int) {
 	if version < 3 {
 		p.take(4 * rank) // a permutation that was never implemented
 	}
-	t.Base = p.datatype(depth + 1)
+	// The time that libhdf5 takes to compare types doubles with each array.
+	t.Base = p.datatype(depth + 4)
 	p.require(t.Base.Size == elemSize, "an array's dimensions contradict its size")
 }

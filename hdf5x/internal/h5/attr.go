@@ -55,6 +55,9 @@ func (l Lib) Aread(attr, datatype ID, buf []byte) error {
 
 // Awrite writes a whole attribute from buf, which must be large enough.
 func (l Lib) Awrite(attr, datatype ID, buf []byte) error {
+	if len(buf) == 0 {
+		return nil
+	}
 	return l.status(awrite, func() C.herr_t { return C.H5Awrite(attr.c(), datatype.c(), data(buf)) })
 }
 

@@ -52,6 +52,8 @@ func failure(name string, injected error) error {
 	e := &Error{Call: name, Cause: C.GoString(&innermost.text[0])}
 	if innermost.not_found != 0 {
 		e.Err = fs.ErrNotExist
+	} else if innermost.not_hdf5 != 0 {
+		e.Cause = "not an HDF5 file: " + e.Cause
 	} else if innermost.exists != 0 {
 		e.Err = fs.ErrExist
 	} else if m := systemError.FindStringSubmatch(e.Cause); m != nil {

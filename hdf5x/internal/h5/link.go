@@ -4,6 +4,8 @@ package h5
 import "C"
 
 import (
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"unsafe"
@@ -105,10 +107,12 @@ func (l Lib) Lcreate(at ID, path string, to Link) error {
 		return l.status(lcreateSoft, func() C.herr_t {
 			return C.H5Lcreate_soft(l.str(to.Target), at.c(), l.str(path), create, access)
 		})
+	case ExternalLink:
+		return l.status(lcreateExternal, func() C.herr_t {
+			return C.H5Lcreate_external(l.str(to.File), l.str(to.Target), at.c(), l.str(path), create, access)
+		})
 	}
-	return l.status(lcreateExternal, func() C.herr_t {
-		return C.H5Lcreate_external(l.str(to.File), l.str(to.Target), at.c(), l.str(path), create, access)
-	})
+	return fmt.Errorf("a link of the custom kind %d: %w", to.Kind, errors.ErrUnsupported)
 }
 
 // Ldelete removes a link.

@@ -10,18 +10,16 @@ import (
 )
 
 var (
-	gcreate        = acquire("H5Gcreate2")
-	oopen          = acquire("H5Oopen")
-	oclose         = release("H5Oclose")
-	ocopy          = call("H5Ocopy")
-	ogetInfo       = call("H5Oget_info")
-	ogetNativeInfo = call("H5Oget_native_info")
-	igetType       = call("H5Iget_type")
-	igetName       = fault.Declare("H5Iget_name", fault.Diagnostic)
-	iincRef        = acquire("H5Iinc_ref")
-	idecRef        = release("H5Idec_ref")
-	pcreate        = acquire("H5Pcreate")
-	pclose         = release("H5Pclose")
+	gcreate  = acquire("H5Gcreate2")
+	oopen    = acquire("H5Oopen")
+	oclose   = release("H5Oclose")
+	ogetInfo = call("H5Oget_info")
+	igetType = call("H5Iget_type")
+	igetName = fault.Declare("H5Iget_name", fault.Diagnostic)
+	iincRef  = acquire("H5Iinc_ref")
+	idecRef  = release("H5Idec_ref")
+	pcreate  = acquire("H5Pcreate")
+	pclose   = release("H5Pclose")
 )
 
 // A Kind is what an id stands for.
@@ -53,13 +51,6 @@ func (l Lib) Oclose(object ID, err *error) {
 	l.free(oclose, err, func() C.herr_t { return C.H5Oclose(object.c()) })
 }
 
-// Ocopy copies an object, and all below it, to a name in a group.
-func (l Lib) Ocopy(object, group ID, name string) error {
-	return l.status(ocopy, func() C.herr_t {
-		return C.H5Ocopy(object.c(), l.str("."), group.c(), l.str(name), C.H5P_DEFAULT, C.sh_constants.link_create)
-	})
-}
-
 // An Identity is the same for every id of one object.
 type Identity struct {
 	File  uint64
@@ -71,12 +62,6 @@ func (l Lib) Oinfo(object ID) (who Identity, links int, err error) {
 	info := &out.object
 	err = l.status(ogetInfo, func() C.herr_t { return C.sh_object_info(object.c(), info) })
 	return Identity{uint64(info.file), *(*[16]byte)(unsafe.Pointer(&info.token))}, int(info.links), err
-}
-
-// OmetadataSize returns the bytes of an object's header, indexes and attributes.
-func (l Lib) OmetadataSize(object ID) (int64, error) {
-	n, err := invoke(ogetNativeInfo, func() C.int64_t { return C.sh_metadata_size(object.c()) })
-	return int64(n), err
 }
 
 // Ikind returns what id stands for. It fails if id is not open.

@@ -23,6 +23,7 @@ static herr_t set_format(hid_t fapl)
 static herr_t no_times(hid_t list) { return H5Pset_obj_track_times(list, 0); }
 static herr_t no_external(hid_t list) { return H5Pset_elink_cb(list, refuse_external, NULL); }
 static herr_t utf8_names(hid_t list) { return H5Pset_char_encoding(list, H5T_CSET_UTF8); }
+static herr_t no_attrs(hid_t list) { return H5Pset_copy_object(list, H5O_COPY_WITHOUT_ATTR_FLAG); }
 static herr_t on_disk(hid_t list) { return set_format(list) < 0 ? -1 : H5Pset_fapl_sec2(list); }
 static herr_t new_link(hid_t list) { return utf8_names(list) < 0 ? -1 : H5Pset_create_intermediate_group(list, 1); }
 
@@ -51,6 +52,7 @@ static int make_constants(sh_constants_t *c)
 		make_list(&c->link_create, H5P_LINK_CREATE, new_link) &&
 		make_list(&c->link_access, H5P_LINK_ACCESS, no_external) &&
 		make_list(&c->attr_create, H5P_ATTRIBUTE_CREATE, utf8_names) &&
+		make_list(&c->bare_copy, H5P_OBJECT_COPY, no_attrs) &&
 		(c->scalar = H5Screate(H5S_SCALAR)) > 0;
 }
 
@@ -72,6 +74,7 @@ static herr_t take_innermost(unsigned n, const H5E_error2_t *entry, void *data)
 	if (n == 0) {
 		snprintf(e->text, sizeof e->text, "%s", entry->desc ? entry->desc : "");
 		e->not_found = entry->min_num == H5E_NOTFOUND_g;
+		e->not_hdf5 = entry->min_num == H5E_NOTHDF5_g;
 		e->exists = entry->min_num == H5E_EXISTS_g || entry->min_num == H5E_ALREADYEXISTS_g;
 	}
 	return 0;
@@ -79,7 +82,7 @@ static herr_t take_innermost(unsigned n, const H5E_error2_t *entry, void *data)
 
 herr_t sh_take_error(sh_error_t *e)
 {
-	e->text[0] = e->not_found = e->exists = 0;
+	e->text[0] = e->not_found = e->exists = e->not_hdf5 = 0;
 	herr_t status = H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, take_innermost, e);
 	H5Eclear2(H5E_DEFAULT);
 	return status;
@@ -149,7 +152,7 @@ herr_t sh_object_info(hid_t object, sh_object_t *out)
 	return 0;
 }
 
-int64_t sh_metadata_size(hid_t object)
+int64_t sh_stored_size(hid_t object)
 {
 #if H5_VERSION_GE(1, 12, 0)
 	H5O_native_info_t info;
@@ -161,7 +164,31 @@ int64_t sh_metadata_size(hid_t object)
 		return -1;
 #endif
 	return info.hdr.space.total + info.meta_size.obj.index_size + info.meta_size.obj.heap_size +
-		info.meta_size.attr.index_size + info.meta_size.attr.heap_size;
+		(H5Iget_type(object) == H5I_DATASET ? H5Dget_storage_size(object) : 0);
+}
+
+// close_quietly closes id after a failure, whose error stack it keeps.
+static int close_quietly(hid_t id)
+{
+	hid_t errors = H5Eget_current_stack();
+	H5Idec_ref(id);
+	H5Eset_current_stack(errors);
+	return -1;
+}
+
+htri_t sh_heap_size(hid_t dataset, hid_t type, hssize_t limit, hsize_t *size)
+{
+	*size = 0;
+	if (H5Dget_storage_size(dataset) == 0) // unwritten, or virtual
+		return 1;
+	hid_t space = H5Dget_space(dataset);
+	if (space < 0)
+		return -1;
+	hssize_t count = H5Sget_simple_extent_npoints(space);
+	if (count < 0 || (count <= limit && H5Dvlen_get_buf_size(dataset, type, space, size) < 0))
+		return close_quietly(space);
+	*size += 16 * count; // each has a header
+	return H5Sclose(space) < 0 ? -1 : count <= limit;
 }
 
 int sh_extent(hid_t space, hsize_t *dims, int *null)
@@ -189,11 +216,7 @@ hid_t sh_memory_access(void *image, size_t size)
 	if (set_format(fapl) >= 0 && H5Pset_fapl_core(fapl, 64 << 10, 0) >= 0 &&
 		(size == 0 || H5Pset_file_image(fapl, image, size) >= 0))
 		return fapl;
-	// Closing would clear the error stack.
-	hid_t errors = H5Eget_current_stack();
-	H5Pclose(fapl);
-	H5Eset_current_stack(errors);
-	return -1;
+	return close_quietly(fapl);
 }
 
 hid_t sh_decode_type(const void *encoded, size_t size)

@@ -9,7 +9,7 @@
 typedef struct {
 	hid_t file_create, file_access;
 	hid_t group_create, group_access, dataset_access;
-	hid_t link_create, link_access, attr_create;
+	hid_t link_create, link_access, attr_create, bare_copy;
 	hid_t scalar;
 	hid_t integers[2][4]; // by sign, then by the log of the size
 	hid_t float32, float64;
@@ -24,7 +24,7 @@ herr_t sh_enter(void);
 // The innermost entry of the error stack.
 typedef struct {
 	char text[4096];
-	int not_found, exists;
+	int not_found, exists, not_hdf5;
 } sh_error_t;
 herr_t sh_take_error(sh_error_t *e);
 
@@ -42,7 +42,8 @@ typedef struct {
 	unsigned links;
 } sh_object_t;
 herr_t sh_object_info(hid_t object, sh_object_t *info);
-int64_t sh_metadata_size(hid_t object);
+int64_t sh_stored_size(hid_t object);
+htri_t sh_heap_size(hid_t dataset, hid_t type, hssize_t limit, hsize_t *size);
 
 int sh_link_info(hid_t group, const char *name, size_t *value_size);
 int sh_extent(hid_t space, hsize_t *dims, int *null);

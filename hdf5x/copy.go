@@ -1,0 +1,206 @@
+package hdf5x
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/safehandle/safehandle/hdf5x/internal/convert"
+	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
+	"github.com/safehandle/safehandle/hdf5x/internal/h5"
+)
+
+// Copy copies src, with its attributes and all below it, to a new path. Soft
+// and external links are copied as links. If it fails, nothing is left at path.
+//
+// src may be in another file. References in the copy are then null, and a
+// dataset that has them inside compounds, arrays or sequences is refused.
+func (c *container) Copy(src Object, path string) error {
+	from := baseOf(src)
+	return c.wrap("copy to", path, from.h.Use(func(source h5.ID) error {
+		return c.locked(path, func(l h5.Lib, id h5.ID) error {
+			if err := c.file.reserve(l, int64(len(path))); err != nil {
+				return err
+			}
+			home, _, err := l.Oinfo(id)
+			if err != nil {
+				return err
+			}
+			cp := copier{Lib: l, from: from.file, to: c.file, at: id, home: home.File, copies: make(map[h5.Identity]string)}
+			return c.withParents(l, id, path, func() error {
+				err := cp.object(source, ".", path, 0)
+				if err != nil && cp.begun {
+					err = errors.Join(err, l.Ldelete(id, path))
+				}
+				return err
+			})
+		})
+	}))
+}
+
+// A copier copies a tree one piece at a time. Left to H5Ocopy, nobody could
+// make room first, and libhdf5 1.10 would crash on an object with more than
+// eight attributes if one was a string.
+type copier struct {
+	h5.Lib
+	from, to *fileState
+	at       h5.ID  // where the paths of the copies start
+	home     uint64 // the number of its file
+
+	begun  bool                   // the top of the copy exists
+	top    h5.Identity            // which it is
+	copies map[h5.Identity]string // the path of each object's copy
+}
+
+func (c *copier) object(parent h5.ID, name, path string, depth int) (err error) {
+	if depth > maxDepth {
+		return errTooDeep
+	}
+	src, err := c.Oopen(parent, name)
+	if err != nil {
+		return err
+	}
+	defer c.Oclose(src, &err)
+	who, _, err := c.Oinfo(src)
+	if err != nil || who == c.top { // a group is being copied into itself
+		return err
+	}
+	if first, ok := c.copies[who]; ok {
+		return c.link(path, h5.Link{Kind: h5.HardLink, Target: first})
+	}
+	c.copies[who] = path
+	kind, err := c.Ikind(src)
+	if err != nil {
+		return err
+	}
+	foreign := who.File != c.home
+	dst, err := c.bare(src, kind, path, foreign)
+	if err != nil {
+		return err
+	}
+	defer c.Oclose(dst, &err)
+	if depth == 0 {
+		if c.top, _, err = c.Oinfo(dst); err != nil {
+			return err
+		}
+	}
+	if err := c.attrs(src, dst, foreign); err != nil || kind != h5.Group {
+		return err
+	}
+	return c.members(src, path, depth+1)
+}
+
+func (c *copier) members(group h5.ID, path string, depth int) error {
+	names, indirect, err := c.Lnames(group)
+	for i := 0; i < len(names) && err == nil; i++ {
+		var link h5.Link
+		if name := names[i]; !indirect[name] {
+			err = c.object(group, name, path+"/"+name, depth)
+		} else if link, err = c.Lget(group, name); err == nil {
+			err = c.link(path+"/"+name, link)
+		}
+	}
+	return err
+}
+
+func (c *copier) link(path string, to h5.Link) error {
+	if err := c.to.reserve(c.Lib, int64(len(path)+len(to.File)+len(to.Target))); err != nil {
+		return err
+	}
+	return c.Lcreate(c.at, path, to)
+}
+
+// bare copies an object without its attributes and members, and opens the copy.
+func (c *copier) bare(src h5.ID, kind h5.Kind, path string, foreign bool) (dst h5.ID, err error) {
+	var size int64
+	if kind == h5.Dataset {
+		size, err = c.datasetSize(src, foreign)
+	}
+	if err == nil {
+		err = c.to.reserve(c.Lib, size+int64(len(path)))
+	}
+	if err != nil {
+		return 0, err
+	}
+	if kind == h5.Group {
+		dst, err = c.Gcreate(c.at, path)
+		c.begun = c.begun || err == nil
+		return dst, err
+	}
+	// H5Ocopy takes no access list, so it would follow any link in a path.
+	dir, name := split(path)
+	parent, err := c.Oopen(c.at, dir)
+	if err != nil {
+		return 0, err
+	}
+	err = c.Ocopy(src, parent, name)
+	c.begun = c.begun || err == nil
+	if c.Oclose(parent, &err); err != nil {
+		return 0, err
+	}
+	return c.Oopen(c.at, path)
+}
+
+func isReference(t *dtype.Type) bool { return t.Class == dtype.Reference }
+
+// datasetSize returns the most bytes that a copy of a dataset can take.
+func (c *copier) datasetSize(dataset h5.ID, foreign bool) (size int64, err error) {
+	datatype, err := c.Otype(dataset)
+	if err != nil {
+		return 0, err
+	}
+	defer c.Tclose(datatype, &err)
+	t, err := c.Describe(datatype)
+	if err != nil {
+		return 0, err
+	}
+	if foreign && !isReference(t) && t.Contains(isReference) {
+		// libhdf5 would leave them pointing at whatever lies there in this file.
+		return 0, fmt.Errorf("copying a dataset of %v to another file: %w", t, errors.ErrUnsupported)
+	}
+	if size, err = c.OstoredSize(dataset); err != nil || !t.HasPointers() {
+		return size, err
+	}
+	heap, known, err := c.DheapSize(dataset, datatype, 1<<14)
+	if err == nil && !known {
+		heap, err = c.from.size(c.Lib)
+	}
+	return size + 2*heap, err // heaps may be half empty
+}
+
+// size returns the length of the file.
+func (s *fileState) size(l h5.Lib) (int64, error) {
+	if s.id != 0 {
+		return l.Fsize(s.id)
+	}
+	info, err := os.Stat(s.path)
+	if err != nil {
+		return 0, err
+	}
+	return info.Size(), nil
+}
+
+func (c *copier) attrs(src, dst h5.ID, foreign bool) error {
+	names, err := c.Anames(src)
+	for i := 0; i < len(names) && err == nil; i++ {
+		err = withAttr(c.Lib, src, names[i], func(a openAttr) error {
+			return a.load(c.Lib, &c.from.fileOptions, func(raw []byte) error {
+				if foreign {
+					convert.ClearReferences(a.Type, raw)
+				}
+				size := int64(len(names[i])+len(a.Type.Encode())) + convert.StoredSize(a.Type, raw)
+				if err := c.to.reserve(c.Lib, size); err != nil {
+					return err
+				}
+				attr, err := c.Acreate(dst, names[i], a.datatype, a.space)
+				if err != nil {
+					return err
+				}
+				err = c.Awrite(attr, a.datatype, raw)
+				c.Aclose(attr, &err)
+				return err
+			})
+		})
+	}
+	return err
+}

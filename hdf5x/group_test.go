@@ -1,0 +1,280 @@
+package hdf5x_test
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/safehandle/safehandle/fuzz"
+	"github.com/safehandle/safehandle/fuzz/hdf5fuzz"
+	"github.com/safehandle/safehandle/hdf5x"
+)
+
+func TestGroups(t *testing.T) {
+	f := newFile(t)
+	c := must(f.CreateGroup("a//b/./c/"))
+	wantEqual(t, c.Path(), "/a/b/c")
+	wantEqual(t, must(c.CreateGroup("/größe")).Path(), "/größe")
+	wantEqual(t, must(c.CreateGroup("..")).Path(), "/a/b/c/..")
+	must(f.CreateGroup("a/A"))
+	wantEqual(t, must(must(c.OpenGroup("/a")).Names()), []string{"A", "b"})
+	wantEqual(t, []bool{must(f.Exists("a/b")), must(f.Exists("/")), must(f.Exists("x/y"))}, []bool{true, true, false})
+
+	wantError(t, errorOf(f.CreateGroup("a/b")), fs.ErrExist, `create group "a/b"`)
+	wantError(t, errorOf(f.CreateGroup("/")), fs.ErrExist, "create group")
+	wantError(t, errorOf(f.CreateGroup("")), nil, "empty")
+	wantError(t, errorOf(f.CreateGroup("x\x00y")), nil, "NUL")
+	for _, missing := range []string{"none", "none/below", "a/none"} {
+		wantError(t, errorOf(f.OpenGroup(missing)), fs.ErrNotExist, missing)
+		wantError(t, errorOf(f.Link(missing)), fs.ErrNotExist, missing)
+		wantError(t, f.Delete(missing), fs.ErrNotExist, missing)
+		wantError(t, f.Move(missing, "new/place"), fs.ErrNotExist, missing)
+		wantError(t, f.CreateHardLink(missing, "new/place"), fs.ErrNotExist, "place")
+	}
+	wantError(t, f.Delete("/"), nil, "delete")
+	check(t, f.Delete("a/b"))
+	h5pyCheck(t, f, `names = []; f.visit(names.append); assert names == ["a", "a/A", "größe"], names`)
+}
+
+const linkedTree = `
+g = f.create_group("g"); g["cycle"] = f["/"]; g["d"] = [1]; g.attrs["n"] = 1
+f["twin"] = g["d"]
+f["dangling"] = h5py.SoftLink("/none")
+f["loop"] = h5py.SoftLink("/loop")
+f["out"] = h5py.ExternalLink("missing.h5", "/x")
+f["soft"] = h5py.SoftLink("g")
+f["type"] = np.dtype("i2")`
+
+func openLinkedTree(t *testing.T) *hdf5x.File {
+	fuzz.NoLeaks(t, hdf5fuzz.Ledger())
+	return closing(t, must(hdf5x.OpenReadWrite(h5pyFile(t, linkedTree))))
+}
+
+func TestWrongKindOfObject(t *testing.T) {
+	f := openLinkedTree(t)
+	wantError(t, errorOf(f.OpenGroup("twin")), nil, "it is a dataset, not a group")
+	wantError(t, errorOf(f.OpenDataset("g")), nil, "it is a group, not a dataset")
+	wantError(t, errorOf(f.CreateGroup("twin/below/further")), nil, "create group")
+	wantEqual(t, must(f.Exists("twin/below")), false)
+	named := must(f.OpenObject("type"))
+	check(t, named.SetAttr("unit", "m"))
+	h5pyCheck(t, f, `assert f["type"].attrs["unit"] == "m"`)
+}
+
+func TestWalkSurvivesCycles(t *testing.T) {
+	f := openLinkedTree(t)
+	var got []string
+	check(t, f.Walk(func(e hdf5x.Entry) error {
+		got = append(got, fmt.Sprintf("%d %s %s %T %s", e.Depth, e.Path, e.Kind, e.Object, e.File+e.Target+e.SameAs))
+		return errorOf(f.AttrNames()) // no lock is held here
+	}))
+	wantEqual(t, got, []string{
+		"0 /dangling soft <nil> /none",
+		"0 /g hard *hdf5x.Group ",
+		"1 /g/cycle hard <nil> /",
+		"1 /g/d hard *hdf5x.Dataset ",
+		"0 /loop soft <nil> /loop",
+		"0 /out external <nil> missing.h5/x",
+		"0 /soft soft <nil> g",
+		"0 /twin hard <nil> /g/d",
+		"0 /type hard *hdf5x.NamedType ",
+	})
+
+	mine := errors.New("mine")
+	for result, want := range map[error]int{fs.SkipDir: 7, fs.SkipAll: 2, mine: 2} {
+		visits := 0
+		err := f.Walk(func(e hdf5x.Entry) error {
+			if visits++; e.Name == "g" {
+				return result
+			}
+			return nil
+		})
+		if visits != want || (err != nil) != errors.Is(result, mine) {
+			t.Errorf("returning %v: %d visits and the error %v", result, visits, err)
+		}
+	}
+}
+
+func TestChildrenGoOnPastBrokenLinks(t *testing.T) {
+	f := openLinkedTree(t)
+	var opened []string
+	failures := 0
+	for o, err := range f.Children() {
+		if err != nil {
+			failures++
+		} else if opened = append(opened, o.Path()); o.Path() == "/twin" {
+			break
+		}
+	}
+	wantEqual(t, []any{opened, failures}, []any{[]string{"/g", "/soft", "/twin"}, 3})
+	wantEqual(t, []bool{must(f.Exists("dangling")), must(f.Exists("out"))}, []bool{false, false})
+}
+
+func TestCreateLinks(t *testing.T) {
+	f := newFile(t)
+	must(f.CreateGroup("g"))
+	check(t, f.CreateHardLink("g", "links/hard"))
+	check(t, f.CreateSoftLink("/g", "links/soft"))
+	check(t, f.CreateExternalLink("other.h5", "/x", "links/out"))
+	wantError(t, f.CreateSoftLink("/", "g"), fs.ErrExist, "create link")
+	wantError(t, f.CreateSoftLink("a\x00", "s"), nil, "NUL")
+	wantError(t, f.CreateSoftLink(strings.Repeat("x", 70000), "s"), nil, "longer than")
+	var links []hdf5x.Link
+	for link, err := range must(f.OpenGroup("links")).Links() {
+		check(t, err)
+		links = append(links, link)
+		wantEqual(t, must(f.Link("/links/"+link.Name)), link)
+	}
+	wantEqual(t, links, []hdf5x.Link{
+		{Name: "hard", Kind: hdf5x.HardLink},
+		{Name: "out", Kind: hdf5x.ExternalLink, File: "other.h5", Target: "/x"},
+		{Name: "soft", Kind: hdf5x.SoftLink, Target: "/g"},
+	})
+	h5pyCheck(t, f, `
+assert f["links/hard"] == f["links/soft"] == f["g"]
+out = f.get("links/out", getlink=True); assert (out.filename, out.path) == ("other.h5", "/x")`)
+}
+
+func TestMoveAndCopy(t *testing.T) {
+	from := openLinkedTree(t)
+	check(t, from.Delete("g/cycle"))
+	f := closing(t, must(hdf5x.Create(tempPath(t))))
+	check(t, f.Copy(must(from.OpenGroup("g")), "copies/g"))
+	check(t, f.Copy(from, "whole"))
+	check(t, f.Copy(must(f.OpenGroup("copies")), "copies/g/inner"))
+	check(t, f.Move("copies/g", "moved/here"))
+	check(t, f.Move("moved", "renamed"))
+	wantError(t, f.Move("whole", "renamed"), fs.ErrExist, "move")
+	wantError(t, f.Copy(from, "renamed"), fs.ErrExist, "copy")
+
+	check(t, f.CreateSoftLink("/renamed/here", "shortcut"))
+	for _, to := range []string{"renamed/x", "renamed/new/x", "shortcut/x"} {
+		wantError(t, f.Move("renamed", to), nil, "into itself")
+	}
+	h5pyCheck(t, f, `
+assert list(f["renamed"]) == ["here"] and list(f["copies"]) == []
+assert f["renamed/here"].attrs["n"] == 1 and f["renamed/here/inner/g/d"][0] == 1
+assert f["whole/twin"] == f["whole/g/d"] and f.get("whole/soft", getlink=True).path == "g"`)
+}
+
+func TestCopyKeepsAttributesCyclesAndTypes(t *testing.T) {
+	fuzz.NoLeaks(t, hdf5fuzz.Ledger())
+	path := tempPath(t)
+	python(t, `
+with h5py.File(sys.argv[1], "w", libver="latest") as f:
+    g = f.create_group("g"); g["self"] = g; g["type"] = np.dtype(">i2")
+    d = g.create_dataset("d", data=[1, 2], dtype=g["type"], compression="gzip", track_order=True)
+    g["many"] = np.array(["x"] * 20000, h5py.string_dtype())
+    for o in g, d, g["type"]:
+        for i in range(20): o.attrs[f"s{i}"] = f"text {i}"
+    g.attrs.create("typed", 7, dtype=g["type"]); g.attrs["null"] = h5py.Empty("f4")
+    g.attrs["row"] = row = np.array((1, d.ref), [("n", "u1"), ("to", h5py.ref_dtype)])
+    g.create_dataset("refs", data=[d.ref], dtype=h5py.ref_dtype)
+    f["bad/a"] = 1; f["bad/rows"] = row`, path)
+	from := closing(t, must(hdf5x.OpenReadWrite(path)))
+	f := closing(t, must(hdf5x.Create(tempPath(t))))
+	for _, to := range []*hdf5x.File{f, from} {
+		check(t, to.Copy(must(from.OpenGroup("g")), "copy"))
+	}
+	wantError(t, f.Copy(must(from.OpenGroup("bad")), "new/bad"), errors.ErrUnsupported, "another file")
+	const same = `
+g = f["copy"]
+assert g["self"] == g and list(g["d"]) == [1, 2] and g["d"].compression == "gzip" and g["many"][-1] == b"x"
+assert g.attrs["typed"] == 7 and g.attrs["null"] == h5py.Empty("f4")
+for o in g, g["d"], g["type"]: assert all(o.attrs[f"s{i}"] == f"text {i}" for i in range(20))
+refs = g.attrs["row"]["to"], g["refs"][0]
+`
+	h5pyCheck(t, f, same+`assert not any(refs) and list(f) == ["copy"]`)
+	h5pyCheck(t, from, same+`assert all(f[r] == f["g/d"] for r in refs)`)
+}
+
+func TestExternalLinksStayInTheFolderTree(t *testing.T) {
+	fuzz.NoLeaks(t, hdf5fuzz.Ledger())
+	dir := t.TempDir()
+	python(t, `
+import os
+os.chdir(sys.argv[1]); os.makedirs("tree/sub"); os.makedirs("tree2")
+for name in "outside.h5", "tree2/alike.h5", "tree/beside.h5", "tree/sub/below.h5":
+    with h5py.File(name, "w") as f:
+        f.create_group("g/h").attrs["file"] = name
+        f["up"] = h5py.ExternalLink("../beside.h5", "/g")
+        f["escape"] = h5py.ExternalLink("../../outside.h5", "/g")
+os.symlink("../outside.h5", "tree/symlink.h5"); os.mkfifo("tree/pipe.h5")
+with h5py.File("tree/main.h5", "w") as f:
+    for name, file, target in [
+        ("beside", "beside.h5", "/g"), ("below", "sub/below.h5", "g"), ("chain", "sub/below.h5", "up"),
+        ("absolute", os.path.abspath("tree/beside.h5"), "/g"), ("moved", "/no/longer/beside.h5", "/g"),
+        ("parent", "../outside.h5", "/g"), ("alike", "../tree2/alike.h5", "/g"), ("symlink", "symlink.h5", "/g"),
+        ("far", os.path.abspath("outside.h5"), "/g"), ("escape", "sub/below.h5", "escape"),
+        ("probe", "../none.h5", "/g"), ("cwd", "outside.h5", "/g"), ("pipe", "pipe.h5", "/g"), ("loop", "main.h5", "loop"),
+    ]: f[name] = h5py.ExternalLink(file, target)
+    f["soft"] = h5py.SoftLink("/below")`, dir)
+	t.Chdir(dir)
+	outside := must(os.ReadFile("outside.h5"))
+	source := func(f *hdf5x.File, link string) (string, error) {
+		g, err := f.OpenGroup(link + "/h")
+		if err != nil {
+			return "", err
+		}
+		defer g.Close()
+		wantError(t, g.SetAttr("file", 1), fs.ErrPermission, "reading only")
+		return hdf5x.Attr[string](g, "file")
+	}
+	strict := closing(t, must(hdf5x.OpenReadWrite(filepath.Join("tree", "main.h5"))))
+	lax := closing(t, must(hdf5x.OpenReadWrite(filepath.Join(dir, "tree", "main.h5"), hdf5x.AllowExternal())))
+	for link, want := range map[string]string{
+		"beside": "tree/beside.h5", "below": "tree/sub/below.h5", "soft": "tree/sub/below.h5",
+		"chain": "tree/beside.h5", "absolute": "tree/beside.h5", "moved": "tree/beside.h5",
+	} {
+		wantEqual(t, must(source(strict, link)), want)
+	}
+	for link, want := range map[string]string{
+		"parent": "outside.h5", "alike": "tree2/alike.h5", "symlink": "outside.h5", "far": "outside.h5", "escape": "outside.h5",
+	} {
+		wantError(t, errorOf(source(strict, link)), hdf5x.ErrExternal, "AllowExternal")
+		wantError(t, errorOf(strict.Link(link+"/h")), fs.ErrPermission, "AllowExternal")
+		wantEqual(t, must(source(lax, link)), want)
+	}
+	wantError(t, errorOf(source(strict, "probe")), hdf5x.ErrExternal, "AllowExternal")
+	wantError(t, errorOf(source(strict, "cwd")), fs.ErrNotExist, "outside.h5")
+	wantError(t, errorOf(source(strict, "pipe")), nil, "not a regular file")
+	wantError(t, errorOf(source(strict, "loop")), nil, "too many links")
+
+	own := must(strict.CreateGroup("own"))
+	for _, err := range []error{
+		errorOf(strict.CreateGroup("parent/new")), strict.Delete("parent/h"), strict.Move("parent/h", "h"), strict.Move("own", "parent/own"),
+		strict.Copy(own, "parent/own"), strict.CreateSoftLink("/", "parent/s"), strict.CreateHardLink("parent", "hard"),
+	} {
+		wantError(t, err, nil, "another file")
+	}
+	wantEqual(t, must(os.ReadFile("outside.h5")), outside)
+
+	memory := closing(t, must(hdf5x.OpenBytes(must(strict.Bytes()))))
+	wantError(t, errorOf(source(memory, "cwd")), hdf5x.ErrExternal, "AllowExternal")
+}
+
+func TestDeepNesting(t *testing.T) {
+	fuzz.NoLeaks(t, hdf5fuzz.Ledger())
+	f := closing(t, must(hdf5x.OpenReadWrite(h5pyFile(t, `
+for name, depth in (b"deep", 20000), (b"fine", 990):
+    g = h5py.h5g.create(f.id, None)
+    for _ in range(depth):
+        parent = h5py.h5g.create(f.id, None); h5py.h5o.link(g, parent, b"g"); g = parent
+    h5py.h5o.link(g, f.id, name)`))))
+	deep, fine := must(f.OpenGroup("deep")), must(f.OpenGroup("fine"))
+	for _, err := range []error{
+		deep.Walk(func(hdf5x.Entry) error { return nil }), f.Copy(deep, "copy"), f.Delete("deep"),
+		errorOf(f.CreateGroup(strings.Repeat("x/", 2000))),
+	} {
+		wantError(t, err, nil, "nested more than 1000 deep")
+	}
+	count := 0
+	check(t, fine.Walk(func(hdf5x.Entry) error { count++; return nil }))
+	wantEqual(t, count, 990)
+	check(t, f.Copy(fine, "copy"))
+	check(t, f.Delete("copy"))
+}

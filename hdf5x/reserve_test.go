@@ -1,0 +1,131 @@
+package hdf5x_test
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/safehandle/safehandle/fuzz"
+	"github.com/safehandle/safehandle/fuzz/hdf5fuzz"
+	"github.com/safehandle/safehandle/hdf5x"
+)
+
+// fillDisk takes all the room that is left in dir.
+func fillDisk(t *testing.T, dir string) (free func()) {
+	if err := os.WriteFile(dir+"/filler", make([]byte, 8<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {
+		t.Fatalf("filling the disk: %v", err)
+	}
+	return func() { check(t, os.Remove(dir+"/filler")) }
+}
+
+func TestFullDiskLosesNothing(t *testing.T) {
+	onSmallDisk(t, "2m", func(dir string) {
+		fuzz.NoLeaks(t, hdf5fuzz.Ledger())
+		source := closing(t, must(hdf5x.Open(h5pyFile(t, `
+f["numbers"] = np.arange(40000)
+f["strings"] = np.array(["x" * 1000] * 300, h5py.string_dtype())
+f.create_group("notes").attrs["text"] = "x" * 300000`))))
+		copying := func(path string) func(*hdf5x.File, string) error {
+			return func(f *hdf5x.File, name string) error { return f.Copy(must(source.OpenObject(path)), name) }
+		}
+		for kind, grow := range map[string]func(f *hdf5x.File, name string) error{
+			"groups":  func(f *hdf5x.File, name string) error { return errorOf(f.CreateGroup(name + "/below")) },
+			"links":   func(f *hdf5x.File, name string) error { return f.CreateSoftLink(strings.Repeat("x", 5000), name) },
+			"small":   func(f *hdf5x.File, name string) error { return f.SetAttr(name, name) },
+			"large":   func(f *hdf5x.File, name string) error { return f.SetAttr(name, make([]byte, 300000)) },
+			"strings": func(f *hdf5x.File, name string) error { return f.SetAttr(name, make([]string, 10000)) },
+			"numbers": copying("numbers"), "copied strings": copying("strings"), "copied attributes": copying("notes"),
+		} {
+			// The disk fills by our own writes, or by another's after a flush.
+			for _, crowded := range []bool{false, true} {
+				f := must(hdf5x.Create(dir + "/" + kind))
+				check(t, f.SetAttr("early", 1))
+				check(t, f.Flush())
+				check(t, grow(f, "0"))
+				free := func() {}
+				if crowded {
+					free = fillDisk(t, dir)
+				}
+				n, err := 0, error(nil)
+				for err == nil {
+					n++
+					err = grow(f, fmt.Sprint(n))
+				}
+				wantError(t, err, syscall.ENOSPC, "making room")
+				if !crowded {
+					if size := len(must(f.Bytes())); size < 1<<20 {
+						t.Errorf("%s: refused with only %d bytes written", kind, size)
+					}
+				}
+				h5pyCheck(t, f, fmt.Sprintf(`
+assert f.attrs["early"] == 1 and len(f) + len(dict(f.attrs)) == 1 + %d
+f.visititems(lambda name, o: (dict(o.attrs), isinstance(o, h5py.Dataset) and o[()]) and None)`, n))
+				free()
+				check(t, os.Remove(f.Name()))
+			}
+		}
+	})
+}
+
+func TestFullDiskRefusesNewFilesAndRecovers(t *testing.T) {
+	onSmallDisk(t, "1m", func(dir string) {
+		fuzz.NoLeaks(t, hdf5fuzz.Ledger())
+		path := dir + "/old.h5"
+		versionedFile(t, path, 1)
+		early := must(hdf5x.Create(dir + "/early.h5"))
+		free := fillDisk(t, dir)
+		check(t, early.Close())
+		wantError(t, errorOf(hdf5x.Create(dir+"/new.h5")), syscall.ENOSPC, "create")
+		wantError(t, errorOf(hdf5x.Create(path, hdf5x.Overwrite())), syscall.ENOSPC, "create")
+		wantError(t, errorOf(hdf5x.Open(dir+"/new.h5")), fs.ErrNotExist, "open")
+		wantVersion(t, path, 1)
+
+		f := must(hdf5x.OpenReadWrite(path))
+		wantError(t, f.SetAttr("v", make([]byte, 1<<20)), syscall.ENOSPC, "set attribute")
+		free()
+		check(t, f.SetAttr("v", 2))
+		h5pyCheck(t, f, `assert f.attrs["v"] == 2; h5py.File(f.filename.replace("old", "early"))`)
+	})
+}
+
+func TestFileSizeLimitLosesNothing(t *testing.T) {
+	if path, ok := inSubprocess(); ok {
+		check(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 1 << 20, Max: 1 << 20}))
+		f := closing(t, must(hdf5x.OpenReadWrite(path)))
+		wantError(t, f.SetAttr("v", make([]byte, 2<<20)), syscall.EFBIG, "making room")
+		return
+	}
+	path := tempPath(t)
+	versionedFile(t, path, 1)
+	if out, err := subprocess(t, path).CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	wantVersion(t, path, 1)
+}
+
+func TestClosedFileKeepsNoSpareBlocks(t *testing.T) {
+	path := tempPath(t)
+	versionedFile(t, path, 1)
+	if blocks := must(os.Stat(path)).Sys().(*syscall.Stat_t).Blocks; blocks*512 > 64<<10 {
+		t.Errorf("a tiny file takes %d bytes of disk", blocks*512)
+	}
+}
+
+func TestTruncatedFileIsRefused(t *testing.T) {
+	f := newFile(t)
+	check(t, must(f.CreateGroup("g")).SetAttr("text", []string{"a", "b"}))
+	whole := must(f.Bytes())
+	path := tempPath(t)
+	for size := 1; size < len(whole); size += 1 + size/16 {
+		check(t, os.WriteFile(path, whole[:size], 0o600))
+		wantError(t, errorOf(hdf5x.Open(path)), nil, "open")
+		wantError(t, errorOf(hdf5x.OpenReadWrite(path)), nil, "open")
+		wantError(t, errorOf(hdf5x.OpenBytes(whole[:size])), nil, "open")
+		wantEqual(t, must(os.ReadFile(path)), whole[:size])
+	}
+	wantError(t, errorOf(hdf5x.Open(path)), nil, "truncated")
+}
