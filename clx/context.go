@@ -134,7 +134,7 @@ func (c *Context) Budget() *handle.Budget { return orZero(orZero(c).account).bud
 // Close fails the user events that are unset, waits for work in flight, and
 // closes everything that the context owns.
 //
-// What a Map or Borrow callback is using is released when that returns, and
+// What a Map or WithPointer callback is using is released when that returns, and
 // Close does not wait for it.
 func (c *Context) Close() error {
 	c = orZero(c)

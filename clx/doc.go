@@ -35,7 +35,7 @@
 //
 // # Other OpenCL code
 //
-// Borrow methods lend an object's raw pointer to a callback. The reference stays
+// WithPointer methods lend an object's raw pointer to a callback. The reference stays
 // this package's: the callback must not release it, and must retain the object
 // to keep it. Adopt functions take over one reference from the caller, and
 // release it even if they fail; retain the object first to go on using it.

@@ -25,49 +25,51 @@ func (o *object) lend(subject string, prepare func() error, f func(unsafe.Pointe
 	return result
 }
 
-// Borrow lends the cl_context to f, which must retain it to keep it.
-func (c *Context) Borrow(f func(unsafe.Pointer) error) error {
+// WithPointer lends the cl_context to f, which must retain it to keep it.
+func (c *Context) WithPointer(f func(unsafe.Pointer) error) error {
 	c = orZero(c)
 	return (&object{c.h, c.raw, c}).lend("context", nil, f)
 }
 
-// Borrow lends the cl_command_queue to f, which must retain it to keep it. What
-// f enqueues runs after q's earlier commands and its wait list, so Borrow first
+// WithPointer lends the cl_command_queue to f, which must retain it to keep it. What
+// f enqueues runs after q's earlier commands and its wait list, so WithPointer first
 // waits for any user event that those depend on.
-func (q *Queue) Borrow(f func(unsafe.Pointer) error) error {
+func (q *Queue) WithPointer(f func(unsafe.Pointer) error) error {
 	q = orZero(q)
 	return q.lend("queue", q.awaitTurn, f)
 }
 
-// Borrow lends the cl_mem to f, which must retain it to keep it.
-func (b *Buffer[T]) Borrow(f func(unsafe.Pointer) error) error {
+// WithPointer lends the cl_mem to f, which must retain it to keep it.
+func (b *Buffer[T]) WithPointer(f func(unsafe.Pointer) error) error {
 	return b.core().lend("buffer", nil, f)
 }
 
-// Borrow lends the cl_mem to f, which must retain it to keep it.
-func (m *Image[T]) Borrow(f func(unsafe.Pointer) error) error { return m.core().lend("image", nil, f) }
+// WithPointer lends the cl_mem to f, which must retain it to keep it.
+func (m *Image[T]) WithPointer(f func(unsafe.Pointer) error) error {
+	return m.core().lend("image", nil, f)
+}
 
-// Borrow lends the cl_sampler to f, which must retain it to keep it.
-func (s *Sampler) Borrow(f func(unsafe.Pointer) error) error {
+// WithPointer lends the cl_sampler to f, which must retain it to keep it.
+func (s *Sampler) WithPointer(f func(unsafe.Pointer) error) error {
 	return orZero(s).lend("sampler", nil, f)
 }
 
-// Borrow lends the cl_program to f, which must retain it to keep it.
-func (p *Program) Borrow(f func(unsafe.Pointer) error) error {
+// WithPointer lends the cl_program to f, which must retain it to keep it.
+func (p *Program) WithPointer(f func(unsafe.Pointer) error) error {
 	return orZero(p).lend("program", nil, f)
 }
 
-// Borrow lends the cl_kernel to f, which must retain it to keep it. It may set
+// WithPointer lends the cl_kernel to f, which must retain it to keep it. It may set
 // arguments, but not while another goroutine runs the kernel.
-func (k *Kernel) Borrow(f func(unsafe.Pointer) error) error {
+func (k *Kernel) WithPointer(f func(unsafe.Pointer) error) error {
 	k = orZero(k)
 	return k.lend("kernel", func() error { k.launcher.share(); return nil }, f)
 }
 
-// Borrow lends the cl_event to f, which must retain it to keep it. It first
+// WithPointer lends the cl_event to f, which must retain it to keep it. It first
 // waits for any user event that the command depends on. A user event itself has
 // no cl_event, and gives [ErrInvalid].
-func (e *Event) Borrow(f func(unsafe.Pointer) error) error {
+func (e *Event) WithPointer(f func(unsafe.Pointer) error) error {
 	result := wrap("borrow", "event", invalid("a user event has no cl_event"))
 	err := orZero(e).whenSent(context.Background(), func(event cl.Object) error {
 		e.ctx.callback(func() { result = f(cl.Pointer(event.ID)) })

@@ -1,0 +1,176 @@
+package clx_test
+
+import (
+	"context"
+	"errors"
+	"runtime"
+	"slices"
+	"testing"
+	"time"
+	"weak"
+
+	"github.com/safehandle/safehandle/clx"
+	"github.com/safehandle/safehandle/clx/refcount"
+	"github.com/safehandle/safehandle/handle"
+)
+
+var errCause = errors.New("the cause")
+
+func TestWaitListsOrderQueues(t *testing.T) {
+	c, first := open(t)
+	second, a, b := must(c.NewQueue()), must(clx.NewBuffer[int32](c, 4)), must(clx.NewBuffer[int32](c, 4))
+	slow(c, first)
+	written := must(a.WriteAsync(first, 0, ramp(4)))
+	copied := must(b.CopyAsync(second.After(written), 0, a, 0, 4))
+	check(t, written.Close())
+	wantSlice(t, read(must(c.NewQueue()).After(copied), b), ramp(4)...)
+}
+
+func TestUserEventHoldsCommandsBack(t *testing.T) {
+	c, q := open(t)
+	other, k, gate := must(c.NewQueue()), kernel(c, "axpy"), must(c.NewUserEvent())
+	x, y, got := must(clx.NewBuffer[float32](c, 4)), must(clx.NewBuffer[float32](c, 4)), make([]float32, 4)
+	must(x.WriteAsync(q.After(gate.Event), 0, []float32{1, 2, 3, 4}))
+	check(t, q.Run(k, clx.Global(4), 1, x, y, 4))
+	ran := must(q.RunAsync(k, clx.Global(4), 10, x, y, 4))
+	done := must(y.ReadAsync(other.After(ran), 0, got))
+	wantSlice(t, read(must(c.NewQueue()), y), 0, 0, 0, 0)
+	if must(done.Done()) || must(gate.Done()) {
+		t.Error("done before the gate opened")
+	}
+	check(t, errors.Join(k.Close(), x.Close(), y.Close(), ran.Close(), gate.Complete(), done.Wait(t.Context())))
+	wantSlice(t, got, 11, 22, 33, 44)
+	wantErr(t, gate.Fail(nil), clx.ErrInvalid, "already set")
+}
+
+func TestBlockingCallWaitsForAUserEvent(t *testing.T) {
+	c, q := open(t)
+	b, gate := must(clx.NewBuffer[int32](c, 2)), must(c.NewUserEvent())
+	check(t, b.Fill(q.After(gate.Event), 7))
+	completed := make(chan error)
+	time.AfterFunc(10*time.Millisecond, func() { completed <- gate.Complete() })
+	wantSlice(t, read(q, b), 7, 7)
+	check(t, <-completed)
+}
+
+func TestFailedEventFailsATransferAndUnpinsItsMemory(t *testing.T) {
+	c, q := open(t)
+	b, gate := must(clx.BufferFrom(c, ramp(1024))), must(c.NewUserEvent())
+	src := make([]int32, 1024)
+	alive := weak.Make(&src[0])
+	e := must(b.WriteAsync(q.After(gate.Event), 0, src))
+	behind := must(b.FillAsync(q, 0, 1, -1))
+	check(t, gate.Fail(errCause))
+	wantErr(t, e.Wait(t.Context()), errCause)
+	wantErr(t, behind.Wait(context.Background()), errCause)
+	eventually(t, "the slice is collected", func() bool { return alive.Value() == nil })
+
+	wantErr(t, b.Read(q, ramp(1024)), errCause, "earlier command")
+	wantErr(t, q.Finish(), errCause)
+	wantErr(t, b.Fill(q.After(gate.Event), 0), errCause) // where PoCL would hang
+	wantErr(t, b.Write(q.After(e), ramp(1024)), errCause)
+	wantErr(t, q.After(e).Finish(), errCause)
+	check(t, q.Finish())
+	wantSlice(t, read(q, b), ramp(1024)...)
+}
+
+func TestClosingFailsWhatWaitsForAnUnsetEvent(t *testing.T) {
+	for name, closer := range map[string]func(*clx.Context, *clx.UserEvent) error{
+		"context": func(c *clx.Context, _ *clx.UserEvent) error { return c.Close() },
+		"event":   func(_ *clx.Context, u *clx.UserEvent) error { return u.Close() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			c, _ := open(t)
+			gate := must(c.NewUserEvent())
+			q, b := must(c.NewQueue()), must(clx.NewBuffer[int32](c, 1))
+			e := must(b.FillAsync(q.After(gate.Event), 0, 1, 1))
+			errs := make(chan error)
+			go func() { errs <- b.Read(q.After(e), ramp(1)) }()
+			go func() { errs <- e.Wait(context.Background()) }()
+			go func() { errs <- gate.Wait(context.Background()) }()
+			go func() { errs <- q.Finish() }()
+			time.Sleep(10 * time.Millisecond)
+			check(t, closer(c, gate))
+			for range 4 {
+				wantErr(t, <-errs, handle.ErrClosed)
+			}
+		})
+	}
+}
+
+func TestClosingAQueueDropsHeldCommands(t *testing.T) {
+	c, q := open(t)
+	gate := must(c.NewUserEvent())
+	e := must(q.After(gate.Event).Mark())
+	check(t, errors.Join(q.Close(), gate.Complete()))
+	wantErr(t, e.Wait(t.Context()), handle.ErrClosed)
+}
+
+func TestWaitsGiveUpWithTheirContext(t *testing.T) {
+	c, q := open(t)
+	giveUp := func(wait func(context.Context) error) {
+		t.Helper()
+		ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+		defer cancel()
+		wantErr(t, wait(ctx), context.DeadlineExceeded)
+	}
+	running := slow(c, q)
+	if !simulated(c) {
+		giveUp(running.Wait)
+		giveUp(q.Wait)
+	}
+	gate := must(c.NewUserEvent())
+	held := must(q.After(gate.Event).Mark())
+	giveUp(held.Wait)
+	giveUp(q.Wait)
+	check(t, errors.Join(gate.Complete(), running.Wait(t.Context()), held.Wait(t.Context()), q.Wait(t.Context())))
+}
+
+func TestSliceStaysPinnedWhenItsEventIsGone(t *testing.T) {
+	c, q := openForgetful(t)
+	b := must(clx.BufferFrom(c, ramp(1024)))
+	dst := make([]int32, 1024)
+	alive := weak.Make(&dst[0])
+	slow(c, q)
+	check(t, must(b.ReadAsync(q, 0, dst)).Close())
+	must(b.WriteAsync(q, 0, slices.Repeat([]int32{7}, 1024)))
+	if handle.Collect(); alive.Value() == nil && !simulated(c) {
+		t.Fatal("the slice was collected while the driver needed it")
+	}
+	for range 100 {
+		runtime.KeepAlive(ramp(1024)) // would take the place of a collected slice
+	}
+	check(t, q.Finish())
+	wantSlice(t, read(q, b), slices.Repeat([]int32{7}, 1024)...)
+	eventually(t, "the slice is collected", func() bool { return alive.Value() == nil })
+}
+
+func TestManyFillsLeaveNoEvents(t *testing.T) {
+	c, q := open(t)
+	b := must(clx.NewBuffer[int32](c, 4))
+	references := func() (n int) { // an event counts on its queue
+		for _, count := range must(refcount.Counts()) {
+			n += count
+		}
+		return n
+	}
+	handles, before := len(handle.Live()), references()
+	for i := range int32(100_000) {
+		check(t, b.Fill(q, i))
+	}
+	if n := len(handle.Live()); n != handles {
+		t.Errorf("%d handles, from %d", n, handles)
+	}
+	wantSlice(t, read(q, b), 99_999, 99_999, 99_999, 99_999)
+	eventually(t, "the driver has no events", func() bool { return references() <= before })
+}
+
+func TestProfiling(t *testing.T) {
+	c, plain := open(t)
+	began := time.Now()
+	p := must(slow(c, must(c.NewQueue(clx.Profiling()))).Profile())
+	if p.Queued > p.Started || p.Duration() < time.Millisecond || p.Duration() > time.Since(began) {
+		t.Errorf("got %+v", p)
+	}
+	wantErr(t, errOf(must(plain.Mark()).Profile()), nil, "PROFILING_INFO_NOT_AVAILABLE")
+}
