@@ -2,10 +2,10 @@ package fuzz
 
 import (
 	"fmt"
+	"io"
 	"math"
 	"reflect"
 	"strings"
-	"sync"
 
 	gofuzz "github.com/google/gofuzz"
 )
@@ -20,11 +20,14 @@ type filler struct {
 	fuzzer *gofuzz.Fuzzer
 	bytes  []byte
 	pool   *Pool
-	picked []*Item // by the Refs, in order
-	unmet  bool    // a Ref had nothing to pick
+	closed bool // a Ref picked a closed item
+	unmet  bool // a Ref had nothing to pick
 }
 
-var fillers = sync.Pool{New: func() any {
+// theFiller serves every sequence, since arming faults lets only one run at a time.
+var theFiller = newFiller()
+
+func newFiller() *filler {
 	f := new(filler)
 	// With so low a chance, only a zero byte makes a slice, map or pointer nil.
 	f.fuzzer = gofuzz.New().RandSource(f).NilChance(1e-9).NumElements(0, 8).Funcs(
@@ -36,14 +39,13 @@ var fillers = sync.Pool{New: func() any {
 		func(v *float32, _ gofuzz.Continue) { *v = float32(f.float()) },
 		func(v *float64, _ gofuzz.Continue) { *v = f.float() },
 		func(v *string, _ gofuzz.Continue) { *v = f.string() },
-		func(p *pick, _ gofuzz.Continue) { f.pick(p) },
 	)
 	return f
-}}
+}
 
 // fill sets *args, and reports whether each of its Refs found an item.
 func (f *filler) fill(args any, bytes []byte) bool {
-	f.bytes, f.picked, f.unmet = bytes, f.picked[:0], false
+	f.bytes, f.closed, f.unmet = bytes, false, false
 	f.fuzzer.Fuzz(args)
 	return !f.unmet
 }
@@ -139,28 +141,23 @@ func (f *filler) string() string {
 	return s.String()
 }
 
-// A pick is a Ref's request for an item.
-type pick struct {
-	fits func(*Item) bool
-	item *Item
-}
-
-// pick counts back from the newest item, so that removing an early step
-// changes the later ones as little as possible.
-func (f *filler) pick(p *pick) {
-	fitting := make([]*Item, 0, 16)
+// pick chooses among the items that fit, or returns nil. It counts back from the
+// newest, so that removing an early step changes the later ones least.
+func (f *filler) pick(fits func(io.Closer) bool) *Item {
+	fitting := make([]*Item, 0, 32)
 	for _, it := range f.pool.items {
-		if !it.Forgotten() && p.fits(it) {
+		if !it.Forgotten() && fits(it.closer) {
 			fitting = append(fitting, it)
 		}
 	}
 	back := int(f.byte())
 	if len(fitting) == 0 {
 		f.unmet = true
-		return
+		return nil
 	}
-	p.item = fitting[len(fitting)-1-back%len(fitting)]
-	f.picked = append(f.picked, p.item)
+	it := fitting[len(fitting)-1-back%len(fitting)]
+	f.closed = f.closed || !it.Open()
+	return it
 }
 
 // formatArgs prints a struct as the arguments of a call.

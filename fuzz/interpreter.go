@@ -3,6 +3,7 @@ package fuzz
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"slices"
 
@@ -16,7 +17,6 @@ type interpreter[S any] struct {
 	machine *compiled[S]
 	state   S
 	pool    Pool
-	filler  *filler
 	plan    faultPlan
 	forgot  bool
 
@@ -51,13 +51,9 @@ func (m *compiled[S]) interpret(p program, listing bool) (lines []string, err er
 		return nil, err
 	}
 	defer t.end(&err)
-	in := &interpreter[S]{trial: t, machine: m, filler: fillers.Get().(*filler), listing: listing || tracing}
-	in.filler.pool = &in.pool
-	defer func() {
-		in.filler.pool = nil
-		clear(in.filler.picked[:cap(in.filler.picked)])
-		fillers.Put(in.filler)
-	}()
+	in := &interpreter[S]{trial: t, machine: m, listing: listing || tracing}
+	theFiller.pool = &in.pool
+	defer func() { theFiller.pool = nil }()
 
 	if in.state, err = m.New(&in.pool); err != nil {
 		_ = t.check(excuses{}) // a ledger may hold markers
@@ -92,19 +88,19 @@ func (in *interpreter[S]) step(opcodes byte, s step) error {
 			return op(in, s.args)
 		}
 	case sel < selFailOnce:
-		if it := in.pickAny(s.args); it != nil {
+		if it := pickAny(s.args); it != nil {
 			return in.close(it, sel >= selCloseElsewhere)
 		}
 	case sel < selForget:
 		in.planFault(s.args, sel >= selFailOnward)
 	case sel < selCollect:
-		if it := in.pickAny(s.args); it != nil {
+		if it := pickAny(s.args); it != nil {
 			in.list("forget %v", it)
 			it.closer, in.forgot = nil, true
 		}
 	case sel < selHeal:
 		in.list("collect garbage")
-		in.act(func() error { handle.Collect(); return nil })
+		in.act(func() error { collect(); return nil })
 	case in.plan.pending || in.plan.failing:
 		in.list("stop failing")
 		in.plan = faultPlan{}
@@ -112,17 +108,15 @@ func (in *interpreter[S]) step(opcodes byte, s step) error {
 	return nil
 }
 
-func (in *interpreter[S]) pickAny(args []byte) *Item {
-	p := pick{fits: func(*Item) bool { return true }}
-	in.filler.bytes = args
-	in.filler.pick(&p)
-	return p.item
+func pickAny(args []byte) *Item {
+	theFiller.bytes = args
+	return theFiller.pick(func(io.Closer) bool { return true })
 }
 
 func (in *interpreter[S]) planFault(args []byte, onward bool) {
-	in.filler.bytes = args
+	theFiller.bytes = args
 	// The low bits choose a range, since most steps pass only a few points.
-	b := in.filler.byte()
+	b := theFiller.byte()
 	in.plan = faultPlan{pending: true, onward: onward, skip: int(b >> 2 & [...]byte{0, 3, 15, 63}[b&3])}
 	if onward {
 		in.list("fail point %d of the next step, and all after it", in.plan.skip+1)
@@ -220,7 +214,7 @@ func (in *interpreter[S]) collectForgotten() {
 		return
 	}
 	for before, left := -1, len(in.live()); left > 0 && left != before; before, left = left, len(in.live()) {
-		handle.Collect()
+		collect()
 	}
 }
 

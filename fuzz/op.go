@@ -3,7 +3,6 @@ package fuzz
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/safehandle/safehandle/handle"
 )
@@ -35,10 +34,10 @@ type Operation[S any] struct {
 func Op[S, A, R any](code byte, name string, action func(S, A) (R, error), check func(S, A, Result[R]) error) Operation[S] {
 	return Operation[S]{code, name, func(in *interpreter[S], bytes []byte) error {
 		var args A
-		if !in.filler.fill(&args, bytes) {
+		if !theFiller.fill(&args, bytes) {
 			return nil
 		}
-		r := Result[R]{Closed: slices.ContainsFunc(in.filler.picked, func(it *Item) bool { return !it.Open() })}
+		r := Result[R]{Closed: theFiller.closed}
 		if in.listing {
 			in.list("%s(%s)", name, formatArgs(args))
 		}

@@ -69,10 +69,9 @@ type Ref[T io.Closer] struct {
 	Value T
 }
 
-// Fuzz is how gofuzz fills a Ref.
-func (r *Ref[T]) Fuzz(c gofuzz.Continue) {
-	p := pick{fits: func(it *Item) bool { _, ok := it.closer.(T); return ok }}
-	if c.Fuzz(&p); p.item != nil {
-		r.Item, r.Value = p.item, p.item.closer.(T)
+// Fuzz is how gofuzz fills a Ref during a sequence.
+func (r *Ref[T]) Fuzz(gofuzz.Continue) {
+	if r.Item = theFiller.pick(func(c io.Closer) bool { _, ok := c.(T); return ok }); r.Item != nil {
+		r.Value = r.closer.(T)
 	}
 }

@@ -85,6 +85,7 @@ func TestTolerate(t *testing.T) {
 	fuzz.Sweep(t, retries, fuzz.Tolerate("flaky"))
 }
 
+//handlecheck:ignore the planted leak
 func leaksOnSecondOpen() error {
 	a, err := open(handle.Name("first"))
 	if err != nil {
@@ -92,7 +93,7 @@ func leaksOnSecondOpen() error {
 	}
 	b, err := open()
 	if err != nil {
-		return err //handlecheck:ignore the planted leak
+		return err
 	}
 	return errors.Join(b.Close(), a.Close())
 }

@@ -2,6 +2,7 @@ package fuzz
 
 import (
 	"fmt"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"sync"
@@ -44,7 +45,7 @@ func (t *trial) end(failure *error) {
 	defer t.disarm()
 	defer t.stop()
 	if *failure != nil && len(t.live()) > 0 {
-		handle.Collect()
+		collect()
 	}
 }
 
@@ -113,3 +114,11 @@ type panicError struct {
 }
 
 func (e *panicError) Error() string { return fmt.Sprintf("panic: %v\n%s", e.value, e.stack) }
+
+// collect is handle.Collect on one processor. On more, a forced collection
+// spins while its helpers wait for cores that the other fuzz workers occupy,
+// and takes ten times as long.
+func collect() {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	handle.Collect()
+}

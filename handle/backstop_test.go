@@ -131,6 +131,7 @@ func TestBackstopPausesWhileFaultsAreArmed(t *testing.T) {
 
 func releaseWidget(int) error { return nil }
 
+//handlecheck:ignore the leak under test
 func forgetWidget() { _, _ = handle.Adopt(1, releaseWidget, handle.Name("widget")) }
 
 func TestDefaultReportGoesToSlog(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/safehandle/safehandle/handle"
+	"github.com/safehandle/safehandle/handle/fault"
 )
 
 func TestForgottenObjectsStayWithinTheBudget(t *testing.T) {
@@ -77,6 +78,7 @@ func TestBudgetReclaimsAForgottenParentWhileFaultsAreArmed(t *testing.T) {
 	child := j.open("child", parent)
 	failEverything(t)
 	runtime.KeepAlive(child)
-	_, _ = handle.Adopt("new", nop, handle.Weight(budget, 1))
+	_, err = handle.Adopt("new", nop, handle.Weight(budget, 1))
+	wantErr(t, err, fault.ErrInjected) // and so not over budget
 	j.want("child", "parent")
 }

@@ -41,7 +41,7 @@ func ExampleParent() {
 		panic(err)
 	}
 	fmt.Println(db.Close())
-	fmt.Println(stmt.Use(func(string) error { return nil }))
+	fmt.Println(stmt.Use(func(string) error { return nil })) //handlecheck:ignore shows the error
 	// Output:
 	// free statement
 	// free database
@@ -79,8 +79,11 @@ func ExampleBudget() {
 	}
 	defer a.Close()
 	b, err := handle.Adopt("b", free, handle.Weight(budget, 600))
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
 	defer b.Close()
-	fmt.Println(err)
 	// Output:
 	// free b
 	// handle: over budget: 600 bytes wanted, 600 of 1000 in use

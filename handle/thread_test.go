@@ -77,7 +77,7 @@ func TestForgottenThreadEndsAfterItsHandles(t *testing.T) {
 	h, err := handle.NewOn(handle.NewThread(), threadValue, onOwnThread)
 	must(t, err)
 	var tid int
-	must(t, h.Use(func(v int) error { tid = v; return nil }))
+	must(t, h.Use(func(v int) error { tid = v; return nil })) //handlecheck:ignore only to look it up in /proc
 	for _, l := range j.awaitLeaks(2) {
 		must(t, l.Err)
 	}
