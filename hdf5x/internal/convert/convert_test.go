@@ -1,0 +1,251 @@
+package convert
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math"
+	"math/big"
+	"reflect"
+	"slices"
+	"testing"
+
+	"github.com/x448/float16"
+	"pgregory.net/rapid"
+
+	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
+)
+
+type (
+	longDouble  float64
+	fixedString string
+	ref         struct{ _ [dtype.ObjectRefSize]byte }
+	regionRef   struct{ _ [dtype.RegionRefSize]byte }
+)
+
+var codec = &Codec{
+	LongDouble: reflect.TypeFor[longDouble](), FixedString: reflect.TypeFor[fixedString](),
+	Ref: reflect.TypeFor[ref](), RegionRef: reflect.TypeFor[regionRef](),
+}
+
+func encode[T any](t *dtype.Type, values ...T) ([]byte, error) {
+	e, err := codec.Encoder(t, reflect.TypeFor[T]())
+	if err != nil {
+		return nil, err
+	}
+	var buf Buffer
+	defer buf.Release()
+	err = Encode(e, &buf, values)
+	return buf.Bytes, err
+}
+
+func decode[T any](t *dtype.Type, raw []byte) ([]T, error) {
+	d, err := codec.Decoder(t, reflect.TypeFor[T]())
+	if err != nil {
+		return nil, err
+	}
+	values := make([]T, len(raw)/t.Size)
+	return values, Decode(d, values, raw, 1<<20)
+}
+
+// Integers of any width, offset and order are checked against math/big.
+func TestIntegersOfAnyLayout(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		size := rapid.IntRange(1, 16).Draw(t, "size")
+		typ := dtype.Int(size, rapid.Bool().Draw(t, "signed"))
+		typ.BigEndian = rapid.Bool().Draw(t, "big-endian")
+		typ.Precision -= rapid.IntRange(0, 8*size-1).Draw(t, "unused")
+		typ.Offset = rapid.IntRange(0, 8*size-typ.Precision).Draw(t, "offset")
+		v := rapid.Int64().Draw(t, "value")
+
+		modulus := new(big.Int).Lsh(big.NewInt(1), uint(typ.Precision))
+		fits := v >= 0 && big.NewInt(v).BitLen() <= typ.Precision
+		if typ.Signed {
+			fits = big.NewInt(max(v, ^v)).BitLen() < typ.Precision
+		}
+		raw, err := encode(typ, slices.Repeat([]int64{v}, blockLen+1)...)
+		if (err == nil) != fits {
+			t.Fatalf("fits is %v, but the error is %v", fits, err)
+		}
+		if !fits {
+			return
+		}
+		bits := new(big.Int).Mod(big.NewInt(v), modulus)
+		want := bits.Lsh(bits, uint(typ.Offset)).FillBytes(make([]byte, size))
+		if !typ.BigEndian {
+			slices.Reverse(want)
+		}
+		back, err := decode[int64](typ, raw)
+		if !bytes.Equal(raw, bytes.Repeat(want, blockLen+1)) || err != nil || back[blockLen] != v {
+			t.Fatalf("stored % x, want % x; read back %v, %v", raw[:size], want, back, err)
+		}
+	})
+}
+
+func TestIntegersAndFloatsConvertOnlyExactly(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		n := rapid.Int64().Draw(t, "n") << rapid.IntRange(0, 63).Draw(t, "shift")
+		want, accuracy := new(big.Float).SetInt64(n).Float32()
+		got, err := decode[float32](dtype.Int(8, true), Bytes([]int64{n}))
+		if (err == nil) != (accuracy == big.Exact) || err == nil && got[0] != want {
+			t.Fatalf("%d as a float32: got %v, %v", n, got, err)
+		}
+		f := rapid.OneOf(rapid.Float64(), rapid.SampledFrom([]float64{1 << 63, -1 << 63, 1 << 64, float64(n)})).Draw(t, "f")
+		whole, accuracy := big.NewFloat(f).Int64()
+		back, err := decode[int64](dtype.Real(8, dtype.IEEE64), Bytes([]float64{f}))
+		if (err == nil) != (accuracy == big.Exact) || err == nil && back[0] != whole {
+			t.Fatalf("%v as an int64: got %v, %v", f, back, err)
+		}
+	})
+}
+
+// The code for any format of float must agree with the hardware's own.
+func TestGeneralFloatsRoundLikeTheHardware(t *testing.T) {
+	padded := dtype.Real(5, dtype.IEEE32) // an odd size avoids the fast path
+	rapid.Check(t, func(t *rapid.T) {
+		for _, v := range []float64{
+			math.Float64frombits(rapid.Uint64().Draw(t, "bits")),
+			math.Ldexp(float64(rapid.Int64Range(-1<<26, 1<<26).Draw(t, "mantissa")), rapid.IntRange(-180, 110).Draw(t, "exponent")),
+			math.Inf(-1), math.NaN(), math.Copysign(0, -1), math.MaxFloat32 * (1 + 0x1p-26), 0x1p-126 - 0x1p-160,
+		} {
+			same := func(a, b float64) bool {
+				return math.Float64bits(a) == math.Float64bits(b) || math.IsNaN(a) && math.IsNaN(b)
+			}
+			raw, err := encode(dtype.Real(16, dtype.X87), v)
+			if back, _ := decode[float64](dtype.Real(16, dtype.X87), raw); err != nil || !same(back[0], v) {
+				t.Fatalf("%v came back from a long double as %v, %v", v, back, err)
+			}
+			want := float64(float32(v))
+			raw, err = encode(padded, v)
+			if overflows := math.IsInf(want, 0) && !math.IsInf(v, 0); overflows != (err != nil) {
+				t.Fatalf("storing %v: %v", v, err)
+			} else if overflows {
+				continue
+			}
+			stored := float64(math.Float32frombits(binary.LittleEndian.Uint32(raw)))
+			if back, err := decode[float64](padded, raw); err != nil || !same(stored, want) || !same(back[0], want) {
+				t.Fatalf("%v was stored as %v and read as %v, %v; want %v", v, stored, back, err, want)
+			}
+		}
+	})
+}
+
+func TestEveryFloat16IsStored(t *testing.T) {
+	var values []float32
+	var want []uint16
+	for bits := range 1 << 16 {
+		if h := float16.Frombits(uint16(bits)); !h.IsNaN() {
+			values, want = append(values, h.Float32()), append(want, h.Bits())
+		}
+	}
+	if raw, err := encode(dtype.Real(2, dtype.IEEE16), values...); err != nil || !bytes.Equal(raw, Bytes(want)) {
+		t.Errorf("the bits differ, or: %v", err)
+	}
+	if _, err := encode(dtype.Real(2, dtype.IEEE16), 65520.0); err == nil {
+		t.Error("65520 was rounded to infinity")
+	}
+}
+
+func TestOnlyUnpaddedLayoutsAreDirect(t *testing.T) {
+	type tight struct {
+		A int32
+		B [2]float32
+	}
+	type padded struct {
+		A int8
+		B int32
+	}
+	type hiding struct{ A, b int32 }
+	for _, c := range []struct {
+		value  any
+		direct bool
+	}{
+		{0.0, true}, {1i, true}, {tight{}, true}, {[3]tight{}, true},
+		{padded{}, false}, {hiding{b: 1}, false}, {longDouble(0), false}, {"", false}, {false, false},
+	} {
+		g := reflect.TypeOf(c.value)
+		typ, err := codec.TypeOf(g)
+		if err != nil {
+			t.Fatal(err)
+		}
+		e, _ := codec.Encoder(typ, g)
+		d, _ := codec.Decoder(typ, g)
+		if e.Direct != c.direct || d.Direct != c.direct {
+			t.Errorf("%v: direct is %v to write and %v to read", g, e.Direct, d.Direct)
+		}
+	}
+}
+
+func TestWritingACompoundNeedsEveryField(t *testing.T) {
+	pair := dtype.Complex(dtype.Real(4, dtype.IEEE32))
+	if _, err := encode(pair, struct{ R float32 }{}); err == nil {
+		t.Error("a field was silently set to zero")
+	}
+}
+
+// FuzzDecode reads any bytes as any type. Types with pointers are left to
+// FuzzRoundTrip, for only libhdf5 or Encode can supply those.
+func FuzzDecode(f *testing.F) {
+	type row struct {
+		R, I longDouble
+		Name string `h5:",size=3"`
+		Grid [2][1]int16
+		OK   bool
+		To   ref
+	}
+	for _, g := range []reflect.Type{reflect.TypeFor[row](), reflect.TypeFor[uint16](), reflect.TypeFor[complex64](), codec.LongDouble} {
+		typ, err := codec.TypeOf(g)
+		if err != nil {
+			f.Fatal(err)
+		}
+		f.Add(typ.Encode(), bytes.Repeat([]byte{1}, 2*typ.Size))
+	}
+	f.Fuzz(func(t *testing.T, encoded, raw []byte) {
+		typ, err := dtype.Parse(encoded)
+		if err != nil || typ.HasPointers() {
+			return
+		}
+		before := bytes.Clone(raw)
+		layout := Layout{Type: typ, Dims: []int{len(raw) / typ.Size}}
+		for _, dst := range []any{new(any), new([]row), new([]string), new([]float32), new([][]complex128), new([2]bool)} {
+			_ = codec.DecodeValue(dst, layout, raw, 1<<20) // may be refused, but must not crash
+		}
+		if !bytes.Equal(raw, before) {
+			t.Error("decoding changed its input")
+		}
+		// An integer that could be read can be written, and is read the same again.
+		if numbers, err := decode[int64](typ, raw); err == nil && typ.Class == dtype.Integer {
+			stored, err := encode(typ, numbers...)
+			if again, _ := decode[int64](typ, stored); err != nil || !slices.Equal(again, numbers) {
+				t.Errorf("%v came back as %v, %v", numbers, again, err)
+			}
+		}
+	})
+}
+
+func FuzzRoundTrip(f *testing.F) {
+	type row struct {
+		N     int8
+		Text  string
+		Fixed fixedString
+		Parts [][]byte
+	}
+	f.Add([]byte("one,two three,,\xff"))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		rows := []row{}
+		for word := range bytes.FieldsSeq(text) {
+			rows = append(rows, row{int8(len(word)), string(word), fixedString(word), bytes.Split(word, []byte(","))})
+		}
+		var buf Buffer
+		defer buf.Release()
+		layout, err := codec.EncodeValue(&buf, rows, 0)
+		if hasNUL := bytes.IndexByte(text, 0) >= 0; hasNUL != (err != nil) {
+			t.Fatalf("encoding %q: %v", text, err)
+		} else if hasNUL {
+			return
+		}
+		var back []row
+		if err := codec.DecodeValue(&back, layout, buf.Bytes, math.MaxInt64); err != nil || !reflect.DeepEqual(back, rows) {
+			t.Errorf("%v came back as %v, %v", rows, back, err)
+		}
+	})
+}
