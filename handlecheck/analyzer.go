@@ -42,7 +42,7 @@ var Analyzer = &analysis.Analyzer{
 }
 
 // seesHandles marks package handle and all that import it, however indirectly.
-// No other package is analyzed.
+// No other package is checked.
 type seesHandles struct{}
 
 func (*seesHandles) AFact()         {}
@@ -69,10 +69,10 @@ func run(pass *analysis.Pass) (any, error) {
 		wrappers:  map[types.Type]bool{},
 		reported:  map[token.Pos]bool{},
 	}
-	if !c.seesHandles(pass.Pkg) {
+	sees := c.seesHandles(pass.Pkg)
+	if !sees && !mayBeRawLayer(pass) {
 		return nil, nil
 	}
-	pass.ExportPackageFact(new(seesHandles))
 
 	root := pass.ResultOf[inspect.Analyzer].(*inspector.Inspector).Root()
 	for cur := range root.Preorder((*ast.FuncDecl)(nil)) {
@@ -80,7 +80,14 @@ func run(pass *analysis.Pass) (any, error) {
 			c.decls[c.info.Defs[decl.Name].(*types.Func)] = decl
 		}
 	}
-	c.exportSummaries()
+	if !sees {
+		c.exportSummaries(func(s *summary) bool {
+			return slices.ContainsFunc(s.Results, func(r result) bool { return r.Native })
+		})
+		return nil, nil
+	}
+	pass.ExportPackageFact(new(seesHandles))
+	c.exportSummaries(func(*summary) bool { return true })
 	c.readDirectives()
 
 	graphs := pass.ResultOf[ctrlflow.Analyzer].(*ctrlflow.CFGs)
@@ -104,6 +111,13 @@ func (c *checker) seesHandles(pkg *types.Package) bool {
 		return pkg.Path() == handlePath || slices.ContainsFunc(pkg.Imports(), c.seesHandles)
 	}
 	return pkg != nil && c.pass.ImportPackageFact(pkg, new(seesHandles))
+}
+
+// mayBeRawLayer reports whether a package may make the slices of native memory
+// that a wrapper lends.
+func mayBeRawLayer(pass *analysis.Pass) bool {
+	standard := pass.Module == nil || pass.Module.Path == "" || pass.Module.Path == "std"
+	return !standard && slices.ContainsFunc(pass.Pkg.Imports(), func(p *types.Package) bool { return p.Path() == "unsafe" })
 }
 
 // report gives one finding for a place, however many paths lead to it.

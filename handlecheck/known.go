@@ -98,10 +98,14 @@ func (c *checker) searchType(t types.Type, seen map[*types.Named]bool) bool {
 	return false
 }
 
-// canCarry is like wraps, but admits any interface other than error.
+// canCarry is like wraps, but admits type parameters and any interface other
+// than error.
 func (c *checker) canCarry(t types.Type) bool {
-	if slice, ok := t.(*types.Slice); ok {
-		t = slice.Elem()
+	switch outer := t.(type) {
+	case *types.Slice:
+		t = outer.Elem()
+	case *types.Pointer:
+		t = outer.Elem()
 	}
 	return c.wraps(t) || types.IsInterface(t) && !isError(t)
 }

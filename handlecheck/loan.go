@@ -155,6 +155,11 @@ func (b *borrowing) captures(n ast.Node) bool {
 // isRawMemory reports whether a field of type t probably points into the native
 // resource, and not to ordinary Go data.
 func isRawMemory(t types.Type) bool {
+	return isRawPointer(t) || t != nil && types.Identical(t.Underlying(), types.NewSlice(types.Typ[types.Byte]))
+}
+
+// isRawPointer reports whether t is unsafe.Pointer or a pointer to a C type.
+func isRawPointer(t types.Type) bool {
 	if t == nil {
 		return false
 	}
@@ -164,9 +169,6 @@ func isRawMemory(t types.Type) bool {
 	case *types.Pointer:
 		named := namedOf(u)
 		return named != nil && strings.HasPrefix(named.Obj().Name(), "_Ctype_")
-	case *types.Slice:
-		elem, ok := u.Elem().Underlying().(*types.Basic)
-		return ok && elem.Kind() == types.Byte
 	}
 	return false
 }
@@ -205,11 +207,13 @@ func (c *checker) inferLoans(s *summary, fn *types.Func, decl *ast.FuncDecl) {
 		}
 	}
 	b.propagate(decl)
+	// A raw pointer that comes out of a borrow is lent, wherever it was kept.
+	inBorrow := slices.ContainsFunc(s.Params, func(p param) bool { return p.Effect&uses != 0 })
 	ast.PreorderStack(decl.Body, nil, func(n ast.Node, stack []ast.Node) bool {
 		switch n := n.(type) {
 		case *ast.CallExpr:
 			for i, arg := range n.Args {
-				if b.taintOfExpr(arg) != clean && !c.wraps(c.info.TypeOf(arg)) {
+				if t := c.info.TypeOf(arg); inBorrow && isRawPointer(t) || b.taintOfExpr(arg) != clean && !c.wraps(t) {
 					lends(n.Fun, loan{Arg: i})
 				}
 			}

@@ -83,12 +83,12 @@ func (c *checker) summaryOf(fn *types.Func) *summary {
 
 // exportSummaries goes in source order, so that recursion is always cut at the
 // same place.
-func (c *checker) exportSummaries() {
+func (c *checker) exportSummaries(wanted func(*summary) bool) {
 	for _, file := range c.pass.Files {
 		for n := range ast.Preorder(file) {
 			id, _ := n.(*ast.Ident)
 			if fn, ok := c.info.Defs[id].(*types.Func); ok && fn.Exported() {
-				if s := c.summaryOf(fn); s != nil {
+				if s := c.summaryOf(fn); s != nil && wanted(s) {
 					c.pass.ExportObjectFact(fn, s)
 				}
 			}

@@ -53,6 +53,9 @@ func sides(n ast.Node) (left, right []ast.Expr) {
 // assignments yields each place that n itself assigns, with its new value.
 func assignments(n ast.Node) iter.Seq2[ast.Expr, value] {
 	return func(yield func(ast.Expr, value) bool) {
+		if stmt, ok := n.(*ast.AssignStmt); ok && stmt.Tok != token.ASSIGN && stmt.Tok != token.DEFINE {
+			return // x += y gives x a new value, not y's
+		}
 		left, right := sides(n)
 		for i, v := range values(right, len(left)) {
 			if !yield(ast.Unparen(left[i]), v) {

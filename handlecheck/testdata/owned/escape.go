@@ -83,6 +83,14 @@ func copies(h *memory) (out []byte, s string, first byte, n int, key [4]byte) {
 	return
 }
 
+func derived(h *fd) (sum int) {
+	h.Use(func(n int) error {
+		sum += n
+		return nil
+	})
+	return sum
+}
+
 func joined(h *memory) {
 	h.Use(func(b []byte) error {
 		var wg sync.WaitGroup
