@@ -133,11 +133,21 @@ func (b *buffer) create(c *Context, elem *element, n int, data []byte, opts []Bu
 	// A new buffer holds whatever an earlier one left.
 	if data != nil {
 		_, err = b.transfer(c.service, blocking, cl.ToDevice, 0, data)
-	} else if _, err = b.fill(c.service, detached, 0, n, make([]byte, elem.size)); err == nil {
-		err = c.service.h.Use(cl.Finish)
+	} else {
+		_, err = b.fill(c.service, detached, 0, n, make([]byte, elem.size))
 	}
+	return b.initialized(err)
+}
+
+// initialized waits for the commands that give a new buffer or image its
+// contents, and closes it if they, or enqueuing them, failed.
+func (o *object) initialized(enqueueErr error) error {
+	service := o.ctx.service
+	err := errors.Join(enqueueErr, service.borrow(func() error {
+		return errors.Join(cl.Drain(service.raw), o.ctx.sched.takeFailure(service.lane))
+	}))
 	if err != nil {
-		return errors.Join(err, b.h.Close())
+		return errors.Join(err, o.h.Close())
 	}
 	return nil
 }

@@ -101,13 +101,7 @@ func (m *picture) create(c *Context, elem *element, data *[]byte) error {
 	if err != nil || host != nil {
 		return err
 	}
-	if err = m.fill(c.service, Point{}, m.size, make([]byte, m.format.pixelSize())); err == nil {
-		err = c.service.h.Use(cl.Finish)
-	}
-	if err != nil {
-		return errors.Join(err, m.h.Close())
-	}
-	return nil
+	return m.initialized(m.fill(c.service, Point{}, m.size, make([]byte, m.format.pixelSize())))
 }
 
 func wrongLength(host []byte, want int) error {

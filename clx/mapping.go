@@ -43,6 +43,7 @@ func (b *buffer) mapRange(q *Queue, offset, n int, access Access, f func([]byte)
 		if err := q.awaitTurn(); err != nil {
 			return err
 		}
+		defer q.ctx.sched.reap(q.lane)
 		m := &mapping{span: u.span}
 		if !mappings.add(m) {
 			return ErrMapped

@@ -66,9 +66,11 @@ func Flags(flags ...string) BuildOption {
 	}
 }
 
-// options always asks for the declarations that arguments are checked against.
+// argInfoFlag keeps the declarations that arguments are checked against.
+const argInfoFlag = "-cl-kernel-arg-info"
+
 func (cfg *buildConfig) options() string {
-	return strings.Join(append([]string{"-cl-kernel-arg-info"}, cfg.flags...), " ")
+	return strings.Join(append([]string{argInfoFlag}, cfg.flags...), " ")
 }
 
 // Build compiles and links source. If the compiler refuses it, the [Error] has its log.

@@ -129,6 +129,7 @@ func (q *Queue) submit(m mode, uses []use, host []byte, enqueue func(cl.Order) e
 			if err := q.awaitTurn(); err != nil {
 				return err
 			}
+			defer q.ctx.sched.reap(q.lane) // earlier transfers have ended too
 			return enqueue(cl.Order{Queue: q.raw, Blocking: true})
 		case m == detached && host == nil && q.isClear():
 			return enqueue(cl.Order{Queue: q.raw})

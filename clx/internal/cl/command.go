@@ -52,7 +52,7 @@ func Drain(queue Object) error { return finish.quietly().with(queue.ID).status()
 
 // DrainLater retains the queue, and returns a function that drains and releases it.
 func DrainLater(queue Object) func() error {
-	kept, err := queue.retainWith(Queue.retain.quietly())
+	kept, err := queue.Retain()
 	return func() error {
 		if err != nil {
 			return err

@@ -15,10 +15,8 @@ type roots struct {
 	watching bool
 }
 
-func isRoot(o Object) bool { return o.Class == Context || o.Class == Queue || o.Class == Program }
-
 func (r *roots) add(o Object) {
-	if isRoot(o) {
+	if o.Class.root {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.owned[o]++
@@ -27,7 +25,7 @@ func (r *roots) add(o Object) {
 
 // remove is called before a release.
 func (r *roots) remove(o Object) {
-	if !isRoot(o) {
+	if !o.Class.root {
 		return
 	}
 	r.mu.Lock()
@@ -39,7 +37,7 @@ func (r *roots) remove(o Object) {
 	// Whatever leaked in a context can only be counted while it is safe to ask.
 	if r.watching && o.Class == Context && !r.retired[o] {
 		r.dropEmpty()
-		if Context.retain.quietly().with(o.ID).status() == nil {
+		if Context.retain.with(o.ID).status() == nil {
 			r.retired[o] = true
 		}
 	}

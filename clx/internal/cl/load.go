@@ -29,7 +29,16 @@ type symbol struct {
 var symbols []*symbol
 
 func declare(name string, arity int, kind fault.Kind) function {
-	s := &symbol{site: fault.Declare(name, kind), arity: arity}
+	return register(fault.Declare(name, kind), arity)
+}
+
+// declareQuiet is for a function that is only ever called quietly.
+func declareQuiet(name string, arity int) function {
+	return register(fault.Site{Name: name}, arity).quietly()
+}
+
+func register(site fault.Site, arity int) function {
+	s := &symbol{site: site, arity: arity}
 	symbols = append(symbols, s)
 	return function{symbol: s}
 }

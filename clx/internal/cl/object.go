@@ -6,30 +6,37 @@ import "github.com/safehandle/safehandle/handle/fault"
 type Class struct {
 	Name                  string
 	retain, release, info function
+	root                  bool // other objects count on it; see ledger
 	countParam            uintptr
 	contextParam          uintptr
 }
 
-func class(name, suffix, info string, countParam, contextParam uintptr) *Class {
-	return &Class{
+func class(name, suffix string, root bool, countParam, contextParam uintptr) *Class {
+	c := &Class{
 		Name:         name,
-		retain:       declare("clRetain"+suffix, 1, fault.Acquire),
+		root:         root,
 		release:      declare("clRelease"+suffix, 1, fault.Release),
-		info:         declare(info, 5, fault.Call),
+		info:         declare("clGet"+suffix+"Info", 5, fault.Call),
 		countParam:   countParam,
 		contextParam: contextParam,
 	}
+	if root { // no command keeps one of these
+		c.retain = declareQuiet("clRetain"+suffix, 1)
+	} else {
+		c.retain = declare("clRetain"+suffix, 1, fault.Acquire)
+	}
+	return c
 }
 
 // The classes.
 var (
-	Context = class("context", "Context", "clGetContextInfo", CONTEXT_REFERENCE_COUNT, 0)
-	Queue   = class("queue", "CommandQueue", "clGetCommandQueueInfo", QUEUE_REFERENCE_COUNT, QUEUE_CONTEXT)
-	Memory  = class("memory object", "MemObject", "clGetMemObjectInfo", MEM_REFERENCE_COUNT, MEM_CONTEXT)
-	Sampler = class("sampler", "Sampler", "clGetSamplerInfo", SAMPLER_REFERENCE_COUNT, SAMPLER_CONTEXT)
-	Program = class("program", "Program", "clGetProgramInfo", PROGRAM_REFERENCE_COUNT, PROGRAM_CONTEXT)
-	Kernel  = class("kernel", "Kernel", "clGetKernelInfo", KERNEL_REFERENCE_COUNT, KERNEL_CONTEXT)
-	Event   = class("event", "Event", "clGetEventInfo", EVENT_REFERENCE_COUNT, EVENT_CONTEXT)
+	Context = class("context", "Context", true, CONTEXT_REFERENCE_COUNT, 0)
+	Queue   = class("queue", "CommandQueue", true, QUEUE_REFERENCE_COUNT, QUEUE_CONTEXT)
+	Memory  = class("memory object", "MemObject", false, MEM_REFERENCE_COUNT, MEM_CONTEXT)
+	Sampler = class("sampler", "Sampler", false, SAMPLER_REFERENCE_COUNT, SAMPLER_CONTEXT)
+	Program = class("program", "Program", true, PROGRAM_REFERENCE_COUNT, PROGRAM_CONTEXT)
+	Kernel  = class("kernel", "Kernel", false, KERNEL_REFERENCE_COUNT, KERNEL_CONTEXT)
+	Event   = class("event", "Event", false, EVENT_REFERENCE_COUNT, EVENT_CONTEXT)
 )
 
 // An Object is one reference to a driver object. The zero Object is none.
@@ -46,10 +53,8 @@ func (c *Class) Own(id uintptr) Object {
 }
 
 // Retain takes another reference.
-func (o Object) Retain() (Object, error) { return o.retainWith(o.Class.retain) }
-
-func (o Object) retainWith(retain function) (Object, error) {
-	if err := retain.with(o.ID).status(); err != nil {
+func (o Object) Retain() (Object, error) {
+	if err := o.Class.retain.with(o.ID).status(); err != nil {
 		return Object{}, err
 	}
 	return o.Class.Own(o.ID), nil

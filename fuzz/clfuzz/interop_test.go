@@ -1,0 +1,140 @@
+package clfuzz_test
+
+import (
+	"errors"
+	"slices"
+	"testing"
+	"time"
+	"unsafe"
+
+	"github.com/safehandle/safehandle/clx"
+	"github.com/safehandle/safehandle/fuzz"
+	"github.com/safehandle/safehandle/fuzz/clfuzz"
+	"github.com/safehandle/safehandle/handle"
+)
+
+// A kind of object can be made, and adopted from a raw pointer.
+type kind struct {
+	class  string
+	create func(*clx.Context) (lender, error)
+	adopt  func(*clx.Context, unsafe.Pointer) (lender, error)
+}
+
+func kindOf[T lender](class string, create func(*clx.Context) (T, error), adopt func(*clx.Context, unsafe.Pointer) (T, error)) kind {
+	return kind{
+		class,
+		func(c *clx.Context) (lender, error) { return create(c) },
+		func(c *clx.Context, p unsafe.Pointer) (lender, error) { return adopt(c, p) },
+	}
+}
+
+func loadKernel(c *clx.Context) (*clx.Kernel, error) {
+	p, err := c.LoadBinary(binary())
+	if err != nil {
+		return nil, err
+	}
+	defer p.Close()
+	return p.Kernel("blend")
+}
+
+var kinds = []kind{
+	kindOf("Context", func(*clx.Context) (*clx.Context, error) { return clx.Open() },
+		func(_ *clx.Context, p unsafe.Pointer) (*clx.Context, error) { return clx.AdoptContext(p) }),
+	kindOf("CommandQueue", func(c *clx.Context) (*clx.Queue, error) { return c.NewQueue() }, (*clx.Context).AdoptQueue),
+	kindOf("MemObject", func(c *clx.Context) (*clx.Buffer[uint32], error) { return clx.NewBuffer[uint32](c, 3) }, clx.AdoptBuffer[uint32]),
+	kindOf("MemObject", func(c *clx.Context) (*clx.Image[uint32], error) {
+		return clx.NewImage[uint32](c, pixelFormat, clx.Size{Width: 2, Height: 2, Depth: 2}, clx.ReadOnly)
+	}, clx.AdoptImage[uint32]),
+	kindOf("Sampler", func(c *clx.Context) (*clx.Sampler, error) { return c.NewSampler(clx.Sampling{}) }, (*clx.Context).AdoptSampler),
+	kindOf("Program", func(c *clx.Context) (*clx.Program, error) { return c.LoadBinary(binary()) }, (*clx.Context).AdoptProgram),
+	kindOf("Kernel", loadKernel, (*clx.Context).AdoptKernel),
+	kindOf("Event", func(c *clx.Context) (*clx.Event, error) {
+		q, err := c.NewQueue()
+		if err != nil {
+			return nil, err
+		}
+		defer q.Close()
+		return q.Mark()
+	}, (*clx.Context).AdoptEvent),
+}
+
+func TestReferenceCounting(t *testing.T) {
+	fuzz.NoLeaks(t, clfuzz.Ledger())
+	c, other := open(t), open(t)
+	for _, k := range kinds {
+		original := must(k.create(c))
+		id := must(retain(k.class, original))
+		want := func(n int, after string) {
+			t.Helper()
+			// The driver's threads may be about to drop references of their own.
+			for began := time.Now(); references(k.class, id) != n; time.Sleep(time.Millisecond) {
+				if time.Since(began) > 5*time.Second {
+					t.Fatalf("%s has %d references after %s, want %d", k.class, references(k.class, id), after, n)
+				}
+			}
+		}
+		check(t, original.Close())
+		base := 1
+		if k.class == "Context" {
+			base = 2 // the ledger keeps a closed context until nothing else does
+		}
+		want(base, "a retain and Close")
+		if err := original.WithPointer(nil); !errors.Is(err, handle.ErrClosed) {
+			t.Errorf("lending a closed %s: %v", k.class, err)
+		}
+
+		native("clRetain"+k.class, id)
+		adopted := must(k.adopt(c, pointer(id)))
+		check(t, adopted.WithPointer(func(p unsafe.Pointer) error {
+			if uintptr(p) != id {
+				t.Errorf("adopted %#x, lent %p", id, p)
+			}
+			return adopted.Close()
+		}))
+		want(base, "adopting one and Close")
+
+		if k.class != "Context" {
+			native("clRetain"+k.class, id)
+			if _, err := k.adopt(other, pointer(id)); !errors.Is(err, clx.ErrInvalid) {
+				t.Errorf("adopting a %s into another context: %v", k.class, err)
+			}
+			want(base, "a failed adoption")
+		}
+		native("clRelease"+k.class, id)
+	}
+}
+
+func TestObjectsOfOtherCodeWork(t *testing.T) {
+	fuzz.NoLeaks(t, clfuzz.Ledger())
+	c := open(t)
+	q, y := must(c.NewQueue()), must(clx.BufferFrom(c, []uint32{10, 20}))
+	var x *clx.Buffer[uint32]
+	check(t, c.WithPointer(func(context unsafe.Pointer) (err error) {
+		create := func() unsafe.Pointer { return pointer(native("clCreateBuffer", uintptr(context), 1, 8, 0, 0)) }
+		if _, err := clx.AdoptBuffer[[3]byte](c, create()); !errors.Is(err, clx.ErrInvalid) {
+			t.Errorf("a buffer of partial elements: %v", err)
+		}
+		if _, err := clx.AdoptImage[uint32](c, create()); !errors.Is(err, clx.ErrInvalid) {
+			t.Errorf("a buffer as an image: %v", err)
+		}
+		if _, err := c.AdoptEvent(pointer(native("clCreateUserEvent", uintptr(context), 0))); !errors.Is(err, clx.ErrInvalid) {
+			t.Errorf("a user event: %v", err)
+		}
+		x, err = clx.AdoptBuffer[uint32](c, create())
+		return err
+	}))
+	if used := c.Budget().Used(); used != 16 {
+		t.Errorf("%d bytes are charged", used)
+	}
+
+	// Run must not trust the arguments that it set before the kernel was lent.
+	k, got := must(loadKernel(c)), make([]uint32, 2)
+	check(t, errors.Join(x.Fill(q, 1), q.Run(k, clx.Global(2), x, y, 2), k.WithPointer(func(p unsafe.Pointer) error {
+		a := uint32(1000)
+		native("clSetKernelArg", uintptr(p), 2, 4, uintptr(unsafe.Pointer(&a)))
+		return nil
+	}), q.Run(k, clx.Global(2), x, y, 2), x.Read(q, got)))
+	if !slices.Equal(got, []uint32{34, 64}) {
+		t.Errorf("got %v", got)
+	}
+}
