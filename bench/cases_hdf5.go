@@ -90,9 +90,15 @@ func addAttrCases(kind attrKind, perGroup int, withinC, timesH5py float64) {
 		{"read", readAttrs(total), func(path string) { writeAttrs(path, kind, total/perGroup, perGroup) }},
 	} {
 		peers := hdf5Peers(c.verb+"_attrs", kind.name, perGroup, total/perGroup)
-		peers[1] = peers[1].Faster(timesH5py)
-		if withinC > 0 {
-			peers[0] = peers[0].Within(withinC)
+		if c.input != nil {
+			peers = append(peers, C("hdf5", "read_attrs_checked", kind.name, perGroup, total/perGroup).Named("C, checking the type"))
+		}
+		for i, p := range peers {
+			if p.language == langPython {
+				peers[i] = p.Faster(timesH5py)
+			} else if withinC > 0 {
+				peers[i] = p.Within(withinC)
+			}
 		}
 		if withinC > 0 && perGroup > 8 && c.input == nil {
 			peers = append(peers, Go("8 to a group", c.ours(kind, 8)).Within(1))

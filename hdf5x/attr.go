@@ -29,6 +29,27 @@ type Attribute struct {
 // dimensions. With T = any, every attribute can be read, and keeps its shape.
 // A null attribute makes a pointer, slice or interface nil.
 func Attr[T any](o Object, name string) (T, error) {
+	if convert.IsNumber[T]() {
+		if value, found, err := numberAttr[T](baseOf(o), name); found || err != nil {
+			return value, err
+		}
+	}
+	return anyAttr[T](o, name)
+}
+
+// numberAttr is the short way to read the commonest attribute, a single number.
+func numberAttr[T any](o *object, name string) (value T, found bool, err error) {
+	err = o.do("read attribute", name, func(l h5.Lib, id h5.ID) error {
+		t, raw, err := l.Anumber(id, name)
+		if found = t != nil; found {
+			value, err = convert.Number[T](t, raw)
+		}
+		return err
+	})
+	return value, found, err
+}
+
+func anyAttr[T any](o Object, name string) (T, error) {
 	var value T
 	if _, err := baseOf(o).readAttr(name, &value); err != nil {
 		var zero T

@@ -3,6 +3,7 @@ package hdf5x
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/convert"
@@ -56,12 +57,19 @@ func (o *object) encodeAttr(name string, value any, width int) (a newAttr, err e
 func (o *object) setAttr(a *newAttr) error {
 	size := a.buf.StoredSize() + int64(len(a.Type.Encode()))
 	return o.modify("set attribute", a.name, size, func(l h5.Lib, id h5.ID) error {
-		exists, err := l.Aexists(id, a.name)
-		if err != nil {
-			return err
+		// Asking first is wasted on a new name, and failing to create is slow
+		// on an old one. Guess that this call is like the last.
+		var err error
+		if o.file.replacing {
+			if o.file.replacing, err = l.Aexists(id, a.name); err != nil {
+				return err
+			}
 		}
-		if !exists {
-			return o.file.createAttr(l, id, a.name, a)
+		if !o.file.replacing {
+			err = o.file.createAttr(l, id, a.name, a)
+			if o.file.replacing = isTaken(err); !o.file.replacing {
+				return err
+			}
 		}
 		inPlace := false
 		err = withAttr(l, id, a.name, func(old openAttr) error {
@@ -79,6 +87,10 @@ func (o *object) setAttr(a *newAttr) error {
 		return o.file.replaceAttr(l, id, a)
 	})
 }
+
+// isTaken reports whether err is libhdf5 saying that a name exists, with no
+// other failure joined to it.
+func isTaken(err error) bool { return errors.Unwrap(err) == fs.ErrExist } //nolint:errorlint // see above
 
 // createAttr stores a under a free name. If it fails, the name is free again.
 func (s *fileState) createAttr(l h5.Lib, object h5.ID, name string, a *newAttr) (err error) {
@@ -103,12 +115,8 @@ func (s *fileState) createAttr(l h5.Lib, object h5.ID, name string, a *newAttr) 
 		return err
 	}
 	defer l.Sclose(space, &err)
-	attr, err := l.Acreate(object, name, datatype, space)
-	if stored = err == nil; !stored {
-		return err
-	}
-	defer l.Aclose(attr, &err)
-	return l.Awrite(attr, datatype, a.buf.Bytes)
+	stored, err = l.Aput(object, name, datatype, space, a.buf.Bytes)
+	return err
 }
 
 // replaceAttr gives an attribute another type or shape. It stores a temporary

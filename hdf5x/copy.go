@@ -192,12 +192,7 @@ func (c *copier) attrs(src, dst h5.ID, foreign bool) error {
 				if err := c.to.reserve(c.Lib, size); err != nil {
 					return err
 				}
-				attr, err := c.Acreate(dst, names[i], a.datatype, a.space)
-				if err != nil {
-					return err
-				}
-				err = c.Awrite(attr, a.datatype, raw)
-				c.Aclose(attr, &err)
+				_, err := c.Aput(dst, names[i], a.datatype, a.space, raw)
 				return err
 			})
 		})

@@ -30,6 +30,10 @@ type fileState struct {
 	space *reservation // nil unless we write the file on disk
 	draft *draft       // nil unless we created it there
 
+	// Under the gate's lock.
+	replacing bool // the last SetAttr found an old value
+	shared    bool // other code has had one of the file's ids
+
 	loss atomic.Pointer[error] // the first failure that may have lost data
 }
 
@@ -115,7 +119,7 @@ func (s *fileState) attach(open func(h5.Lib) (h5.ID, error)) (h5.ID, error) {
 			s.id = id
 			return err
 		}
-		s.id, s.space = id, &reservation{fd: fd}
+		s.id, s.space = id, &reservation{fd: fd, unflushed: s.draft != nil}
 		if s.draft != nil {
 			if err = s.draft.inherit(fd); err != nil {
 				l.Fclose(id, &err)
@@ -159,7 +163,7 @@ func (f *File) Flush() error {
 func (s *fileState) flush(l h5.Lib) error {
 	if s.writable {
 		_ = s.lost(l.Fflush(s.id)) // returned below, unless there is an earlier one
-		s.space.recheck()
+		s.space.flushed()
 	}
 	return s.firstLoss()
 }
@@ -194,9 +198,12 @@ func (f *File) end(fate fate) error {
 // closeFile is the release of a file.
 func (s *fileState) closeFile(id h5.ID) error {
 	_ = s.lost(h5.Do(func(l h5.Lib) (err error) {
-		// Closing would not flush if other code still had an object open.
-		_ = s.flush(l)
-		s.space.giveBack()
+		// Closing flushes too, but not if other code still has an id open,
+		// and too late to give spare blocks back.
+		if s.shared || s.space != nil && s.space.allocated {
+			_ = s.flush(l)
+			s.space.giveBack()
+		}
 		l.Fclose(id, &err)
 		return err
 	}))

@@ -19,6 +19,7 @@ func (o *object) WithID(f func(id int64) error) (err error) {
 	var lent h5.ID
 	err = o.do("lend id", "", func(l h5.Lib, id h5.ID) error {
 		lent = id //handlecheck:ignore the reference added below keeps it valid
+		o.file.shared = true
 		return l.IincRef(id)
 	})
 	if err != nil {
@@ -43,7 +44,10 @@ func dropID(id h5.ID) error {
 // with the library's error printing off. Unless libhdf5 was built thread-safe,
 // other code must make its calls this way. f must not use this package.
 func Exclusive(f func() error) error {
-	return h5.Do(func(h5.Lib) error { return f() })
+	return h5.Do(func(l h5.Lib) error {
+		l.Silence()
+		return f()
+	})
 }
 
 // AdoptFile takes over one reference to the id of a file that other code has
@@ -52,7 +56,7 @@ func Exclusive(f func() error) error {
 //
 // The file may use any driver, so no disk space is reserved for its writes.
 func AdoptFile(id int64, opts ...FileOption) (*File, error) {
-	s := &fileState{fileOptions: applyOptions(opts), id: h5.ID(id)}
+	s := &fileState{fileOptions: applyOptions(opts), id: h5.ID(id), shared: true}
 	err := inspectID(s.id, func(l h5.Lib, kind h5.Kind) (err error) {
 		if kind != h5.File {
 			return fmt.Errorf("the id %d is not a file's", id)
@@ -81,6 +85,7 @@ func (f *File) Adopt(id int64) (Object, error) {
 	var kind h5.Kind
 	var home h5.Identity
 	homeErr := f.locked("", func(l h5.Lib, file h5.ID) (err error) {
+		f.file.shared = true
 		home, _, err = l.Oinfo(file)
 		return err
 	})

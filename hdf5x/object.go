@@ -4,8 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"path"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/safehandle/safehandle/handle"
@@ -121,16 +121,19 @@ func (o *object) child(op, name string, open func(h5.Lib, h5.ID) (opened, error)
 
 // join returns the absolute form of a path from o, or "" if that is unknown.
 func (o *object) join(name string) string {
-	switch {
-	case name == "" || o.path == "" && name[0] != '/':
+	if name == "" || o.path == "" && name[0] != '/' {
 		return ""
-	case name[0] != '/':
-		name = strings.TrimSuffix(o.path, "/") + "/" + name
 	}
-	if strings.Contains(name, "..") { // an ordinary name in HDF5
-		return name
+	full := name
+	if name[0] != '/' {
+		full = strings.TrimSuffix(o.path, "/") + "/" + name
 	}
-	return path.Clean(name)
+	if !strings.ContainsAny(name, "/.") {
+		return full
+	}
+	// Not path.Clean: in HDF5, ".." is an ordinary name.
+	parts := slices.DeleteFunc(strings.Split(full, "/"), func(part string) bool { return part == "" || part == "." })
+	return "/" + strings.Join(parts, "/")
 }
 
 // anyKind, as the kind wanted, accepts every object.

@@ -19,14 +19,21 @@ import (
 // slack covers the metadata of one change: its largest block is 64 KiB.
 const slack = 128 << 10
 
+// plenty is so much free space that a new file need not hold any.
+const plenty = 1 << 30
+
 // A reservation is the disk space set aside for a file, beyond its size.
 // It is used under the gate's lock.
 type reservation struct {
-	fd  int
-	end int64 // blocks are allocated up to here
-	// stale says that the file may have been truncated, which frees them.
-	stale bool
-	used  bool
+	fd    int
+	end   int64 // there is room up to here; zero if that is unknown
+	spare int64 // the least of it that is still unused
+
+	// Setting blocks aside doubles the cost of a small file. One that has
+	// never been flushed has nothing to lose, so it does that only when room
+	// is getting short.
+	unflushed bool
+	allocated bool
 }
 
 // reserve checks that the file may be changed, and can grow by size bytes.
@@ -34,34 +41,44 @@ func (s *fileState) reserve(l h5.Lib, size int64) error {
 	if !s.writable {
 		return errReadOnly
 	}
-	if s.space == nil {
+	r := s.space
+	if r == nil {
 		return nil
 	}
-	end, err := l.Fsize(s.id)
+	size = min(size, math.MaxInt64/4)
+	if most := size + margin(r.end); most <= r.spare {
+		r.spare -= most
+		return nil
+	}
+	used, err := l.Fsize(s.id)
 	if err != nil {
 		return err
 	}
-	// The indexes and heaps of a large file grow in larger steps.
-	margin := slack + min(end/32, 16<<20)
-	if err := s.space.extend(end + margin + min(size, math.MaxInt64/2)); err != nil {
-		return fmt.Errorf("making room for %d bytes: %w", size+margin, err)
+	size += margin(used)
+	if err := r.extend(used + size); err != nil {
+		return fmt.Errorf("making room for %d bytes: %w", size, err)
 	}
+	r.spare = r.end - used - size
 	return nil
 }
 
+// margin is the most metadata that one change adds to a file of the given
+// size. The indexes and heaps of a large file grow in larger steps.
+func margin(fileSize int64) int64 { return slack + min(fileSize/32, 16<<20) }
+
 func (r *reservation) extend(end int64) error {
-	if r.stale || !r.used {
+	if r.end == 0 {
 		var info unix.Stat_t
 		if err := unix.Fstat(r.fd, &info); err != nil {
 			return err
 		}
-		r.end, r.stale, r.used = info.Size, false, true
+		r.end = info.Size
 	}
 	if end <= r.end {
 		return nil
 	}
 	// Ask for more than is needed, so that small changes rarely ask at all.
-	if r.allocate(end+min(end/8, 16<<20)) == nil {
+	if r.allocate(end+min(end/4, 64<<20)) == nil {
 		return nil
 	}
 	return r.allocate(end)
@@ -72,16 +89,25 @@ func (r *reservation) allocate(end int64) error {
 	if err := unix.Getrlimit(unix.RLIMIT_FSIZE, &limit); err == nil && uint64(end) > limit.Cur {
 		return syscall.EFBIG
 	}
-	// A request that is bound to fail would fill the disk for everyone first.
 	var disk unix.Statfs_t
-	if err := unix.Fstatfs(r.fd, &disk); err == nil && !hasRoom(&disk, end-r.end) {
+	_ = unix.Fstatfs(r.fd, &disk) // left empty, it counts nothing
+	start := r.end
+	if r.unflushed && !r.allocated {
+		if hasRoom(&disk, end+plenty) {
+			r.end = end
+			return nil
+		}
+		start = 0
+	}
+	// A request that is bound to fail would fill the disk for everyone first.
+	if !hasRoom(&disk, end-r.end) {
 		return syscall.ENOSPC
 	}
 	// Where blocks cannot be set aside, that check is all there is.
-	if err := preallocate(r.fd, r.end, end-r.end); err != nil && !errors.Is(err, errors.ErrUnsupported) {
+	if err := preallocate(r.fd, start, end-start); err != nil && !errors.Is(err, errors.ErrUnsupported) {
 		return err
 	}
-	r.end = end
+	r.end, r.allocated = end, true
 	return nil
 }
 
@@ -90,10 +116,10 @@ func hasRoom(disk *unix.Statfs_t, size int64) bool {
 	return disk.Blocks == 0 || disk.Bsize == 0 || uint64(size)/uint64(disk.Bsize) <= disk.Bfree
 }
 
-// recheck is called after a flush, which sets the file's length.
-func (r *reservation) recheck() {
+// flushed notes a flush, which may have truncated the file and freed the blocks.
+func (r *reservation) flushed() {
 	if r != nil {
-		r.stale = true
+		r.end, r.spare, r.unflushed = 0, 0, false
 	}
 }
 
@@ -101,7 +127,7 @@ func (r *reservation) recheck() {
 // the file only takes more room than it needs.
 func (r *reservation) giveBack() {
 	var info unix.Stat_t
-	if r != nil && r.used && unix.Fstat(r.fd, &info) == nil {
+	if r != nil && r.allocated && unix.Fstat(r.fd, &info) == nil {
 		_ = unix.Ftruncate(r.fd, info.Size)
 	}
 }

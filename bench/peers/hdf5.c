@@ -1,7 +1,8 @@
 // pkg-config: hdf5
 //
 // The least that C can do: types and spaces are made once, a write does not
-// look for an old attribute, and a read trusts the file's type and shape.
+// look for an old attribute, and a read trusts the file's type and shape
+// unless it is called checked.
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -19,7 +20,8 @@ struct reading {
 
 struct kind {
 	hid_t type, space;
-	int is_string;
+	H5T_class_t class;
+	hssize_t count;
 	union {
 		double numbers[1000];
 		char *text;
@@ -34,7 +36,6 @@ static void make_kind(struct kind *k, const char *name)
 	if (sscanf(name, "array%lu", &length) == 1) {
 		k->space = H5Screate_simple(1, (hsize_t[]){length}, NULL);
 	} else if (strcmp(name, "string") == 0) {
-		k->is_string = 1;
 		k->type = H5Tcopy(H5T_C_S1);
 		CHECK(H5Tset_size(k->type, H5T_VARIABLE) >= 0 && H5Tset_cset(k->type, H5T_CSET_UTF8) >= 0);
 		k->value.text = "a unit of measure";
@@ -44,6 +45,8 @@ static void make_kind(struct kind *k, const char *name)
 		CHECK(H5Tinsert(k->type, "Value", HOFFSET(struct reading, value), H5T_NATIVE_DOUBLE) >= 0);
 		CHECK(H5Tinsert(k->type, "At", HOFFSET(struct reading, at), H5Tarray_create2(H5T_NATIVE_FLOAT, 1, (hsize_t[]){3})) >= 0);
 	}
+	k->class = H5Tget_class(k->type);
+	k->count = H5Sget_simple_extent_npoints(k->space);
 }
 
 // The format of 1.8, as hdf5x writes. The default is far slower with many attributes.
@@ -97,7 +100,15 @@ BENCH(set_attrs)
 	free(attrs);
 }
 
-BENCH(read_attrs)
+// fits checks what hdf5x checks, without which a file could overrun the buffer.
+static int fits(hid_t attr, struct kind *k)
+{
+	hid_t type = H5Aget_type(attr), space = H5Aget_space(attr);
+	int ok = H5Tget_class(type) == k->class && H5Sget_simple_extent_npoints(space) == k->count;
+	return H5Tclose(type) >= 0 && H5Sclose(space) >= 0 && ok;
+}
+
+static void time_reading(int checked)
 {
 	struct kind k;
 	make_kind(&k, arg_string(0));
@@ -110,14 +121,18 @@ BENCH(read_attrs)
 			group = H5Gopen2(file, groups[i / per_group % count], H5P_DEFAULT);
 		}
 		hid_t attr = H5Aopen(group, attrs[i % per_group], H5P_DEFAULT);
+		CHECK(!checked || fits(attr, &k));
 		CHECK(H5Aread(attr, k.type, &k.value) >= 0 && H5Aclose(attr) >= 0);
-		if (k.is_string)
+		if (k.class == H5T_STRING)
 			H5free_memory(k.value.text);
 	}
 	CHECK(H5Gclose(group) >= 0 && H5Fclose(file) >= 0);
 	free(attrs);
 	free(groups);
 }
+
+BENCH(read_attrs) { time_reading(0); }
+BENCH(read_attrs_checked) { time_reading(1); }
 
 BENCH(open_file)
 {

@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/bits"
 	"reflect"
+	"unsafe"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
 )
@@ -17,18 +18,50 @@ const blockLen = 128
 // maxNumberSize is the widest number handled, in bytes.
 const maxNumberSize = 32
 
+var goNumbers = [reflect.Float64 + 1]*dtype.Type{
+	reflect.Int8: dtype.Int(1, true), reflect.Int16: dtype.Int(2, true), reflect.Int32: dtype.Int(4, true), reflect.Int64: dtype.Int(8, true),
+	reflect.Uint8: dtype.Int(1, false), reflect.Uint16: dtype.Int(2, false), reflect.Uint32: dtype.Int(4, false), reflect.Uint64: dtype.Int(8, false),
+	reflect.Int: dtype.Int(bits.UintSize/8, true), reflect.Uint: dtype.Int(bits.UintSize/8, false), reflect.Uintptr: dtype.Int(dtype.PointerSize, false),
+	reflect.Float32: dtype.Real(4, dtype.IEEE32), reflect.Float64: dtype.Real(8, dtype.IEEE64),
+}
+
+func init() {
+	// Parsing stores each one's encoding, which every write asks for.
+	for kind, t := range goNumbers {
+		if t != nil {
+			goNumbers[kind], _ = dtype.Parse(t.Encode())
+		}
+	}
+}
+
 // goNumber describes a Go number as an HDF5 type, or returns nil.
 func goNumber(g reflect.Type) *dtype.Type {
-	size := int(g.Size())
-	switch g.Kind() {
-	case reflect.Int, reflect.Int8, reflect.Int16, reflect.Int32, reflect.Int64:
-		return dtype.Int(size, true)
-	case reflect.Uint, reflect.Uint8, reflect.Uint16, reflect.Uint32, reflect.Uint64, reflect.Uintptr:
-		return dtype.Int(size, false)
-	case reflect.Float32:
-		return dtype.Real(size, dtype.IEEE32)
-	case reflect.Float64:
-		return dtype.Real(size, dtype.IEEE64)
+	if kind := g.Kind(); int(kind) < len(goNumbers) {
+		return goNumbers[kind]
+	}
+	return nil
+}
+
+// IsNumber reports whether T is an integer or a float.
+func IsNumber[T any]() bool { return goNumber(reflect.TypeFor[T]()) != nil }
+
+// Number converts one integer or float to T, which must be a number too. It
+// needs no plan, and allocates nothing.
+func Number[T any](t *dtype.Type, raw []byte) (T, error) {
+	var value, zero T
+	err := checkFormat(t)
+	if err == nil {
+		err = convertNumbers(goNumber(reflect.TypeFor[T]()), t, column{base: unsafe.Pointer(&value)}, column{base: pointerTo(raw[:t.Size])}, 1)
+	}
+	if err != nil {
+		return zero, err
+	}
+	return value, nil
+}
+
+func checkFormat(t *dtype.Type) error {
+	if t.Size > maxNumberSize || t.Format.VAX || t.Format.ExpBits > 30 {
+		return fmt.Errorf("the format of %v: %w", t, errors.ErrUnsupported)
 	}
 	return nil
 }
@@ -48,8 +81,8 @@ func (c compiler) number(t *dtype.Type, g reflect.Type) (*plan, error) {
 }
 
 func numberPlan(t, mem *dtype.Type, g reflect.Type) (*plan, error) {
-	if t.Size > maxNumberSize || t.Format.VAX || t.Format.ExpBits > 30 {
-		return nil, fmt.Errorf("the format of %v: %w", t, errors.ErrUnsupported)
+	if err := checkFormat(t); err != nil {
+		return nil, err
 	}
 	if t.Size == mem.Size && t.Precision == mem.Precision && t.Precision == 8*t.Size &&
 		t.Signed == mem.Signed && t.Format == mem.Format && (!t.BigEndian || t.Size == 1) {

@@ -2,6 +2,7 @@ package convert
 
 import (
 	"fmt"
+	"math"
 	"reflect"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
@@ -56,6 +57,9 @@ func (c *Codec) EncodeValue(buf *Buffer, value any, width int) (l Layout, err er
 		value = (*float64)(nil)
 	}
 	v := reflect.ValueOf(value)
+	if t := goNumber(v.Type()); t != nil && width == 0 && v.Type() != c.LongDouble {
+		return Layout{Type: t}, encodeNumber(buf, t, v)
+	}
 	if v.Kind() != reflect.Pointer {
 		addressable := reflect.New(v.Type())
 		addressable.Elem().Set(v)
@@ -98,6 +102,23 @@ func (c *Codec) EncodeValue(buf *Buffer, value any, width int) (l Layout, err er
 	}
 	buf.Reset(l.Size())
 	return l, p.packed(&buf.job, pointerTo(buf.Bytes), v.Addr().UnsafePointer(), 1)
+}
+
+// encodeNumber is the short way to encode the commonest value.
+func encodeNumber(buf *Buffer, t *dtype.Type, v reflect.Value) error {
+	buf.Reset(t.Size)
+	var word [1]uint64
+	switch {
+	case v.CanFloat():
+		word[0] = math.Float64bits(v.Float())
+		return storeFloats(word[:], t, column{base: pointerTo(buf.Bytes)})
+	case v.CanInt():
+		word[0] = uint64(v.Int())
+	default:
+		word[0] = v.Uint()
+	}
+	storeWords(word[:], t, column{base: pointerTo(buf.Bytes)})
+	return nil
 }
 
 // rectangular reports whether v has the given dimensions throughout. One long

@@ -21,13 +21,6 @@ func (l Lib) Aexists(object ID, name string) (bool, error) {
 	return l.test(aexists, func() C.htri_t { return C.H5Aexists(object.c(), l.str(name)) })
 }
 
-// Acreate creates an attribute.
-func (l Lib) Acreate(object ID, name string, datatype, space ID) (ID, error) {
-	return l.id(acreate, func() C.hid_t {
-		return C.H5Acreate2(object.c(), l.str(name), datatype.c(), space.c(), C.sh_constants.attr_create, C.H5P_DEFAULT)
-	})
-}
-
 // Aopen opens an attribute.
 func (l Lib) Aopen(object ID, name string) (ID, error) {
 	return l.id(aopen, func() C.hid_t { return C.H5Aopen(object.c(), l.str(name), C.H5P_DEFAULT) })

@@ -1,8 +1,8 @@
 // Package h5 is the only way from hdf5x into libhdf5.
 //
 // [Do] takes the one lock, and hands out the [Lib] whose methods are the
-// native calls, named as in C. Each of those goes through invoke, which passes
-// a fault point and turns a failure into an [*Error].
+// native calls, named as in C. Each of those goes through invoke or batch, which
+// pass a fault point and turn a failure into an [*Error].
 package h5
 
 /*
@@ -32,6 +32,11 @@ type Lib struct{}
 // gate serializes all calls: not every build of libhdf5 is thread-safe.
 var gate sync.Mutex
 
+var (
+	started bool
+	silent  bool // the thread that holds the gate has been silenced
+)
+
 // Do runs f with libhdf5 to itself. f must not call Do, package handle or a
 // user's code.
 func Do(f func(Lib) error) error {
@@ -40,10 +45,22 @@ func Do(f func(Lib) error) error {
 	// The error stack, and whether it is printed, belong to the thread.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	if C.sh_enter() < 0 {
-		return failure("H5open", nil)
+	silent = false
+	if !started {
+		if started = C.sh_start() >= 0; !started {
+			return failure("H5open", nil)
+		}
 	}
 	return f(Lib{})
+}
+
+// Silence stops libhdf5 printing its errors on this thread. Every method does
+// so itself.
+func (Lib) Silence() {
+	if !silent {
+		C.sh_silence()
+		silent = true
+	}
 }
 
 func call(name string) fault.Site    { return fault.Declare(name, fault.Call) }
@@ -68,6 +85,7 @@ func invoke[R ~int32 | ~int64](site fault.Site, f func() R) (R, error) {
 	result := R(-1)
 	injected := site.Point()
 	if injected == nil || site.Kind == fault.Release {
+		Lib{}.Silence()
 		result = f()
 	}
 	arguments = arguments[:0]

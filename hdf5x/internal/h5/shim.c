@@ -56,16 +56,19 @@ static int make_constants(sh_constants_t *c)
 		(c->scalar = H5Screate(H5S_SCALAR)) > 0;
 }
 
-herr_t sh_enter(void)
+void sh_silence(void)
 {
-	int first = sh_constants.scalar <= 0;
+	static _Thread_local int silent;
+	if (!silent)
+		silent = H5Eset_auto2(H5E_DEFAULT, NULL, NULL) >= 0;
+}
+
+herr_t sh_start(void)
+{
 	// The exit handler of 1.10 crashes on a file whose close has failed.
-	if (first)
-		H5dont_atexit();
-	// Printing is set per thread, and other code may have turned it back on.
-	if (H5Eset_auto2(H5E_DEFAULT, NULL, NULL) < 0)
-		return -1;
-	return !first || make_constants(&sh_constants) ? 0 : -1;
+	H5dont_atexit();
+	sh_silence();
+	return make_constants(&sh_constants) ? 0 : -1;
 }
 
 static herr_t take_innermost(unsigned n, const H5E_error2_t *entry, void *data)

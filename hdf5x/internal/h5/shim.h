@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <hdf5.h>
 
-// Identifiers that live as long as the process. sh_enter makes them.
+// Identifiers that live as long as the process. sh_start makes them.
 typedef struct {
 	hid_t file_create, file_access;
 	hid_t group_create, group_access, dataset_access;
@@ -19,7 +19,8 @@ extern sh_constants_t sh_constants;
 // Set when an access list above has refused an external link.
 extern int sh_refused_external;
 
-herr_t sh_enter(void);
+herr_t sh_start(void);
+void sh_silence(void);
 
 // The innermost entry of the error stack.
 typedef struct {
