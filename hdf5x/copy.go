@@ -145,6 +145,10 @@ func isReference(t *dtype.Type) bool { return t.Class == dtype.Reference }
 
 // datasetSize returns the most bytes that a copy of a dataset can take.
 func (c *copier) datasetSize(dataset h5.ID, foreign bool) (size int64, err error) {
+	// Chunks of strings are copied through their filters, which this readies.
+	if _, err := creationOf(c.Lib, dataset); err != nil {
+		return 0, err
+	}
 	datatype, err := c.Otype(dataset)
 	if err != nil {
 		return 0, err

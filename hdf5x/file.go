@@ -215,6 +215,9 @@ func (s *fileState) closeFile(id h5.ID) error {
 func (s *fileState) closeObject(id h5.ID) error {
 	return s.lost(h5.Do(func(l h5.Lib) (err error) {
 		l.Oclose(id, &err)
+		if s.space != nil {
+			s.space.caches.closed(id)
+		}
 		return err
 	}))
 }

@@ -34,6 +34,8 @@ type reservation struct {
 	// is getting short.
 	unflushed bool
 	allocated bool
+
+	caches dirtyCaches
 }
 
 // reserve checks that the file may be changed, and can grow by size bytes.
@@ -54,7 +56,7 @@ func (s *fileState) reserve(l h5.Lib, size int64) error {
 	if err != nil {
 		return err
 	}
-	size += margin(used)
+	size += margin(used) + r.caches.total
 	if err := r.extend(used + size); err != nil {
 		return fmt.Errorf("making room for %d bytes: %w", size, err)
 	}
@@ -120,6 +122,7 @@ func hasRoom(disk *unix.Statfs_t, size int64) bool {
 func (r *reservation) flushed() {
 	if r != nil {
 		r.end, r.spare, r.unflushed = 0, 0, false
+		r.caches.flushed()
 	}
 }
 

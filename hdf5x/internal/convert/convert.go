@@ -152,6 +152,9 @@ func (c compiler) compile(t *dtype.Type, g reflect.Type) (*plan, error) {
 	case dtype.String, dtype.VarString:
 		return c.text(t, g)
 	case dtype.Opaque:
+		if t.IsNumPyString() && g.Kind() == reflect.String {
+			return c.text(&dtype.Type{Class: dtype.String, Size: t.Size, Pad: dtype.NullPad}, g)
+		}
 		if isList(g) && g.Elem().Kind() == reflect.Uint8 {
 			return c.layer(g, t.Size, verbatim(1, g.Elem()))
 		}

@@ -236,6 +236,9 @@ func (c *Codec) Natural(t *dtype.Type) (reflect.Type, error) {
 	case dtype.String, dtype.VarString:
 		return reflect.TypeFor[string](), nil
 	case dtype.Opaque:
+		if t.IsNumPyString() {
+			return reflect.TypeFor[string](), nil
+		}
 		return reflect.TypeFor[[]byte](), nil
 	case dtype.Float:
 		return c.naturalFloat(t), nil

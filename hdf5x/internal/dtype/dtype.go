@@ -148,6 +148,9 @@ func (t *Type) IsBool() bool {
 	return has("FALSE", 0) && has("TRUE", 1)
 }
 
+// IsNumPyString reports whether t is opaque, with the tag that makes h5py read it as text.
+func (t *Type) IsNumPyString() bool { return strings.HasPrefix(t.Tag, "NUMPY:|S") }
+
 // ComplexParts returns the parts of a complex number as h5py or MATLAB store it.
 func (t *Type) ComplexParts() (re, im Field, ok bool) {
 	if len(t.Fields) != 2 {

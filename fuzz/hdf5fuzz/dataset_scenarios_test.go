@@ -1,0 +1,138 @@
+package hdf5fuzz_test
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/safehandle/safehandle/handle/fault"
+	"github.com/safehandle/safehandle/hdf5x"
+)
+
+func init() {
+	addScenarios(map[string]scenario{
+		"write dataset": writeDatasetScenario, "change dataset": changeDatasetScenario,
+		"read dataset": readDatasetScenario, "other storage": otherStorageScenario,
+	})
+}
+
+// onDisk runs body on a new file, which has space to reserve as one in memory has not.
+func onDisk(t *testing.T, body func(*hdf5x.File) error) func() error {
+	path := filepath.Join(t.TempDir(), "new.h5")
+	return func() error { return errors.Join(using(hdf5x.Create(path))(body), os.RemoveAll(path)) }
+}
+
+func writeDatasetScenario(t *testing.T) func() error {
+	return onDisk(t, func(f *hdf5x.File) error {
+		return inOrder(
+			func() error { return hdf5x.WriteDataset(f, "g/text", []string{"a", "b"}) },
+			func() error {
+				return hdf5x.WriteDataset(f, "packed", make([]int, 9), hdf5x.Chunks(2), hdf5x.Fill(1),
+					hdf5x.Shuffle(), hdf5x.Deflate(1), hdf5x.Checksum())
+			},
+		)
+	})
+}
+
+func changeDatasetScenario(t *testing.T) func() error {
+	return onDisk(t, func(f *hdf5x.File) error {
+		d, err := hdf5x.CreateDataset[int8](f, "d", hdf5x.Chunks(4), hdf5x.Deflate(1))
+		if err != nil {
+			return err
+		}
+		return inOrder(
+			func() error { return hdf5x.Append(d, []int{1}) },
+			func() error { return hdf5x.Append(d, make([]int8, 8)) },
+			func() error { return hdf5x.WriteStrided(d, []int{1, 2, 3}, nil, nil, []int{3}) },
+			func() error { return d.Resize(6) },
+			func() error { return hdf5x.ReadInto(d, make([]int, 6), nil, nil) },
+			func() error { return errorOf(d.Info()) },
+			func() error { return errorOf(d.StoredSize()) },
+			d.Close,
+		)
+	})
+}
+
+// datasetFixture has h5py write the datasets that hdf5x cannot.
+func datasetFixture(t *testing.T) string {
+	dir := t.TempDir()
+	python(t, dir, `
+import os
+with h5py.File("source.h5", "w") as f:
+    f["d"] = [1, 2]
+with h5py.File("in.h5", "w") as f:
+    f.create_dataset("sparse", (9,), "i2", chunks=(2,), compression="gzip")[:5] = 1
+    f.create_dataset("text", (4,), h5py.string_dtype(), chunks=(2,), compression="lzf", fillvalue=b"none")[0] = "a"
+    f.attrs["region"] = f["sparse"].regionref[1:3]
+    f.create_dataset("external", data=[1, 2], external=[(os.path.abspath("raw"), 0, 16)])
+    f.create_dataset("plugin", (2,), "u1", compression=40000, allow_unknown_filter=True).id.write_direct_chunk((0,), b"ab")
+    layout = h5py.VirtualLayout((2, 2), "i8")
+    layout[0], layout[1] = h5py.VirtualSource("source.h5", "d", (2,)), h5py.VirtualSource(".", "external", (2,))
+    f.create_virtual_dataset("virtual", layout)`)
+	return filepath.Join(dir, "in.h5")
+}
+
+func readDatasetScenario(t *testing.T) func() error {
+	path := datasetFixture(t)
+	return func() error {
+		return using(hdf5x.Open(path))(func(f *hdf5x.File) error {
+			d, err := f.OpenDataset("sparse")
+			if err != nil {
+				return err
+			}
+			region, err := hdf5x.Attr[hdf5x.RegionRef](f, "region")
+			if err != nil {
+				return err
+			}
+			return inOrder(
+				func() error { return drain(hdf5x.Blocks[float64](t.Context(), d, 8)) },
+				func() error { return errorOf(hdf5x.ReadStrided[int16](d, nil, nil, []int{4})) },
+				func() error { return errorOf(hdf5x.FillValue[int](d)) },
+				func() error { return errorOf(hdf5x.ReadRegion[int](f, region)) },
+				func() error { return errorOf(hdf5x.ReadDataset[string](f, "text")) },
+			)
+		})
+	}
+}
+
+func otherStorageScenario(t *testing.T) func() error {
+	path := datasetFixture(t)
+	return func() error {
+		return using(hdf5x.Open(path, hdf5x.AllowExternal()))(func(f *hdf5x.File) error {
+			if _, err := hdf5x.ReadDataset[int](f, "virtual"); err != nil {
+				return err
+			}
+			_, err := hdf5x.ReadDataset[int](f, "plugin")
+			if errors.Is(err, errors.ErrUnsupported) && !errors.Is(err, fault.ErrInjected) {
+				return nil
+			}
+			return errors.Join(errors.New("the missing filter was not named"), err)
+		})
+	}
+}
+
+func TestFailedAppendIsWholeOrAbsent(t *testing.T) {
+	old, added := []int{1, 2, 3}, []int{4, 5, 6, 7, 8, 9, 10}
+	for n, count := 1, 1; count >= n-1; n++ {
+		f, err := hdf5x.CreateInMemory()
+		check(t, err)
+		d, err := hdf5x.CreateDataset[int](f, "d", hdf5x.Chunks(4), hdf5x.Deflate(1))
+		check(t, err)
+		check(t, hdf5x.Append(d, old))
+		count = 0
+		disarm, err := fault.Arm(func(fault.Site) bool { count++; return count == n })
+		check(t, err)
+		appendErr := hdf5x.Append(d, added)
+		disarm()
+		want := old
+		if appendErr == nil {
+			want = slices.Concat(old, added)
+		}
+		if got, err := hdf5x.Read[int](d, nil, nil); err != nil || !slices.Equal(got, want) {
+			t.Errorf("point %d: after the error %v the dataset holds %v, %v", n, appendErr, got, err)
+		}
+		_ = f.Close() // repeats a failed write
+	}
+}

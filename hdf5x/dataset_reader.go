@@ -1,0 +1,295 @@
+package hdf5x
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+
+	"github.com/safehandle/safehandle/hdf5x/internal/codec"
+	"github.com/safehandle/safehandle/hdf5x/internal/convert"
+	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
+	"github.com/safehandle/safehandle/hdf5x/internal/grid"
+	"github.com/safehandle/safehandle/hdf5x/internal/h5"
+)
+
+// A reader moves elements of a dataset into a slice.
+type reader[T any] struct {
+	access
+	decoder   convert.Decoder
+	per       int // values of T for each element
+	dst       []T
+	allowance int64 // bytes that strings and sequences may still take
+}
+
+// conversion finds the plan between T and an element of type t or, if that is
+// an array which T cannot hold, each of the per elements in it.
+func conversion[T, P any](t *dtype.Type, find func(*dtype.Type, reflect.Type) (P, error)) (plan P, per int, err error) {
+	plan, err = find(t, reflect.TypeFor[T]())
+	if elem, dims := t.Flatten(); err != nil && dims != nil {
+		if inner, innerErr := find(elem, reflect.TypeFor[T]()); innerErr == nil {
+			return inner, grid.Product(dims...), nil
+		}
+	}
+	return plan, 1, err
+}
+
+func withReader[T any](d *Dataset, f func(*reader[T]) error) error {
+	return d.use("read", func(a access) (err error) {
+		r := &reader[T]{access: a, allowance: a.file.maxRead}
+		if r.decoder, r.per, err = conversion[T](a.elem, types.Decoder); err != nil {
+			return err
+		}
+		// Even where T skips them, libhdf5 would allocate for each.
+		if a.elem.Contains(func(t *dtype.Type) bool { return t.Class == dtype.Reference && t.Ref > dtype.RegionRef }) {
+			return fmt.Errorf("references in the format of HDF5 1.12: %w", errors.ErrUnsupported)
+		}
+		if err := a.checkElements(); err != nil {
+			return err
+		}
+		return f(r)
+	})
+}
+
+// allocate makes dst hold n elements.
+func (r *reader[T]) allocate(n int) error {
+	g := reflect.TypeFor[T]()
+	size := r.per * int(g.Size())
+	if !r.decoder.Direct && pointsElsewhere(g) {
+		size += r.elem.Size
+	}
+	if err := r.file.checkSize(n, max(size, 1)); err != nil {
+		return err
+	}
+	r.dst = make([]T, n*r.per)
+	r.allowance -= int64(len(r.dst)) * int64(g.Size())
+	return nil
+}
+
+// pointsElsewhere reports whether a value of type g needs memory beyond its own.
+func pointsElsewhere(g reflect.Type) bool {
+	switch g.Kind() {
+	case reflect.Array:
+		return pointsElsewhere(g.Elem())
+	case reflect.Struct:
+		for field := range g.Fields() {
+			if pointsElsewhere(field.Type) {
+				return true
+			}
+		}
+		return false
+	}
+	return g.Kind() > reflect.Complex128
+}
+
+// read fills dst with the elements of s.
+func (r *reader[T]) read(s grid.Selection) error {
+	if s.Len() == 0 {
+		return nil
+	}
+	if r.plain && len(r.Filters) > 0 && r.Filters.CanDecode() {
+		cells := s.Cells(r.Chunk)
+		small := cells <= max(chunkCacheBytes/r.chunkBytes, 1)
+		// Slivers of chunks need a cache, and only that of libhdf5 sees writes.
+		sliver := grid.Product(cells, r.chunkBytes) <= h5.ChunkCacheSize && s.Len() < cells*r.chunkLen/4
+		if r.frozen || !sliver {
+			return r.readChunks(s, cells, small && r.frozen)
+		}
+	}
+	j := chunkJobs.Get().(*chunkJob)
+	defer j.release()
+	shape, read := r.pieceShape(s, r.decoder.Direct), r.readPiece
+	if r.frozen && r.HasFill && r.Chunk != nil && r.elem.HasPointers() {
+		shape, read = r.Chunk, r.readOrFill
+	}
+	for j.Tile = range s.Tiles(shape) {
+		if err := read(j); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readOrFill reads from one chunk of strings that have a fill value, as in
+// netCDF-4. If it was never written, libhdf5 tries to store copies of that
+// value in the file, and fails where the file is read-only.
+func (r *reader[T]) readOrFill(j *chunkJob) error {
+	err := r.readPiece(j)
+	if native := new(h5.Error); !errors.As(err, &native) || !strings.Contains(native.Cause, "no write intent") {
+		return err
+	}
+	return h5.Do(func(l h5.Lib) error {
+		return r.withFill(l, func(fill []byte) error { return r.place(j, bytes.Repeat(fill, j.Len()), nil) })
+	})
+}
+
+// inPlace returns the bytes of dst that a tile can be read straight into, if any.
+func (r *reader[T]) inPlace(t grid.Tile) []byte {
+	if at, ok := t.Span(); ok && r.decoder.Direct {
+		return convert.Bytes(r.dst[at*r.per : (at+t.Len())*r.per])
+	}
+	return nil
+}
+
+// readPiece has libhdf5 read a tile.
+func (r *reader[T]) readPiece(j *chunkJob) error {
+	raw := r.inPlace(j.Tile)
+	place := func() error { return nil }
+	if raw == nil {
+		if n := j.Len(); n > pieceBytes {
+			if err := r.file.checkSize(n, r.elem.Size); err != nil {
+				return err
+			}
+		}
+		raw = sized(&j.chunk, j.Len()*r.elem.Size)
+		place = func() error { return r.place(j, raw, nil) }
+	}
+	return h5.Do(func(l h5.Lib) error {
+		return r.transfer(l, j.Selection, func(t h5.Transfer) error { return r.fetch(l, t, raw, place) })
+	})
+}
+
+// fetch reads elements into raw, and calls use while their strings are valid.
+func (r *reader[T]) fetch(l h5.Lib, t h5.Transfer, raw []byte, use func() error) (err error) {
+	variable := r.elem.HasPointers()
+	if variable || r.Unfilled {
+		clear(raw)
+	}
+	if variable {
+		err = l.DreadVariable(t, raw, r.allowance, func(size int64) error {
+			defer func() { r.allowance -= size }()
+			return use()
+		})
+	} else if err = l.Dread(t, raw); err == nil {
+		return use()
+	}
+	if errors.Is(err, h5.ErrLimit) {
+		return fmt.Errorf("%w: its strings or sequences exceed MaxRead, which is %d bytes", ErrTooLarge, r.file.maxRead)
+	}
+	// A missing filter matters only if a chunk went through it, so ask only now.
+	if native := new(h5.Error); errors.As(err, &native) {
+		return cmp.Or(r.checkFilters(l), err)
+	}
+	return err
+}
+
+// readChunks reads the stored chunks that s touches, and decodes them on all
+// cores. If keep is set, those that s takes only part of are cached.
+func (r *reader[T]) readChunks(s grid.Selection, cells int, keep bool) error {
+	return r.eachChunk(s.Tiles(r.Chunk), cells, chunkSteps{
+		begin: func(j *chunkJob) (bool, error) {
+			if chunk := r.decoded.get(j.Origin); chunk != nil {
+				return false, r.place(j, chunk, r.Chunk)
+			}
+			if err := r.readStored(j); err != nil || len(j.stored) > 0 {
+				return true, err
+			}
+			return false, r.readPiece(j)
+		},
+		code: func(j *chunkJob) error {
+			if whole := r.inPlace(j.Tile); len(whole) == r.chunkBytes {
+				return r.decodeChunk(j, whole)
+			}
+			buf := &j.chunk
+			cached := keep && !covers(j.Tile, r.Chunk, r.firstDims)
+			if cached {
+				buf = new([]byte)
+			}
+			chunk := sized(buf, r.chunkBytes)
+			if err := r.decodeChunk(j, chunk); err != nil {
+				return err
+			}
+			if cached {
+				r.decoded.put(j.Origin, chunk)
+			}
+			return r.place(j, chunk, r.Chunk)
+		},
+	})
+}
+
+// readStored sets j.stored, to nothing if the chunk was never written.
+func (r *reader[T]) readStored(j *chunkJob) error {
+	// How much is read at first must not depend on what the pool held.
+	room := min(r.Filters.Bound(r.chunkBytes), 4<<20)
+	for {
+		buf := sized(&j.read, room)
+		err := h5.Do(func(l h5.Lib) (err error) {
+			room, j.skipped, err = l.DreadChunk(r.id, j.Origin, buf)
+			return err
+		})
+		switch {
+		case err != nil:
+			return err
+		case room <= len(buf):
+			j.stored = buf[:room]
+			return nil
+		case room > 2*r.Filters.Bound(r.chunkBytes)+4096:
+			return fmt.Errorf("at %v: %w: it claims to take %d bytes", j.Origin, codec.ErrDamaged, room)
+		}
+	}
+}
+
+func (r *reader[T]) decodeChunk(j *chunkJob, chunk []byte) error {
+	if err := r.Filters.Decode(&j.scratch, chunk, j.stored, j.skipped); err != nil {
+		return fmt.Errorf("at %v: %w", j.Origin, err)
+	}
+	return nil
+}
+
+// place puts a tile's elements in dst. raw holds a cell of the given shape or,
+// if that is nil, the tile alone.
+func (r *reader[T]) place(j *chunkJob, raw []byte, shape []int) error {
+	size := r.elem.Size
+	for run := range j.Runs(shape) {
+		src := raw[run.From*size:]
+		if r.decoder.Direct {
+			gather(convert.Bytes(r.dst[run.At*r.per:(run.At+run.Len)*r.per]), src, size, run.Step)
+			continue
+		}
+		if run.Step > 1 {
+			packed := sized(&j.read, run.Len*size)
+			gather(packed, src, size, run.Step)
+			src = packed
+		}
+		if err := r.decode(run.At, run.Len, src); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *reader[T]) decode(at, n int, src []byte) error {
+	return convert.Decode(r.decoder, r.dst[at*r.per:(at+n)*r.per], src, r.allowance)
+}
+
+// gather fills dst with every step'th element of src.
+func gather(dst, src []byte, size, step int) {
+	switch {
+	case step == 1:
+		copy(dst, src)
+	case size == 4:
+		for i := 0; i < len(dst); i += 4 {
+			*(*[4]byte)(dst[i:]) = [4]byte(src[i*step:])
+		}
+	case size == 8:
+		for i := 0; i < len(dst); i += 8 {
+			*(*[8]byte)(dst[i:]) = [8]byte(src[i*step:])
+		}
+	default:
+		for i := 0; i < len(dst); i += size {
+			copy(dst[i:i+size], src[i*step:])
+		}
+	}
+}
+
+// covers reports whether a tile is all of its chunk, or all that lies before ends.
+func covers(t grid.Tile, chunk, ends []int) bool {
+	for d, n := range t.Count {
+		if n != chunk[d] && (t.Start[d] != t.Origin[d] || t.Start[d]+n != ends[d]) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,182 @@
+package hdf5x
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/safehandle/safehandle/hdf5x/internal/convert"
+	"github.com/safehandle/safehandle/hdf5x/internal/grid"
+	"github.com/safehandle/safehandle/hdf5x/internal/h5"
+)
+
+// A writer moves a slice into a dataset.
+type writer[T any] struct {
+	access
+	encoder convert.Encoder
+	per     int // values of T for each element
+	src     []T
+	spare   sync.Pool // of *[]T, for tiles that are scattered in src
+}
+
+func newWriter[T any](a access, src []T) (w *writer[T], err error) {
+	w = &writer[T]{access: a, src: src}
+	w.encoder, w.per, err = conversion[T](a.elem, types.Encoder)
+	return w, err
+}
+
+// newCheckedWriter first converts all of src for nothing, so that a value that
+// does not fit cannot stop a write half way.
+func newCheckedWriter[T any](a access, src []T) (*writer[T], error) {
+	w, err := newWriter(a, src)
+	if err != nil || w.encoder.Direct {
+		return w, err
+	}
+	if err := a.checkElements(); err != nil {
+		return nil, err
+	}
+	buf := getBuffer()
+	defer putBuffer(buf)
+	for piece := range slices.Chunk(src, max(pieceBytes/a.elem.Size, 1)) {
+		if err := convert.Encode(w.encoder, buf, piece); err != nil {
+			return nil, err
+		}
+	}
+	return w, nil
+}
+
+// write stores src as the elements of s. No one else can write beyond ends
+// meanwhile, so a chunk that reaches there may be replaced whole.
+func (w *writer[T]) write(s grid.Selection, ends []int) error {
+	if s.Len() == 0 {
+		return nil
+	}
+	if w.plain && w.Filters.CanEncode() && (s.Len() >= w.chunkLen/2 || slices.Equal(s.Count, ends)) {
+		return w.writeChunks(s, ends)
+	}
+	j := chunkJobs.Get().(*chunkJob)
+	defer j.release()
+	for j.Tile = range s.Tiles(w.pieceShape(s, w.encoder.Direct)) {
+		if err := w.writePiece(j); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// pack returns a tile's elements in the file's form, side by side.
+func (w *writer[T]) pack(j *chunkJob) ([]byte, error) {
+	var values []T
+	if at, ok := j.Span(); ok {
+		values = w.src[at*w.per : (at+j.Len())*w.per]
+	} else if w.encoder.Direct {
+		size := w.elem.Size
+		packed := sized(&j.read, j.Len()*size)
+		gatherRuns(packed, convert.Bytes(w.src), j.Tile, size)
+		return packed, nil
+	} else {
+		spare, _ := w.spare.Get().(*[]T)
+		if spare == nil {
+			spare = new([]T)
+		}
+		defer w.spare.Put(spare)
+		values = sized(spare, j.Len()*w.per)
+		gatherRuns(values, w.src, j.Tile, w.per)
+	}
+	if w.encoder.Direct {
+		return convert.Bytes(values), nil
+	}
+	err := convert.Encode(w.encoder, &j.encoded, values)
+	return j.encoded.Bytes, err
+}
+
+// gatherRuns copies a tile out of the whole selection. An element takes per values.
+func gatherRuns[T any](tile, whole []T, t grid.Tile, per int) {
+	for run := range t.Runs(nil) {
+		copy(tile[run.From*per:], whole[run.At*per:(run.At+run.Len)*per])
+	}
+}
+
+// writePiece has libhdf5 write a tile.
+func (w *writer[T]) writePiece(j *chunkJob) error {
+	defer j.encoded.Release()
+	packed, err := w.pack(j)
+	if err != nil {
+		return err
+	}
+	var heap int64
+	if w.elem.HasPointers() {
+		heap = j.encoded.StoredSize() - int64(len(packed))
+	}
+	return h5.Do(func(l h5.Lib) error {
+		if err := w.reserveWrite(l, j.Selection, heap); err != nil {
+			return err
+		}
+		return w.transfer(l, j.Selection, func(t h5.Transfer) error { return w.file.lost(l.Dwrite(t, packed)) })
+	})
+}
+
+// writeChunks encodes the chunks that s covers on all cores. The others go
+// through libhdf5, which merges them with what is there under its lock.
+func (w *writer[T]) writeChunks(s grid.Selection, ends []int) error {
+	var fill []byte
+	if w.HasFill {
+		err := h5.Do(func(l h5.Lib) error {
+			return w.withFill(l, func(value []byte) error { fill = value; return nil })
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return w.eachChunk(s.Tiles(w.Chunk), s.Cells(w.Chunk), chunkSteps{
+		begin: func(j *chunkJob) (bool, error) {
+			if covers(j.Tile, w.Chunk, ends) {
+				return true, nil
+			}
+			return false, w.writePiece(j)
+		},
+		code: func(j *chunkJob) error {
+			chunk, err := w.pack(j)
+			if err != nil {
+				return err
+			}
+			if len(chunk) < w.chunkBytes {
+				chunk = w.pad(j, chunk, fill)
+			}
+			j.stored, err = w.Filters.Encode(&j.scratch, chunk)
+			return err
+		},
+		finish: func(j *chunkJob) error {
+			return h5.Do(func(l h5.Lib) error {
+				if err := w.file.reserve(l, int64(len(j.stored))); err != nil {
+					return err
+				}
+				return w.file.lost(l.DwriteChunk(w.id, j.Origin, j.stored))
+			})
+		},
+	})
+}
+
+// pad spreads the elements of a chunk that overhangs the dataset over its full
+// shape. The rest gets the fill value, for a resize may reveal it.
+func (w *writer[T]) pad(j *chunkJob, packed, fill []byte) []byte {
+	chunk := sized(&j.chunk, w.chunkBytes)
+	if clear(chunk); fill != nil {
+		for n := copy(chunk, fill); n < len(chunk); {
+			n += copy(chunk[n:], chunk[:n])
+		}
+	}
+	size := w.elem.Size
+	for corner := range j.Tiles(w.Chunk) { // just one: the tile as a selection of its own
+		for run := range corner.Runs(w.Chunk) {
+			from := packed[run.At*size : (run.At+run.Len)*size]
+			if run.Step == 1 {
+				copy(chunk[run.From*size:], from)
+				continue
+			}
+			for i := range run.Len {
+				copy(chunk[(run.From+i*run.Step)*size:], from[i*size:(i+1)*size])
+			}
+		}
+	}
+	return chunk
+}

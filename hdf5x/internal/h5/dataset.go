@@ -1,0 +1,173 @@
+package h5
+
+// #include "dataset.h"
+import "C"
+
+import (
+	"errors"
+	"math"
+
+	"github.com/safehandle/safehandle/hdf5x/internal/grid"
+)
+
+var (
+	dcreateAnon        = acquire("H5Dcreate_anon")
+	olink              = call("H5Olink")
+	dgetSpace          = acquire("H5Dget_space")
+	dgetStorageSize    = call("H5Dget_storage_size")
+	dsetExtent         = call("H5Dset_extent")
+	dread              = call("H5Dread")
+	dwrite             = call("H5Dwrite")
+	dreadChunk         = call("H5Dread_chunk")
+	dwriteChunk        = call("H5Dwrite_chunk")
+	igetFileID         = call("H5Iget_file_id")
+	sselectHyperslab   = call("H5Sselect_hyperslab")
+	psetVlenMemManager = call("H5Pset_vlen_mem_manager")
+)
+
+// ChunkCacheSize is the most bytes of a dataset's chunks that libhdf5 keeps.
+const ChunkCacheSize = C.SH_CHUNK_CACHE
+
+// Unlimited is H5S_UNLIMITED, as a signed number.
+const Unlimited = -1
+
+// vectors holds the arrays that one call takes, under the gate.
+var vectors [3][C.H5S_MAX_RANK]C.hsize_t
+
+// vector returns v as the call's nth array.
+func vector(n int, v []int) *C.hsize_t {
+	for i, x := range v {
+		vectors[n][i] = C.hsize_t(x)
+	}
+	return &vectors[n][0]
+}
+
+// ScreateGrowing returns a dataspace that can grow to maxDims.
+func (l Lib) ScreateGrowing(dims, maxDims []int) (ID, error) {
+	return l.id(screate, func() C.hid_t { return C.H5Screate_simple(C.int(len(dims)), vector(0, dims), vector(1, maxDims)) })
+}
+
+// SmaxExtent returns the dimensions to which a dataspace can grow.
+func (l Lib) SmaxExtent(space ID) ([]int, error) {
+	rank, err := invoke(sgetExtent, func() C.int { return C.H5Sget_simple_extent_dims(space.c(), nil, &out.dims[0]) })
+	if err != nil || rank == 0 {
+		return nil, err
+	}
+	limits := make([]int, rank)
+	for i := range limits {
+		limits[i] = max(int(out.dims[i]), Unlimited)
+	}
+	return limits, nil
+}
+
+// Sselect makes s the selection of a dataspace. A scalar's stays as it is.
+func (l Lib) Sselect(space ID, s grid.Selection) error {
+	if len(s.Count) == 0 {
+		return nil
+	}
+	return l.status(sselectHyperslab, func() C.herr_t {
+		return C.H5Sselect_hyperslab(space.c(), C.H5S_SELECT_SET, vector(0, s.Start), vector(1, s.Stride), vector(2, s.Count), nil)
+	})
+}
+
+// DcreateAnon creates a dataset, which goes when it is closed unless Olink has named it.
+func (l Lib) DcreateAnon(at, datatype, space, creation ID) (ID, error) {
+	return l.id(dcreateAnon, func() C.hid_t {
+		return C.H5Dcreate_anon(at.c(), datatype.c(), space.c(), creation.c(), C.sh_constants.dataset_access)
+	})
+}
+
+// Olink gives an object a name.
+func (l Lib) Olink(object, at ID, path string) error {
+	return l.status(olink, func() C.herr_t {
+		return C.H5Olink(object.c(), at.c(), l.str(path), C.sh_constants.link_create, C.sh_constants.link_access)
+	})
+}
+
+// Dspace returns a copy of a dataset's dataspace, to be closed with Sclose.
+// For a virtual dataset, libhdf5 may open the sources.
+func (l Lib) Dspace(dataset ID) (ID, error) {
+	return l.id(dgetSpace, func() C.hid_t { return C.H5Dget_space(dataset.c()) })
+}
+
+// DstorageSize returns the bytes that a dataset's elements take in the file.
+func (l Lib) DstorageSize(dataset ID) (int64, error) {
+	n, err := invoke(dgetStorageSize, func() C.int64_t { return C.sh_storage_size(dataset.c()) })
+	return int64(n), err
+}
+
+// MayChange reports whether anything in this process can write to the
+// object's file: all who open one file share it.
+func (l Lib) MayChange(object ID) (bool, error) {
+	return l.test(igetFileID, func() C.htri_t { return C.sh_may_change(object.c()) })
+}
+
+// DsetExtent resizes a dataset.
+func (l Lib) DsetExtent(dataset ID, dims []int) error {
+	return l.status(dsetExtent, func() C.herr_t { return C.H5Dset_extent(dataset.c(), vector(0, dims)) })
+}
+
+// A Transfer names the elements that a read or write moves.
+type Transfer struct {
+	Dataset, Type ID
+	Memory, File  ID // dataspaces
+}
+
+// Dwrite writes buf, which must be as long as t says.
+func (l Lib) Dwrite(t Transfer, buf []byte) error {
+	return l.status(dwrite, func() C.herr_t {
+		return C.H5Dwrite(t.Dataset.c(), t.Type.c(), t.Memory.c(), t.File.c(), C.H5P_DEFAULT, data(buf))
+	})
+}
+
+// Dread fills buf, which must be as long as t says, with elements that hold
+// no strings or sequences.
+func (l Lib) Dread(t Transfer, buf []byte) error { return l.dread(t, C.H5P_DEFAULT, buf) }
+
+func (l Lib) dread(t Transfer, list C.hid_t, buf []byte) error {
+	return l.status(dread, func() C.herr_t {
+		return C.H5Dread(t.Dataset.c(), t.Type.c(), t.Memory.c(), t.File.c(), list, data(buf))
+	})
+}
+
+// ErrLimit reports strings or sequences that exceed the limit of a read.
+var ErrLimit = errors.New("strings or sequences exceed the limit")
+
+// DreadVariable is Dread for elements with strings or sequences. Those may take
+// limit bytes, and last while use runs, which is told their size. They come from
+// an arena: unlike H5Treclaim, that also frees what a failed read has made.
+func (l Lib) DreadVariable(t Transfer, buf []byte, limit int64, use func(size int64) error) (err error) {
+	list, err := l.Pcreate(ID(C.H5P_CLS_DATASET_XFER_ID_g))
+	if err != nil {
+		return err
+	}
+	defer l.Pclose(list, &err)
+	if err := l.status(psetVlenMemManager, func() C.herr_t { return C.sh_use_arena(list.c()) }); err != nil {
+		return err
+	}
+	C.sh_arena = C.sh_arena_t{limit: C.size_t(limit)}
+	defer C.sh_free_arena()
+	if err := l.dread(t, list.c(), buf); C.sh_arena.over != 0 {
+		return ErrLimit
+	} else if err != nil {
+		return err
+	}
+	return use(int64(C.sh_arena.used))
+}
+
+// DreadChunk returns the stored size of the chunk at origin, and reads it into
+// buf if it fits. Bit i of skipped is set if filter i was left out. A size of
+// zero means that only Dread can tell what is there.
+func (l Lib) DreadChunk(dataset ID, origin []int, buf []byte) (size int, skipped uint32, err error) {
+	n, err := invoke(dreadChunk, func() C.int64_t {
+		return C.sh_read_chunk(dataset.c(), vector(0, origin), data(buf), C.size_t(len(buf)), &out.flags)
+	})
+	return int(min(n, math.MaxInt)), uint32(out.flags), err
+}
+
+// DwriteChunk stores the chunk at origin, which has been through every filter.
+func (l Lib) DwriteChunk(dataset ID, origin []int, stored []byte) error {
+	return l.status(dwriteChunk, func() C.herr_t {
+		return C.H5Dwrite_chunk(dataset.c(), C.H5P_DEFAULT, 0, vector(0, origin), C.size_t(len(stored)), data(stored))
+	})
+}

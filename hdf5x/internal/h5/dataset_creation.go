@@ -1,0 +1,239 @@
+package h5
+
+// #include "dataset.h"
+import "C"
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/safehandle/safehandle/hdf5x/internal/codec"
+)
+
+var (
+	psetObjTrackTimes   = call("H5Pset_obj_track_times")
+	psetChunk           = call("H5Pset_chunk")
+	psetFilter          = call("H5Pset_filter")
+	psetFillTime        = call("H5Pset_fill_time")
+	psetFillValue       = call("H5Pset_fill_value")
+	dgetCreatePlist     = acquire("H5Dget_create_plist")
+	pgetLayout          = call("H5Pget_layout")
+	pgetChunk           = call("H5Pget_chunk")
+	pgetChunkOpts       = call("H5Pget_chunk_opts")
+	pgetAllocTime       = call("H5Pget_alloc_time")
+	pgetNfilters        = call("H5Pget_nfilters")
+	pgetFilter          = call("H5Pget_filter2")
+	pgetFillTime        = call("H5Pget_fill_time")
+	pfillValueDefined   = call("H5Pfill_value_defined")
+	pgetFillValue       = call("H5Pget_fill_value")
+	pgetExternalCount   = call("H5Pget_external_count")
+	pgetExternal        = call("H5Pget_external")
+	pgetVirtualCount    = call("H5Pget_virtual_count")
+	pgetVirtualFilename = call("H5Pget_virtual_filename")
+	pgetVirtualDsetname = call("H5Pget_virtual_dsetname")
+)
+
+// A Layout is how a dataset's elements are stored.
+type Layout int
+
+// The layouts.
+const (
+	Compact    Layout = C.H5D_COMPACT
+	Contiguous Layout = C.H5D_CONTIGUOUS
+	Chunked    Layout = C.H5D_CHUNKED
+	Virtual    Layout = C.H5D_VIRTUAL
+)
+
+// NewCreation says how to store a new dataset.
+type NewCreation struct {
+	Chunk   []int // nil for a contiguous one
+	Filters codec.Pipeline
+	Fill    []byte // one element, or nil for zeros
+	Prefill bool   // write the fill value to storage when it is allocated
+}
+
+// PcreateDataset returns a creation list for a dataset of the given type.
+func (l Lib) PcreateDataset(datatype ID, c NewCreation) (ID, error) {
+	id, err := l.Pcreate(ID(C.H5P_CLS_DATASET_CREATE_ID_g))
+	if err != nil {
+		return 0, err
+	}
+	list := id.c()
+	err = l.status(psetObjTrackTimes, func() C.herr_t { return C.H5Pset_obj_track_times(list, false) })
+	if err == nil && c.Chunk != nil {
+		err = l.status(psetChunk, func() C.herr_t { return C.H5Pset_chunk(list, C.int(len(c.Chunk)), vector(0, c.Chunk)) })
+	}
+	for _, f := range c.Filters {
+		if err == nil {
+			err = l.status(psetFilter, func() C.herr_t { return setFilter(list, f) })
+		}
+	}
+	if err == nil && c.Prefill {
+		err = l.status(psetFillTime, func() C.herr_t { return C.H5Pset_fill_time(list, C.H5D_FILL_TIME_ALLOC) })
+	}
+	if err == nil && c.Fill != nil {
+		err = l.status(psetFillValue, func() C.herr_t { return C.H5Pset_fill_value(list, datatype.c(), data(c.Fill)) })
+	}
+	if err != nil {
+		l.Pclose(id, &err)
+	}
+	return id, err
+}
+
+func setFilter(list C.hid_t, f codec.Filter) C.herr_t {
+	switch f.ID {
+	case codec.Shuffle:
+		return C.H5Pset_shuffle(list)
+	case codec.Deflate:
+		return C.H5Pset_deflate(list, C.uint(f.Param))
+	}
+	return C.H5Pset_fletcher32(list)
+}
+
+// Creation is what a dataset's creation list says.
+type Creation struct {
+	Layout   Layout
+	External []string // the files that hold a contiguous dataset's bytes
+	Sources  []Source // of a virtual dataset
+
+	Chunk       []int
+	Filters     codec.Pipeline
+	FilterNames []string
+	PlainEdges  bool // chunks that overhang the dataset skip the filters
+	Eager       bool // chunks are allocated as soon as they are in the extent
+
+	HasFill  bool // the fill value is not the default, zeros
+	Unfilled bool // a read leaves the elements that were never written untouched
+}
+
+// A Source is part of a virtual dataset. Both names are patterns.
+type Source struct{ File, Dataset string }
+
+func (l Lib) withCreationList(dataset ID, f func(list C.hid_t) error) (err error) {
+	list, err := l.id(dgetCreatePlist, func() C.hid_t { return C.H5Dget_create_plist(dataset.c()) })
+	if err != nil {
+		return err
+	}
+	defer l.Pclose(list, &err)
+	return f(list.c())
+}
+
+// Dfill puts a dataset's fill value in buf. Its strings and sequences must be reclaimed.
+func (l Lib) Dfill(dataset, datatype ID, buf []byte) error {
+	return l.withCreationList(dataset, func(list C.hid_t) error {
+		return l.status(pgetFillValue, func() C.herr_t { return C.H5Pget_fill_value(list, datatype.c(), data(buf)) })
+	})
+}
+
+// Dcreation returns how a dataset is stored. It opens no other file.
+func (l Lib) Dcreation(dataset ID) (c Creation, err error) {
+	err = l.withCreationList(dataset, func(list C.hid_t) error {
+		layout, err := invoke(pgetLayout, func() int32 { return int32(C.H5Pget_layout(list)) })
+		switch c.Layout = Layout(layout); c.Layout {
+		case Contiguous:
+			err = c.getExternal(l, list)
+		case Chunked:
+			err = errors.Join(c.getChunks(l, list), c.getFilters(l, list))
+		case Virtual:
+			err = c.getSources(l, list)
+		}
+		if err != nil {
+			return err
+		}
+		return c.getFill(l, list)
+	})
+	return c, err
+}
+
+// enums receives the enumerations that a call returns, under the gate.
+var enums struct {
+	fillTime  C.H5D_fill_time_t
+	fillValue C.H5D_fill_value_t
+	allocTime C.H5D_alloc_time_t
+}
+
+func (c *Creation) getFill(l Lib, list C.hid_t) error {
+	if err := l.status(pgetFillTime, func() C.herr_t { return C.H5Pget_fill_time(list, &enums.fillTime) }); err != nil {
+		return err
+	}
+	err := l.status(pfillValueDefined, func() C.herr_t { return C.H5Pfill_value_defined(list, &enums.fillValue) })
+	c.HasFill = enums.fillValue == C.H5D_FILL_VALUE_USER_DEFINED
+	c.Unfilled = enums.fillValue == C.H5D_FILL_VALUE_UNDEFINED || enums.fillTime == C.H5D_FILL_TIME_NEVER || c.Layout == Virtual
+	return err
+}
+
+func (c *Creation) getChunks(l Lib, list C.hid_t) error {
+	rank, err := invoke(pgetChunk, func() C.int { return C.H5Pget_chunk(list, C.H5S_MAX_RANK, &out.dims[0]) })
+	if err != nil {
+		return err
+	}
+	if c.Chunk, err = toInts(out.dims[:min(int(rank), len(out.dims))]); err != nil {
+		return err
+	}
+	if rank == 0 || slices.Contains(c.Chunk, 0) {
+		return errors.New("the dataset's chunks are empty")
+	}
+	if err := l.status(pgetChunkOpts, func() C.herr_t { return C.H5Pget_chunk_opts(list, &out.flags) }); err != nil {
+		return err
+	}
+	c.PlainEdges = out.flags != 0
+	err = l.status(pgetAllocTime, func() C.herr_t { return C.H5Pget_alloc_time(list, &enums.allocTime) })
+	c.Eager = enums.allocTime != C.H5D_ALLOC_TIME_INCR
+	return err
+}
+
+// storedName receives a filter's or an external file's name, under the gate. Its
+// last byte stays zero.
+var storedName [4097]C.char
+
+const nameRoom = C.size_t(len(storedName) - 1)
+
+func (c *Creation) getFilters(l Lib, list C.hid_t) error {
+	n, err := invoke(pgetNfilters, func() C.int { return C.H5Pget_nfilters(list) })
+	for i := range n {
+		out.size, out.flags = 1, 0 // room for the first parameter
+		id, err := invoke(pgetFilter, func() C.H5Z_filter_t {
+			return C.H5Pget_filter2(list, C.uint(i), nil, &out.size, &out.flags, 80, &storedName[0], nil)
+		})
+		if err != nil {
+			return err
+		}
+		c.Filters = append(c.Filters, codec.Filter{ID: int(id), Param: int(out.flags)})
+		c.FilterNames = append(c.FilterNames, C.GoString(&storedName[0]))
+	}
+	return err
+}
+
+func (c *Creation) getExternal(l Lib, list C.hid_t) error {
+	n, err := invoke(pgetExternalCount, func() C.int { return C.H5Pget_external_count(list) })
+	for i := range n {
+		err := l.status(pgetExternal, func() C.herr_t { return C.H5Pget_external(list, C.uint(i), nameRoom, &storedName[0], nil, nil) })
+		if err != nil {
+			return err
+		}
+		c.External = append(c.External, C.GoString(&storedName[0]))
+	}
+	return err
+}
+
+func (c *Creation) getSources(l Lib, list C.hid_t) error {
+	if err := l.status(pgetVirtualCount, func() C.herr_t { return C.H5Pget_virtual_count(list, &out.size) }); err != nil {
+		return err
+	}
+	for i := range out.size {
+		file, err := l.text(pgetVirtualFilename, func(buf *C.char, size C.size_t) C.ssize_t {
+			return C.H5Pget_virtual_filename(list, i, buf, size)
+		})
+		if err != nil {
+			return err
+		}
+		dataset, err := l.text(pgetVirtualDsetname, func(buf *C.char, size C.size_t) C.ssize_t {
+			return C.H5Pget_virtual_dsetname(list, i, buf, size)
+		})
+		if err != nil {
+			return err
+		}
+		c.Sources = append(c.Sources, Source{file, dataset})
+	}
+	return nil
+}
