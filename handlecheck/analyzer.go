@@ -52,6 +52,7 @@ func (*seesHandles) String() string { return "sees handles" }
 type checker struct {
 	pass *analysis.Pass
 	info *types.Info
+	root inspector.Cursor
 
 	decls     map[*types.Func]*ast.FuncDecl
 	summaries map[*types.Func]*summary // nil: nothing is known
@@ -64,6 +65,7 @@ func run(pass *analysis.Pass) (any, error) {
 	c := &checker{
 		pass:      pass,
 		info:      pass.TypesInfo,
+		root:      pass.ResultOf[inspect.Analyzer].(*inspector.Inspector).Root(),
 		decls:     map[*types.Func]*ast.FuncDecl{},
 		summaries: map[*types.Func]*summary{},
 		wrappers:  map[types.Type]bool{},
@@ -74,8 +76,7 @@ func run(pass *analysis.Pass) (any, error) {
 		return nil, nil
 	}
 
-	root := pass.ResultOf[inspect.Analyzer].(*inspector.Inspector).Root()
-	for cur := range root.Preorder((*ast.FuncDecl)(nil)) {
+	for cur := range c.root.Preorder((*ast.FuncDecl)(nil)) {
 		if decl := cur.Node().(*ast.FuncDecl); decl.Body != nil {
 			c.decls[c.info.Defs[decl.Name].(*types.Func)] = decl
 		}
@@ -91,7 +92,7 @@ func run(pass *analysis.Pass) (any, error) {
 	c.readDirectives()
 
 	graphs := pass.ResultOf[ctrlflow.Analyzer].(*ctrlflow.CFGs)
-	for cur := range root.Preorder((*ast.FuncDecl)(nil), (*ast.FuncLit)(nil), (*ast.CallExpr)(nil)) {
+	for cur := range c.root.Preorder((*ast.FuncDecl)(nil), (*ast.FuncLit)(nil), (*ast.CallExpr)(nil)) {
 		switch n := cur.Node().(type) {
 		case *ast.FuncDecl:
 			if n.Body != nil {

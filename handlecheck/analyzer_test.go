@@ -25,5 +25,6 @@ func TestFindings(t *testing.T) {
 		"./handlecheck/testdata/owned",
 		"./handlecheck/testdata/wrapper",
 		"./handlecheck/testdata/client",
+		"./handlecheck/testdata/science",
 	)
 }

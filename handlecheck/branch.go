@@ -137,10 +137,20 @@ func (w *walk) assume(e ast.Expr, truth bool, s state) []state {
 		s.opened = nil
 	case tests(s.guard) && holds: // ok, or err == nil
 		s.guard = nil
-	case tests(s.guard), s.guard != nil && holds && w.mentionsVar(e, s.guard): // errors.Is(err, ...), err == io.EOF
+	case tests(s.guard), s.guard != nil && w.mentionsVar(e, s.guard) && (holds || !w.matchesError(e)):
 		s.fail()
 	}
 	return []state{s}
+}
+
+// matchesError reports whether e is like err == io.EOF or errors.Is(err, target):
+// a test that a nil error does not pass. Of any other, either outcome may mean failure.
+func (w *walk) matchesError(e ast.Expr) bool {
+	if test, ok := ast.Unparen(e).(*ast.BinaryExpr); ok {
+		return isError(w.info.TypeOf(test.X))
+	}
+	k, _ := w.resultOf(value{e, 0})
+	return k.fn != nil && k.fn.Pkg() != nil && (k.fn.Pkg().Path() == "errors" || k.fn.Pkg().Path() == "os")
 }
 
 func (w *walk) atomOf(e ast.Expr) (a atom, negated, ok bool) {

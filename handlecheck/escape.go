@@ -12,6 +12,9 @@ func (c *checker) checkLoans(e *ast.CallExpr) {
 	c.eachCallback(e, func(callback ast.Expr, loans []loan) {
 		b := &borrowing{checker: c, vars: map[*types.Var]taint{}}
 		lender := c.resolve(e).fn.Name()
+		if v := c.variable(callback); v != nil {
+			callback = c.initialValue(v)
+		}
 		switch callback := callback.(type) {
 		case *ast.FuncLit:
 			b.lend(c.info.TypeOf(callback).(*types.Signature), loans)

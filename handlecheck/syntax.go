@@ -80,6 +80,18 @@ func (c *checker) variable(e ast.Expr) *types.Var {
 	return v
 }
 
+// initialValue returns the expression that a variable is declared with, or nil.
+func (c *checker) initialValue(v *types.Var) ast.Expr {
+	if id, ok := c.root.FindByPos(v.Pos(), v.Pos()+1); ok && v.Pkg() == c.pass.Pkg {
+		for place, from := range assignments(id.Parent().Node()) {
+			if c.variable(place) == v {
+				return from.expr
+			}
+		}
+	}
+	return nil
+}
+
 // base returns the variable at the start of a place such as v.field[i], or nil.
 func (c *checker) base(place ast.Expr) *types.Var {
 	switch e := ast.Unparen(place).(type) {
@@ -171,7 +183,7 @@ func (k call) effect(i int) effect {
 	switch {
 	case k.summary != nil:
 		e = k.summary.Params[k.paramIndex(i)].Effect
-	case !k.isReceiver(i):
+	case !k.isReceiver(i), types.IsInterface(k.fn.Signature().Recv().Type()) && k.fn.Name() != "Close":
 		e = keeps
 	}
 	if k.isReceiver(i) && k.fn.Name() == "Close" {

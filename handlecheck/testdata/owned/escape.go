@@ -66,6 +66,15 @@ func remember(n int) error {
 
 func namedCallback(b *handle.Bound[int]) { b.Use(remember) }
 
+func callbackInVariable(h *fd) (out int) {
+	grab := func(n int) error {
+		out = n // want `stored in out`
+		return nil
+	}
+	h.Use(grab)
+	return out
+}
+
 // All that follows is fine.
 
 func copies(h *memory) (out []byte, s string, first byte, n int, key [4]byte) {

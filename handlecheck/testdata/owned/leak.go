@@ -62,6 +62,14 @@ func deferredTooLate() {
 	defer func() { h.Close() }()
 }
 
+func leaksPastAMatch() error {
+	h, err := open() // want `h is neither closed`
+	if errors.Is(err, fs.ErrNotExist) || err == io.EOF {
+		return nil
+	}
+	return h.Use(work)
+}
+
 func overwritten() {
 	h := handle.Own(3, release) // want `h is neither closed nor handed on before the assignment`
 	h = handle.Own(4, release)
@@ -319,6 +327,16 @@ func waysToCheckTheError() error {
 		return failure
 	}
 	return e.Close()
+}
+
+func succeeded(err error) bool { return err == nil }
+
+func ownErrorCheck() {
+	h, err := open()
+	if !succeeded(err) {
+		return
+	}
+	h.Close()
 }
 
 func retries() (h *fd, err error) {
