@@ -3,9 +3,11 @@
 package hdf5test
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -61,6 +63,56 @@ func TestNoStaleBytesInAttributes(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			noStaleBytes(t, func(f *hdf5x.File) error { return f.SetAttr("value", value) })
 		})
+	}
+}
+
+// writeAll stores data in each layout. 35 elements as 5 by 7 leave chunks of 2
+// by 4 hanging over both edges, and half the datasets are mostly never written.
+func writeAll[T any](data []T) func(*hdf5x.File) error {
+	shape, chunks := hdf5x.Shape(5, 7), hdf5x.Chunks(2, 4)
+	return func(f *hdf5x.File) error {
+		for i, opts := range [][]hdf5x.DatasetOption{
+			{shape},
+			{shape, chunks},
+			{shape, chunks, hdf5x.Deflate(4)},
+			{shape, chunks, hdf5x.Shuffle(), hdf5x.Deflate(1)},
+		} {
+			if err := hdf5x.WriteDataset(f, fmt.Sprint("whole", i), data, opts...); err != nil {
+				return err
+			}
+			d, err := hdf5x.CreateDataset[T](f, fmt.Sprint("part", i), opts...)
+			if err != nil {
+				return err
+			}
+			if err := hdf5x.Write(d, data[:4], []int{3, 3}, []int{2, 2}); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+func TestNoStaleBytesInDatasets(t *testing.T) {
+	doubles, structs, particles, text, fixed := samples(35)
+	for name, write := range map[string]func(*hdf5x.File) error{
+		"numbers":              writeAll(slices.Repeat([]int16{7}, 35)),
+		"long doubles":         writeAll(doubles),
+		"structs":              writeAll(structs),
+		"structs with strings": writeAll(particles),
+		"strings":              writeAll(text),
+		"fixed strings": func(f *hdf5x.File) error {
+			return hdf5x.WriteDataset(f, "d", fixed, hdf5x.Chunks(8), hdf5x.Deflate(4))
+		},
+		"fill value": func(f *hdf5x.File) error {
+			d, err := hdf5x.CreateDataset[padded](f, "d", hdf5x.Shape(0), hdf5x.MaxShape(99), hdf5x.Chunks(8),
+				hdf5x.Fill(structs[1]), hdf5x.Deflate(4), hdf5x.Checksum())
+			if err != nil {
+				return err
+			}
+			return errors.Join(hdf5x.Append(d, structs[:11]), d.Resize(30), hdf5x.Append(d, structs[:3]))
+		},
+	} {
+		t.Run(name, func(t *testing.T) { noStaleBytes(t, write) })
 	}
 }
 

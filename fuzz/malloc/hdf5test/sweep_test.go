@@ -9,6 +9,9 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/safehandle/safehandle/fuzz/hdf5fuzz"
@@ -26,7 +29,17 @@ func sweep(t *testing.T, scenario func() error, opts ...malloc.Option) {
 		}
 		opts = append(opts, malloc.Onward())
 	}
-	malloc.Sweep(t, scenario, append(opts, malloc.Ledgers(hdf5fuzz.Ledger()))...)
+	malloc.Sweep(t, scenario, append(opts, malloc.Ledgers(hdf5fuzz.Ledger()), malloc.Tolerate(keptByFailedClose))...)
+}
+
+var failedClose = regexp.MustCompile(`H5[A-Z]close: `)
+
+// keptByFailedClose accepts an id that libhdf5 keeps because its own close
+// failed. Closing it again can crash, so reporting is all that hdf5x can do.
+func keptByFailedClose(run malloc.Run) bool {
+	ownMemory := slices.ContainsFunc(run.Blocks, func(b malloc.Blocks) bool { return !b.Origin.ThirdParty() })
+	onlyIDs := strings.HasPrefix(run.Held, "native ledger") // handles would come first
+	return run.Outcome == malloc.Leak && onlyIDs && !ownMemory && failedClose.MatchString(run.Err)
 }
 
 // withFile calls use on a file that was just opened, and closes it.
@@ -37,10 +50,6 @@ func withFile(open func(string, ...hdf5x.FileOption) (*hdf5x.File, error), path 
 	}
 	err = use(f)
 	return errors.Join(err, f.Close())
-}
-
-func overwrite(path string, _ ...hdf5x.FileOption) (*hdf5x.File, error) {
-	return hdf5x.Create(path, hdf5x.Overwrite())
 }
 
 // same passes on a failed read, and turns a wrong one into ErrWrongResult.
@@ -97,6 +106,37 @@ func readAttrs(f *hdf5x.File) error {
 		func() error { return same(electron)(hdf5x.Attr[particle](g, "species")) })
 }
 
+var (
+	field  = []float32{1, 2, 3, 4, 5, 6, 7, 8, 9}
+	labels = []string{"x", "", "z"}
+)
+
+func writeDatasets(f *hdf5x.File) error {
+	log, err := hdf5x.CreateDataset[int32](f, "log", hdf5x.Shape(0), hdf5x.MaxShape(100), hdf5x.Chunks(2))
+	if err != nil {
+		return err
+	}
+	return inTurn(
+		func() error { return log.SetAttr("unit", "s") },
+		func() error { return hdf5x.Append(log, []int32{1, 2, 3}) },
+		func() error { return hdf5x.WriteDataset(f, "labels", labels) },
+		func() error {
+			return hdf5x.WriteDataset(f, "mesh/field", field, hdf5x.Shape(3, 3), hdf5x.Chunks(2, 2), hdf5x.Shuffle(), hdf5x.Deflate(4))
+		})
+}
+
+func readDatasets(f *hdf5x.File) error {
+	log, err := f.OpenDataset("log")
+	if err != nil {
+		return err
+	}
+	return inTurn(
+		func() error { return same("s")(hdf5x.Attr[string](log, "unit")) },
+		func() error { return same([]int64{2, 3})(hdf5x.Read[int64](log, []int{1}, []int{2})) },
+		func() error { return same(labels)(hdf5x.ReadDataset[string](f, "labels")) },
+		func() error { return same(field)(hdf5x.ReadDataset[float32](f, "mesh/field")) })
+}
+
 // sweepWrite checks Overwrite's promise: after any failure the old file is
 // still there, and after a nil Close the new one is whole.
 func sweepWrite(t *testing.T, write, read func(*hdf5x.File) error) {
@@ -106,7 +146,7 @@ func sweepWrite(t *testing.T, write, read func(*hdf5x.File) error) {
 		if err := os.WriteFile(path, []byte("old"), 0o600); err != nil {
 			return err
 		}
-		f, err := overwrite(path)
+		f, err := hdf5x.Create(path, hdf5x.Overwrite())
 		if closeErr = err; err != nil {
 			return err
 		}
@@ -134,5 +174,7 @@ func sweepRead(t *testing.T, write, read func(*hdf5x.File) error) {
 
 func TestWriteAttributes(t *testing.T) { sweepWrite(t, writeAttrs, readAttrs) }
 func TestReadAttributes(t *testing.T)  { sweepRead(t, writeAttrs, readAttrs) }
+func TestWriteDatasets(t *testing.T)   { sweepWrite(t, writeDatasets, readDatasets) }
+func TestReadDatasets(t *testing.T)    { sweepRead(t, writeDatasets, readDatasets) }
 
 func BenchmarkSweep(b *testing.B) { rate.Measure(b, "TestWriteAttributes") }
