@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"reflect"
 	"strings"
 
@@ -117,12 +118,18 @@ func (r *reader[T]) read(s grid.Selection) error {
 // value in the file, and fails where the file is read-only.
 func (r *reader[T]) readOrFill(j *chunkJob) error {
 	err := r.readPiece(j)
-	if native := new(h5.Error); !errors.As(err, &native) || !strings.Contains(native.Cause, "no write intent") {
+	if native := soleFailure(err); native == nil || !strings.Contains(native.Cause, "no write intent") {
 		return err
 	}
 	return h5.Do(func(l h5.Lib) error {
 		return r.withFill(l, func(fill []byte) error { return r.place(j, bytes.Repeat(fill, j.Len()), nil) })
 	})
+}
+
+// soleFailure returns err if it is one native call's failure, with no other joined to it.
+func soleFailure(err error) *h5.Error {
+	native, _ := err.(*h5.Error) //nolint:errorlint // looking inside would drop the others
+	return native
 }
 
 // inPlace returns the bytes of dst that a tile can be read straight into, if any.
@@ -169,7 +176,7 @@ func (r *reader[T]) fetch(l h5.Lib, t h5.Transfer, raw []byte, use func() error)
 		return fmt.Errorf("%w: its strings or sequences exceed MaxRead, which is %d bytes", ErrTooLarge, r.file.maxRead)
 	}
 	// A missing filter matters only if a chunk went through it, so ask only now.
-	if native := new(h5.Error); errors.As(err, &native) {
+	if native := soleFailure(err); native != nil && (native.Err == nil || errors.Is(native, fs.ErrNotExist)) {
 		return cmp.Or(r.checkFilters(l), err)
 	}
 	return err

@@ -46,6 +46,11 @@ func pointer(b []byte) unsafe.Pointer { return unsafe.Pointer(unsafe.SliceData(b
 
 // deflate writes in to out as a zlib stream and returns the stream's length.
 func deflate(out, in []byte, level int) (int, error) {
+	if level == 1 {
+		// Its level 1 finds no match of three bytes, and so can leave four-byte
+		// numbers twice as large as zlib does.
+		level = 2
+	}
 	var made C.size_t
 	switch C.sh_deflate(pointer(out), C.size_t(len(out)), pointer(in), C.size_t(len(in)), C.int(level), &made) {
 	case C.LIBDEFLATE_SUCCESS:

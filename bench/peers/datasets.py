@@ -1,0 +1,60 @@
+"""Each function takes its type, shape and storage from the dataset "data" of the file "input"."""
+
+import os
+
+import h5py
+import numpy as np
+
+ABOUT = f"h5py {h5py.__version__}"
+
+
+def load():
+    with h5py.File("input", "r") as f:
+        d = f["data"]
+        storage = {name: getattr(d, name) for name in ("dtype", "chunks", "compression", "compression_opts", "shuffle")}
+        return d[...], storage
+
+
+def new_files(b):
+    for _ in b.loop():
+        with h5py.File("out.h5", "x") as f:
+            yield f
+        b.pause()
+        os.remove("out.h5")
+        b.resume()
+
+
+def write_all(b):
+    values, storage = load()
+    for f in new_files(b):
+        f.create_dataset("data", data=values, **storage)
+
+
+def read_all(b):
+    with h5py.File("input", "r") as f:
+        d = f["data"]
+        values = np.empty(d.shape, d.dtype)
+        for _ in b.loop():
+            d.read_direct(values)
+
+
+def read_windows(b, rows, columns, stride, step):
+    with h5py.File("input", "r") as f:
+        d = f["data"]
+        height, width = (rows - 1) * stride + 1, (columns - 1) * stride + 1
+        down, across = d.shape[0] - height + 1, d.shape[1] - width + 1
+        at = 0
+        for _ in b.loop():
+            y, x = at % down, at % across
+            d[y : y + height : stride, x : x + width : stride]
+            at += step
+
+
+def append_batches(b, batch):
+    values, storage = load()
+    columns = values.shape[1]
+    for f in new_files(b):
+        d = f.create_dataset("data", (0, columns), maxshape=(None, columns), **storage)
+        for at in range(0, len(values), batch):
+            d.resize(at + batch, axis=0)
+            d[at:] = values[at : at + batch]
