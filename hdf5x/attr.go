@@ -94,7 +94,7 @@ func (o *object) readAttr(name string, dst any) (AttrInfo, error) {
 	var layout convert.Layout
 	err := o.do("read attribute", name, func(l h5.Lib, id h5.ID) error {
 		return withAttr(l, id, name, func(a openAttr) error {
-			if layout = a.Layout; dst == nil {
+			if layout = a.layout(); dst == nil {
 				return nil
 			}
 			return a.load(l, &o.file.fileOptions, func(raw []byte) error {
@@ -105,39 +105,26 @@ func (o *object) readAttr(name string, dst any) (AttrInfo, error) {
 	return AttrInfo{name, Type{layout.Type}, layout.Dims, layout.Null}, err
 }
 
-// An openAttr is an attribute with the ids that describe it.
-type openAttr struct {
-	convert.Layout
-	id, datatype, space h5.ID
+// An openAttr is an attribute that libhdf5 has open.
+type openAttr struct{ h5.Attr }
+
+func (a *openAttr) layout() convert.Layout {
+	return convert.Layout{Type: a.Type, Dims: a.Dims, Null: a.Null}
 }
 
 // withAttr keeps an attribute open while f runs.
 func withAttr(l h5.Lib, object h5.ID, name string, f func(openAttr) error) (err error) {
-	var a openAttr
-	if a.id, err = l.Aopen(object, name); err != nil {
+	a, err := l.Aopen(object, name)
+	if err != nil {
 		return err
 	}
-	defer l.Aclose(a.id, &err)
-	if a.datatype, err = l.Atype(a.id); err != nil {
-		return err
-	}
-	defer l.Tclose(a.datatype, &err)
-	if a.space, err = l.Aspace(a.id); err != nil {
-		return err
-	}
-	defer l.Sclose(a.space, &err)
-	if a.Type, err = l.Describe(a.datatype); err != nil {
-		return err
-	}
-	if a.Dims, a.Null, err = l.Sextent(a.space); err != nil {
-		return err
-	}
-	return f(a)
+	defer l.Aclose(a, &err)
+	return f(openAttr{a})
 }
 
 // load keeps the attribute's bytes, and what they point at, in memory while f runs.
 func (a *openAttr) load(l h5.Lib, limits *fileOptions, f func(raw []byte) error) (err error) {
-	size := a.Size()
+	size := a.layout().Size()
 	if size == 0 {
 		return f(nil)
 	}
@@ -147,11 +134,11 @@ func (a *openAttr) load(l h5.Lib, limits *fileOptions, f func(raw []byte) error)
 	buf := getBuffer()
 	defer putBuffer(buf)
 	buf.Reset(size)
-	if err := l.Aread(a.id, a.datatype, buf.Bytes); err != nil {
+	if err := l.Aread(a.ID, a.Datatype, buf.Bytes); err != nil {
 		return err
 	}
 	if a.Type.HasPointers() {
-		defer l.Reclaim(a.datatype, a.space, buf.Bytes, &err)
+		defer l.Reclaim(a.Datatype, a.Space, buf.Bytes, &err)
 	}
 	return f(buf.Bytes)
 }

@@ -76,7 +76,7 @@ func (o *object) setAttr(a *newAttr) error {
 			if inPlace = old.Type.Equal(a.Type) && old.Null == a.Null && slices.Equal(old.Dims, a.Dims); !inPlace {
 				return nil
 			}
-			return o.file.lost(l.Awrite(old.id, old.datatype, a.buf.Bytes))
+			return o.file.lost(l.Awrite(old.ID, old.Datatype, a.buf.Bytes))
 		})
 		if err != nil || inPlace {
 			return err

@@ -196,7 +196,7 @@ func (c *copier) attrs(src, dst h5.ID, foreign bool) error {
 				if err := c.to.reserve(c.Lib, size); err != nil {
 					return err
 				}
-				_, err := c.Aput(dst, names[i], a.datatype, a.space, raw)
+				_, err := c.Aput(dst, names[i], a.Datatype, a.Space, raw)
 				return err
 			})
 		})

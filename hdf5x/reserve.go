@@ -48,7 +48,7 @@ func (s *fileState) reserve(l h5.Lib, size int64) error {
 		return nil
 	}
 	size = min(size, math.MaxInt64/4)
-	if most := size + margin(r.end); most <= r.spare {
+	if most := size + slack; most <= r.spare {
 		r.spare -= most
 		return nil
 	}
@@ -56,17 +56,14 @@ func (s *fileState) reserve(l h5.Lib, size int64) error {
 	if err != nil {
 		return err
 	}
-	size += margin(used) + r.caches.total
+	// The indexes and heaps of a large file now and then take a larger step.
+	size += slack + min(used/32, 16<<20) + r.caches.total
 	if err := r.extend(used + size); err != nil {
 		return fmt.Errorf("making room for %d bytes: %w", size, err)
 	}
 	r.spare = r.end - used - size
 	return nil
 }
-
-// margin is the most metadata that one change adds to a file of the given
-// size. The indexes and heaps of a large file grow in larger steps.
-func margin(fileSize int64) int64 { return slack + min(fileSize/32, 16<<20) }
 
 func (r *reservation) extend(end int64) error {
 	if r.end == 0 {
@@ -88,7 +85,9 @@ func (r *reservation) extend(end int64) error {
 
 func (r *reservation) allocate(end int64) error {
 	var limit unix.Rlimit
-	if err := unix.Getrlimit(unix.RLIMIT_FSIZE, &limit); err == nil && uint64(end) > limit.Cur {
+	if err := unix.Getrlimit(unix.RLIMIT_FSIZE, &limit); err != nil {
+		return err
+	} else if uint64(end) > limit.Cur {
 		return syscall.EFBIG
 	}
 	var disk unix.Statfs_t
@@ -96,7 +95,7 @@ func (r *reservation) allocate(end int64) error {
 	start := r.end
 	if r.unflushed && !r.allocated {
 		if hasRoom(&disk, end+plenty) {
-			r.end = end
+			r.end = min(end+16<<20, int64(min(limit.Cur, math.MaxInt64)))
 			return nil
 		}
 		start = 0

@@ -1,7 +1,14 @@
 package h5
 
-// #include "shim.h"
+// #include "batch.h"
 import "C"
+
+import (
+	"unsafe"
+
+	"github.com/safehandle/safehandle/handle/fault"
+	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
+)
 
 var (
 	aexists   = call("H5Aexists")
@@ -21,24 +28,79 @@ func (l Lib) Aexists(object ID, name string) (bool, error) {
 	return l.test(aexists, func() C.htri_t { return C.H5Aexists(object.c(), l.str(name)) })
 }
 
-// Aopen opens an attribute.
-func (l Lib) Aopen(object ID, name string) (ID, error) {
-	return l.id(aopen, func() C.hid_t { return C.H5Aopen(object.c(), l.str(name), C.H5P_DEFAULT) })
+// An Attr is an open attribute, with its type as it is laid out in memory.
+type Attr struct {
+	ID, Datatype, Space ID
+
+	Type *dtype.Type
+	Dims []int
+	Null bool
 }
 
-// Aclose closes an attribute.
-func (l Lib) Aclose(attr ID, err *error) {
-	l.free(aclose, err, func() C.herr_t { return C.H5Aclose(attr.c()) })
+var (
+	openAttr  = []fault.Site{aopen, agetType, agetSpace, tencode, sgetExtent}
+	closeAttr = []fault.Site{sclose, tclose, aclose}
+	opened    C.attr_t
+)
+
+// Aopen opens and describes an attribute.
+func (l Lib) Aopen(object ID, name string) (Attr, error) {
+	const room = C.size_t(len(opened.encoded) - encodingHeader)
+	opened.encoded_size = room
+	clear(opened.encoded[:])
+	_, err := batch(openAttr, func(b *C.batch_t) C.int { return C.attr_open(b, object.c(), l.str(name), &opened) })
+	a := Attr{ID: ID(opened.id), Datatype: ID(opened._type), Space: ID(opened.space), Null: opened.null != 0}
+	if err == nil && opened.encoded_size <= room {
+		a.Type, err = dtype.Parse(bytesOf(opened.encoded[:]))
+	} else if err == nil {
+		a.Type, err = l.Describe(a.Datatype)
+	}
+	if err == nil && opened.rank > 0 {
+		a.Dims, err = toInts(opened.dims[:opened.rank])
+	}
+	if err != nil && a.ID >= 0 {
+		l.Aclose(a, &err)
+	}
+	return a, err
 }
 
-// Atype returns a new id for an attribute's type, as it is laid out in memory.
-func (l Lib) Atype(attr ID) (ID, error) {
-	return l.id(agetType, func() C.hid_t { return C.H5Aget_type(attr.c()) })
+// Aclose closes an attribute, and adds any failure to *err.
+func (l Lib) Aclose(a Attr, err *error) {
+	_, closeErr := batch(closeAttr, func(b *C.batch_t) C.int { return C.attr_close(b, a.ID.c(), a.Datatype.c(), a.Space.c()) })
+	addError(err, closeErr)
 }
 
-// Aspace returns a new id for an attribute's dataspace.
-func (l Lib) Aspace(attr ID) (ID, error) {
-	return l.id(agetSpace, func() C.hid_t { return C.H5Aget_space(attr.c()) })
+func bytesOf(b []C.uchar) []byte { return unsafe.Slice((*byte)(&b[0]), len(b)) }
+
+var putAttr = []fault.Site{acreate, awrite, aclose}
+
+// Aput creates an attribute and writes buf to it. It may have been created
+// even if there is an error. If the name is taken, that matches fs.ErrExist.
+func (l Lib) Aput(object ID, name string, datatype, space ID, buf []byte) (created bool, err error) {
+	var value unsafe.Pointer
+	if len(buf) > 0 {
+		value = data(buf)
+	}
+	result, err := batch(putAttr, func(b *C.batch_t) C.int {
+		return C.attr_put(b, object.c(), l.str(name), datatype.c(), space.c(), value)
+	})
+	return result != 0, err
+}
+
+var number C.number_t
+
+var getNumber = []fault.Site{aopen, agetType, tencode, aread, tclose, aclose}
+
+// Anumber reads an attribute that holds one integer or float of up to 8 bytes.
+// For any other, t is nil. raw is valid until the next call.
+func (l Lib) Anumber(object ID, name string) (t *dtype.Type, raw []byte, err error) {
+	number = C.number_t{}
+	size, err := batch(getNumber, func(b *C.batch_t) C.int { return C.attr_number(b, object.c(), l.str(name), &number) })
+	if err != nil || size == 0 {
+		return nil, nil, err
+	}
+	t, err = dtype.Parse(bytesOf(number.encoded[:]))
+	return t, bytesOf(number.value[:size]), err
 }
 
 // Aread reads a whole attribute into buf, which must be large enough.

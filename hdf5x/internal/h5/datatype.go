@@ -23,16 +23,17 @@ const maxTypeSize = 1<<16 - 1
 
 var errTypeSize = errors.New("the type has too many fields for HDF5: its description exceeds 64 KiB")
 
+// encodingHeader is what H5Tencode writes beyond the room that it is told of.
+const encodingHeader = 2
+
 var encodedType []byte
 
 // Describe returns what a datatype is.
 func (l Lib) Describe(datatype ID) (*dtype.Type, error) {
 	// H5Tencode gives the size only when the buffer is too small, so start
-	// with one that fits all simple types. It forgets to count its own two
-	// bytes of header when it checks.
-	const header = 2
+	// with one that fits all simple types.
 	for size := 32; ; size = int(out.size) {
-		encodedType = append(encodedType[:0], make([]byte, size+header)...)
+		encodedType = append(encodedType[:0], make([]byte, size+encodingHeader)...)
 		out.size = C.size_t(size)
 		err := l.status(tencode, func() C.herr_t { return C.H5Tencode(datatype.c(), data(encodedType), &out.size) })
 		if err != nil {

@@ -118,10 +118,14 @@ func (Lib) test(site fault.Site, f func() C.htri_t) (bool, error) {
 // free makes a call that releases something, and adds its failure to *err.
 // A release is never repeated: after a failed one, the id is unsafe to touch.
 func (l Lib) free(site fault.Site, err *error, f func() C.herr_t) {
-	if e := l.status(site, f); e != nil && *err == nil {
-		*err = e
-	} else if e != nil {
-		*err = errors.Join(*err, e)
+	addError(err, l.status(site, f))
+}
+
+func addError(err *error, more error) {
+	if *err == nil {
+		*err = more
+	} else if more != nil {
+		*err = errors.Join(*err, more)
 	}
 }
 

@@ -1,0 +1,74 @@
+#include "batch.h"
+
+static hid_t note(batch_t *b, int step, hid_t result)
+{
+	if (result < 0 && !b->failed) {
+		b->failed = step;
+		b->errors = H5Eget_current_stack(); // the next call would clear it
+	}
+	return result;
+}
+
+// After a failure no more is done, but what is open is still released.
+#define CALL(step, call) (b->failed ? -1 : note(b, step, b->fault == (step) ? -1 : (call)))
+#define RELEASE(step, close, id) ((id) < 0 ? 0 : note(b, step, close(id) < 0 || b->fault == (step) ? -1 : 0))
+
+static int finish(batch_t *b, int result)
+{
+	if (b->failed)
+		H5Eset_current_stack(b->errors);
+	return result;
+}
+
+int attr_open(batch_t *b, hid_t object, const char *name, attr_t *a)
+{
+	sh_silence();
+	a->id = CALL(1, H5Aopen(object, name, H5P_DEFAULT));
+	a->type = CALL(2, H5Aget_type(a->id));
+	a->space = CALL(3, H5Aget_space(a->id));
+	CALL(4, H5Tencode(a->type, a->encoded, &a->encoded_size));
+	a->rank = CALL(5, sh_extent(a->space, a->dims, &a->null));
+	return finish(b, 0);
+}
+
+int attr_close(batch_t *b, hid_t id, hid_t type, hid_t space)
+{
+	RELEASE(1, H5Sclose, space);
+	RELEASE(2, H5Tclose, type);
+	RELEASE(3, H5Aclose, id);
+	return finish(b, 0);
+}
+
+// attr_put returns whether it has created the attribute.
+int attr_put(batch_t *b, hid_t object, const char *name, hid_t type, hid_t space, const void *data)
+{
+	sh_silence();
+	hid_t attr = CALL(1, H5Acreate2(object, name, type, space, sh_constants.attr_create, H5P_DEFAULT));
+	if (data)
+		CALL(2, H5Awrite(attr, type, data));
+	RELEASE(3, H5Aclose, attr);
+	return finish(b, attr >= 0);
+}
+
+// attr_number returns the size of the attribute if it has read one number, or else 0.
+int attr_number(batch_t *b, hid_t object, const char *name, number_t *n)
+{
+	sh_silence();
+	const size_t room = sizeof n->encoded - 2;
+	size_t needed = room, size = 0;
+	hid_t attr = CALL(1, H5Aopen(object, name, H5P_DEFAULT));
+	hid_t type = CALL(2, H5Aget_type(attr));
+	if (CALL(3, H5Tencode(type, n->encoded, &needed)) >= 0 && needed <= room) {
+		// Two bytes of header, the class, three bytes of flags, then the size.
+		const unsigned char *e = n->encoded;
+		size = e[6] | e[7] << 8 | e[8] << 16 | (size_t)e[9] << 24;
+		// The stored size counts the elements more cheaply than a dataspace does.
+		if ((e[2] & 15) > H5T_FLOAT || size > sizeof n->value || H5Aget_storage_size(attr) != size)
+			size = 0;
+	}
+	if (size > 0)
+		CALL(4, H5Aread(attr, type, n->value));
+	RELEASE(5, H5Tclose, type);
+	RELEASE(6, H5Aclose, attr);
+	return finish(b, size);
+}

@@ -1,0 +1,31 @@
+// A batch is several calls in one crossing from Go, which costs as much as a
+// short call does. Its steps are numbered from 1, as the Go side lists them.
+#ifndef SAFEHANDLE_BATCH_H
+#define SAFEHANDLE_BATCH_H
+
+#include "shim.h"
+
+typedef struct {
+	int fault;  // in: the step that must fail, or 0
+	int failed; // out: the first step that failed, or 0
+	hid_t errors;
+} batch_t;
+
+typedef struct {
+	hid_t id, type, space; // negative unless open
+	int rank, null;
+	hsize_t dims[H5S_MAX_RANK];
+	size_t encoded_size; // the room for the type, which grows if that was too little
+	unsigned char encoded[128];
+} attr_t;
+
+typedef struct {
+	unsigned char encoded[24], value[8];
+} number_t;
+
+int attr_open(batch_t *b, hid_t object, const char *name, attr_t *a);
+int attr_close(batch_t *b, hid_t id, hid_t type, hid_t space);
+int attr_put(batch_t *b, hid_t object, const char *name, hid_t type, hid_t space, const void *data);
+int attr_number(batch_t *b, hid_t object, const char *name, number_t *n);
+
+#endif
