@@ -114,11 +114,14 @@ func TestMemoryOfEnqueuedWorkCountsUntilItEnds(t *testing.T) {
 }
 
 func TestForgottenBuffersDoNotPileUp(t *testing.T) {
-	c, _ := openForgetful(t, clx.Budget(handle.NewBudget(8<<20)))
+	c, _ := openForgetful(t, clx.Budget(handle.NewBudget(8<<10)))
 	for range 64 {
-		must(clx.NewBuffer[byte](c, 1<<20))
+		must(clx.NewBuffer[byte](c, 1<<10))
 	}
 
+	if simulated(c) {
+		return // it shadows every byte, and is too slow for what follows
+	}
 	// Nor do they wait for a large budget to run out. The memory is never touched.
 	c, _ = openForgetful(t, clx.Budget(handle.NewBudget(1<<40)))
 	backing := make([]byte, 32<<20)

@@ -1,0 +1,24 @@
+package clfuzz_test
+
+import (
+	"fmt"
+
+	"github.com/safehandle/safehandle/clx"
+	"github.com/safehandle/safehandle/fuzz"
+	"github.com/safehandle/safehandle/fuzz/clfuzz"
+)
+
+func ExampleLedger() {
+	scenario := func() error {
+		c, err := clx.Open()
+		if err != nil {
+			return err
+		}
+		defer c.Close()
+		_, err = clx.BufferFrom(c, []float32{1, 2, 3})
+		return err
+	}
+	report, err := fuzz.RunSweep(scenario, clfuzz.Ledger()) // in a test: fuzz.Sweep(t, ...)
+	fmt.Println(report.Leaks, err)
+	// Output: 0 <nil>
+}
