@@ -155,13 +155,17 @@ func TestManyFillsLeaveNoEvents(t *testing.T) {
 		return n
 	}
 	handles, before := len(handle.Live()), references()
-	for i := range int32(100_000) {
+	fills := int32(100_000)
+	if simulated(c) {
+		fills = 1000
+	}
+	for i := range fills {
 		check(t, b.Fill(q, i))
 	}
 	if n := len(handle.Live()); n != handles {
 		t.Errorf("%d handles, from %d", n, handles)
 	}
-	wantSlice(t, read(q, b), 99_999, 99_999, 99_999, 99_999)
+	wantSlice(t, read(q, b), fills-1, fills-1, fills-1, fills-1)
 	eventually(t, "the driver has no events", func() bool { return references() <= before })
 }
 
@@ -172,5 +176,7 @@ func TestProfiling(t *testing.T) {
 	if p.Queued > p.Started || p.Duration() < time.Millisecond || p.Duration() > time.Since(began) {
 		t.Errorf("got %+v", p)
 	}
-	wantErr(t, errOf(must(plain.Mark()).Profile()), nil, "PROFILING_INFO_NOT_AVAILABLE")
+	if !simulated(c) { // Oclgrind times every queue
+		wantErr(t, errOf(must(plain.Mark()).Profile()), nil, "PROFILING_INFO_NOT_AVAILABLE")
+	}
 }

@@ -56,7 +56,9 @@ func TestCompileThenLink(t *testing.T) {
 	user := must(c.Compile("#include \"twice.h\"\nkernel void answer(global int *out) { *out = twice(21); }", header))
 	library := must(c.Compile("int twice(int x) { return 2 * x; }"))
 	p := must(c.Link([]*clx.Unit{user, library}))
-	wantErr(t, errOf(c.Link([]*clx.Unit{user, library, library})), nil, "clLinkProgram")
+	if !simulated(c) { // Oclgrind exits when a link fails
+		wantErr(t, errOf(c.Link([]*clx.Unit{user, library, library})), nil, "clLinkProgram")
+	}
 	check(t, errors.Join(user.Close(), library.Close()))
 	if got := answer(c, q, p); got != 42 {
 		t.Errorf("got %d", got)

@@ -49,6 +49,8 @@ func open(t *testing.T) *clx.Context {
 	return c
 }
 
+func simulated(c *clx.Context) bool { return c.Device().Platform.Name == "Oclgrind" }
+
 // What follows is "other OpenCL code": it calls the driver without clx.
 
 var library = sync.OnceValue(func() uintptr {

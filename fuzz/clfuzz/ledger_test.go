@@ -27,7 +27,7 @@ func TestLedgerSeesPlantedLeaks(t *testing.T) {
 		leak("MemObject", must(clx.NewBuffer[byte](old, 1))),
 	}
 	wanted := []string{"program", "context"}
-	if old.Device().Platform.Name != "Oclgrind" { // whose events hold no reference
+	if !simulated(old) { // Oclgrind's events hold no reference
 		releases, wanted = append(releases, leak("Event", must(q.Mark()))), append(wanted, "queue")
 	}
 	err := balanced()

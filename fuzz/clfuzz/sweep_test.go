@@ -185,7 +185,9 @@ var scenarios = []struct {
 	{"failed compile", func(r *run) { refused(r.c.Compile("#include \"a.h\"", clx.Header("a.h", "nonsense"))) }},
 	{"link", func(r *run) {
 		own(r, get(r.c.Link([]*clx.Unit{unit})))
-		refused(r.c.Link([]*clx.Unit{unit, unit}))
+		if !simulated(r.c) { // Oclgrind exits when a link fails
+			refused(r.c.Link([]*clx.Unit{unit, unit}))
+		}
 	}},
 	{"binary", func(r *run) {
 		get(built.Binary())
