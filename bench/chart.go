@@ -90,9 +90,13 @@ func (c *canvas) row(peers []comparison, x func(speedup float64) float64, y floa
 			continue // the legend names it
 		}
 		width := 5.5 * float64(len(p.name))
-		for _, left := range []float64{x(p.speedup) + 8, x(p.speedup) - 8 - width} {
+		for _, side := range []struct {
+			anchor         string
+			anchorAt, left float64
+		}{{"start", x(p.speedup) + 8, x(p.speedup) + 8}, {"end", x(p.speedup) - 8, x(p.speedup) - 8 - width}} {
+			left := side.left
 			if !slices.ContainsFunc(taken, func(t [2]float64) bool { return left < t[1] && t[0] < left+width }) {
-				c.text(left+width/2, y, `font-size="10" fill="#555" text-anchor="middle"`, p.name)
+				c.text(side.anchorAt, y, `font-size="10" fill="#555" text-anchor="`+side.anchor+`"`, p.name)
 				taken = append(taken, [2]float64{left, left + width})
 				break
 			}

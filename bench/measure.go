@@ -125,6 +125,7 @@ func race(all []*contender, p pace) error {
 			}
 			k.ns = append(k.ns, float64(s.elapsed)/float64(k.n))
 			k.allocs = append(k.allocs, float64(s.allocs)/float64(k.n))
+			k.resize(s, p.turn) // or one stall while calibrating would spoil every round
 		}
 	}
 	return nil
@@ -141,13 +142,18 @@ func (k *contender) calibrate(turn time.Duration) error {
 		if err != nil {
 			return err
 		}
-		// The second bound stops a side that is mostly paused.
-		filled := max(float64(s.elapsed)/float64(turn), float64(s.wall)/float64(3*turn))
-		k.n = max(1, int(float64(k.n)*min(1/filled, 100)))
-		if filled > 0.5 {
+		if filled := k.resize(s, turn); filled > 0.5 {
 			return nil
 		}
 	}
+}
+
+// resize sizes the next turn by the last, and returns how full that one was.
+func (k *contender) resize(last sample, turn time.Duration) (filled float64) {
+	// The second bound stops a side that is mostly paused.
+	filled = max(float64(last.elapsed)/float64(turn), float64(last.wall)/float64(3*turn))
+	k.n = max(1, int(float64(k.n)*min(1/filled, 100)))
+	return filled
 }
 
 func (k *contender) run() (sample, error) {
