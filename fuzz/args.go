@@ -17,35 +17,72 @@ import (
 //
 // All of this is part of the input format.
 type filler struct {
-	fuzzer *gofuzz.Fuzzer
-	bytes  []byte
-	pool   *Pool
-	closed bool // a Ref picked a closed item
-	unmet  bool // a Ref had nothing to pick
+	fuzzer  *gofuzz.Fuzzer
+	learned map[reflect.Type]bool
+	bytes   []byte
+	pool    *Pool
+	closed  bool // a Ref picked a closed item
+	unmet   bool // a Ref had nothing to pick
 }
 
 // theFiller serves every sequence, since arming faults lets only one run at a time.
 var theFiller = newFiller()
 
 func newFiller() *filler {
-	f := new(filler)
+	f := &filler{learned: make(map[reflect.Type]bool)}
 	// With so low a chance, only a zero byte makes a slice, map or pointer nil.
-	f.fuzzer = gofuzz.New().RandSource(f).NilChance(1e-9).NumElements(0, 8).Funcs(
-		fillInt[int](f), fillInt[int16](f), fillInt[int32](f), fillInt[int64](f),
-		fillInt[uint](f), fillInt[uint16](f), fillInt[uint32](f), fillInt[uint64](f),
-		func(v *int8, _ gofuzz.Continue) { *v = int8(f.byte()) },
-		func(v *uint8, _ gofuzz.Continue) { *v = f.byte() },
-		func(v *bool, _ gofuzz.Continue) { *v = f.byte()&1 != 0 },
-		func(v *float32, _ gofuzz.Continue) { *v = float32(f.float()) },
-		func(v *float64, _ gofuzz.Continue) { *v = f.float() },
-		func(v *string, _ gofuzz.Continue) { *v = f.string() },
-	)
+	f.fuzzer = gofuzz.New().RandSource(f).NilChance(1e-9).NumElements(0, 8)
 	return f
+}
+
+// learn gives gofuzz a function for each number, bool and string type within t,
+// since it matches functions by exact type.
+func (f *filler) learn(t reflect.Type) {
+	if f.learned[t] || reflect.PointerTo(t).Implements(reflect.TypeFor[gofuzz.Interface]()) {
+		return
+	}
+	f.learned[t] = true
+	switch t.Kind() {
+	case reflect.Struct:
+		for field := range t.Fields() {
+			f.learn(field.Type)
+		}
+	case reflect.Map:
+		f.learn(t.Key())
+		f.learn(t.Elem())
+	case reflect.Slice, reflect.Array, reflect.Pointer:
+		f.learn(t.Elem())
+	case reflect.Chan, reflect.Func, reflect.Interface, reflect.UnsafePointer: // gofuzz refuses these
+	default:
+		signature := reflect.FuncOf([]reflect.Type{reflect.PointerTo(t), reflect.TypeFor[gofuzz.Continue]()}, nil, false)
+		f.fuzzer.Funcs(reflect.MakeFunc(signature, func(in []reflect.Value) []reflect.Value {
+			f.scalar(in[0].Elem())
+			return nil
+		}).Interface())
+	}
+}
+
+func (f *filler) scalar(v reflect.Value) {
+	switch {
+	case v.CanInt():
+		v.SetInt(f.integer(v.Type().Size()))
+	case v.CanUint():
+		v.SetUint(uint64(f.integer(v.Type().Size())))
+	case v.CanFloat():
+		v.SetFloat(f.float())
+	case v.CanComplex():
+		v.SetComplex(complex(f.float(), f.float()))
+	case v.Kind() == reflect.Bool:
+		v.SetBool(f.byte()&1 != 0)
+	default:
+		v.SetString(f.string())
+	}
 }
 
 // fill sets *args, and reports whether each of its Refs found an item.
 func (f *filler) fill(args any, bytes []byte) bool {
 	f.bytes, f.closed, f.unmet = bytes, false, false
+	f.learn(reflect.TypeOf(args))
 	f.fuzzer.Fuzz(args)
 	return !f.unmet
 }
@@ -103,17 +140,17 @@ func small(b byte) int64 {
 	return firstNegative - 1 - int64(b)
 }
 
-func fillInt[T int | int16 | int32 | int64 | uint | uint16 | uint32 | uint64](f *filler) func(*T, gofuzz.Continue) {
-	return func(v *T, _ gofuzz.Continue) {
-		switch b := f.byte(); {
-		case b < firstEdge:
-			*v = T(small(b))
-		case b < firstWord:
-			*v = T(edgeInts[b-firstEdge])
-		default:
-			*v = T(f.word())
-		}
+// integer returns a value for the caller to truncate to size bytes.
+func (f *filler) integer(size uintptr) int64 {
+	switch b := f.byte(); {
+	case size == 1:
+		return int64(b)
+	case b < firstEdge:
+		return small(b)
+	case b < firstWord:
+		return edgeInts[b-firstEdge]
 	}
+	return int64(f.word())
 }
 
 func (f *filler) float() float64 {

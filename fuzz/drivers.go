@@ -10,7 +10,8 @@ import (
 )
 
 // Test runs sequences drawn by rapid. Its flags and variables apply, such as
-// RAPID_CHECKS for the number of sequences and RAPID_SEED.
+// RAPID_CHECKS for the number of sequences and RAPID_SEED. An operation that
+// can never run fails the test.
 func (m Machine[S]) Test(t rapid.TB) {
 	t.Helper()
 	c := m.start(t)
@@ -53,6 +54,32 @@ func (m Machine[S]) Test(t rapid.TB) {
 		}
 		t.Fatal("the sequence failed; see below")
 	})
+	if failed, cause = c.reachAll(); cause == nil {
+		for _, op := range c.idle() {
+			t.Errorf("fuzz: operation %s never ran; does any step add a value of the type that its Ref picks?", op.name)
+		}
+	}
+}
+
+// idle returns the operations whose every step so far was skipped.
+func (m *compiled[S]) idle() []Operation[S] {
+	return slices.DeleteFunc(slices.Clone(m.Ops), func(op Operation[S]) bool { return m.ran[op.code] })
+}
+
+// reachAll runs long sequences until each operation has run, to tell one that
+// was unlucky from one that cannot run.
+func (m *compiled[S]) reachAll() (program, error) {
+	random, selectors := rand.New(rand.NewPCG(1, 1)), m.selectors()
+	for tries := 0; tries < 300 && len(m.idle()) > 0; tries++ {
+		p := program{opcodes: m.opcodes}
+		for range maxSteps {
+			p.steps = append(p.steps, randomStep(random, selectors, maxArgs))
+		}
+		if err := m.fails(p); err != nil {
+			return p, err
+		}
+	}
+	return program{}, nil
 }
 
 // rapidShrinkTime is how long rapid shrinks before our own shrinker takes over.

@@ -71,7 +71,7 @@ func TestVersion1KeepsItsMeaning(t *testing.T) {
 	step(`scalars(B: false, U: 0, I: 0, Big: 0, F: 0, G: 0, S: "")`, 1, 0)
 	step(`scalars(B: true, U: 200, I: -2, Big: 1099511627776, F: 1e+80, G: 1.25, S: "b/é")`, 199, 10, 3, 200, 193, 234, 233, 5, 19, 27, 255, 250)
 	step(`scalars(B: false, U: 0, I: 578437695752307201, Big: 191, F: NaN, G: -8, S: "")`, 4, 14, 0, 0, 240, 1, 2, 3, 4, 5, 6, 7, 8, 191, 225, 223)
-	step("structures(Of: #1, Points: [{X:7 Y:32767}], Array: [-1 4], Map: map[c:true], Named: 166)", 2, 15, 3, 1, 1, 7, 226, 1, 255, 4, 1, 10, 1, 2, 1, 0, 3)
+	step("structures(Of: #1, Points: [{X:7 Y:32767}], Array: [-1 4], Map: map[c:true], Named: 3)", 2, 14, 3, 1, 1, 7, 226, 1, 255, 4, 1, 10, 1, 2, 1, 3)
 	step("fail point 2 of the next step", 230, 1, 1<<2|1)
 	step("#3 = open()", 0, 0)
 	step("fail point 1 of the next step", 241, 1, 63<<2)

@@ -25,7 +25,7 @@ type TB interface {
 // unreleased or was left to the garbage collector, a release failed unseen, or
 // a [Ledger] is not back at its start. Call it first, so that the test's other
 // cleanups run before it checks. Handles are process-wide, so the test must not
-// use t.Parallel.
+// use t.Parallel. A later [handle.OnLeak] takes the reports away from it.
 func NoLeaks(t TB, opts ...Option) {
 	t.Helper()
 	if err := refuseParallel(t); err != nil {
@@ -43,7 +43,11 @@ func NoLeaks(t TB, opts ...Option) {
 
 // Watch is [NoLeaks] without a test. Call check exactly once.
 func Watch(opts ...Option) (check func() error) {
-	w := startWatch(configure(opts))
+	c := configure(opts)
+	if len(c.ledgers) > 0 {
+		handle.Collect() // or what earlier tests forgot could vanish from a ledger meanwhile
+	}
+	w := startWatch(c)
 	return func() error {
 		defer w.stop()
 		return w.check(excuses{})
@@ -140,7 +144,7 @@ func (w *watch) check(excused excuses) error {
 		// A child may be left for its parent to close, and whether the collector
 		// gets there first is luck. If the parent leaked, that is reported.
 		leaked := l.Forgotten && !excused.forgotten && l.Parent <= w.since
-		if leaked || l.Err != nil && !excused.releaseErrors {
+		if leaked || l.Err != nil && (!excused.releaseErrors || errors.Is(l.Err, handle.ErrPanicked)) {
 			e.handles = append(e.handles, l)
 		}
 	}

@@ -3,6 +3,7 @@ package fuzz_test
 import (
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -88,4 +89,17 @@ func TestNoLeaksFitsRapid(t *testing.T) {
 			t.Fatal(err)
 		}
 	})
+}
+
+//handlecheck:ignore an earlier test's leak
+func TestNoLeaksIsNotBlamedForAnEarlierLeak(t *testing.T) {
+	defer handle.OnLeak(nil)()
+	var native atomic.Int64
+	native.Add(1)
+	handle.Own(1, func(int) error { native.Add(-1); return nil })
+	check := fuzz.Watch(fuzz.Counter("blocks", func() int { return int(native.Load()) }))
+	handle.Collect()
+	if err := check(); err != nil {
+		t.Fatal(err)
+	}
 }

@@ -85,6 +85,7 @@ type compiled[S any] struct {
 	Machine[S]
 	config  *config
 	ops     [maxOpcode + 1]func(*interpreter[S], []byte) error
+	ran     [maxOpcode + 1]bool
 	opcodes byte // the highest
 }
 

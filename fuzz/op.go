@@ -49,6 +49,7 @@ func Op[S, A, R any](code byte, name string, action func(S, A) (R, error), check
 			in.unlist()
 			return nil
 		}
+		in.machine.ran[code] = true
 		if err := in.swallowed(o, false); err != nil {
 			return err
 		}

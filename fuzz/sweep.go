@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/safehandle/safehandle/fuzz/internal/replay"
@@ -18,6 +19,8 @@ type Report struct {
 	Runs   int          // the runs with faults: two for each point in this shard
 	Leaks  int          // the handles and ledgers at fault in the run that failed
 	Sites  []fault.Site // those that any run reached, error paths included
+
+	partial bool // a shard or a replay
 }
 
 func (r Report) String() string {
@@ -47,11 +50,24 @@ func Sweep(t *testing.T, scenario func() error, opts ...Option) Report {
 	}()
 	err := s.run()
 	returned = true
-	if err != nil {
+	if errors.Is(err, errNoSuchPoint) {
+		t.Cleanup(func() { // another sweep in this test may have it
+			if replayed.Load() != t {
+				t.Error(err)
+			}
+		})
+		return s.report
+	}
+	if replayed.Store(t); err != nil {
 		t.Error(err)
 	}
 	return s.report
 }
+
+var (
+	errNoSuchPoint = errors.New("names none of this sweep's points")
+	replayed       atomic.Pointer[testing.T] // the last test with a sweep that ran
+)
 
 // RunSweep is [Sweep] without a test.
 func RunSweep(scenario func() error, opts ...Option) (Report, error) {
@@ -62,8 +78,12 @@ func RunSweep(scenario func() error, opts ...Option) (Report, error) {
 
 // Unreached returns the declared sites whose names start with prefix and that
 // none of the sweeps reached. A wrapper's tests use it to prove that they sweep
-// all of its native calls.
+// all of its native calls. Only whole sweeps can tell, so in a shard or a replay
+// it returns none.
 func Unreached(prefix string, reports ...Report) []fault.Site {
+	if slices.ContainsFunc(reports, func(r Report) bool { return r.partial }) {
+		return nil
+	}
 	return slices.DeleteFunc(fault.Declared(), func(s fault.Site) bool {
 		return !strings.HasPrefix(s.Name, prefix) ||
 			slices.ContainsFunc(reports, func(r Report) bool { return slices.Contains(r.Sites, s) })
@@ -108,6 +128,7 @@ func (s *sweep) run() error {
 	s.report.Points = len(points)
 
 	only := os.Getenv(faultEnv)
+	s.report.partial = only != "" || shard.count > 1
 	occurrences := make(map[string]int)
 	for i, p := range points {
 		occurrences[p.Name]++
@@ -123,7 +144,7 @@ func (s *sweep) run() error {
 		}
 	}
 	if only != "" && s.report.Runs == 0 {
-		return fmt.Errorf("fuzz: %s=%s names none of this sweep's %d points", faultEnv, only, len(points))
+		return fmt.Errorf("fuzz: %s=%s %w", faultEnv, only, errNoSuchPoint)
 	}
 	return nil
 }

@@ -177,3 +177,11 @@ func TestShardsCoverEachPointOnce(t *testing.T) {
 		wantText(t, err, "want i/n")
 	}
 }
+
+func TestReplayPassesOverTheOtherSweepsOfATest(t *testing.T) {
+	t.Setenv("SAFEHANDLE_FAULT", "work#2")
+	other := fuzz.Sweep(t, countToOne)
+	if meant := fuzz.Sweep(t, tidy); other.Runs != 0 || meant.Runs != 1 || fuzz.Unreached("", meant) != nil {
+		t.Fatalf("%v and %v", other, meant)
+	}
+}

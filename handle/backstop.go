@@ -3,7 +3,9 @@ package handle
 import (
 	"context"
 	"runtime"
+	"runtime/metrics"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/safehandle/safehandle/handle/fault"
@@ -17,11 +19,18 @@ const (
 	// reclaimPatience bounds the wait for releases that other goroutines have
 	// started, since the one who waits may be inside one of them.
 	reclaimPatience = 5 * time.Second
+
+	// settlePatience bounds the wait for cleanups in general, which may well
+	// have nothing to do with the one who waits.
+	settlePatience = 100 * time.Millisecond
 )
 
 // backstop releases forgotten handles away from the runtime's cleanup
 // goroutines, where one slow release would stall the whole program's cleanups.
 var backstop reapQueue
+
+// queued and reaped count the states that all the queues have taken and finished.
+var queued, reaped atomic.Uint64
 
 type reapQueue struct {
 	mu      sync.Mutex
@@ -32,6 +41,7 @@ type reapQueue struct {
 func (q *reapQueue) add(s *state) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	queued.Add(1)
 	q.states = append(q.states, s)
 	if q.reapers < maxReapers {
 		q.reapers++
@@ -54,7 +64,7 @@ func (q *reapQueue) reapNext() {
 	q.states = q.states[1:]
 	q.mu.Unlock()
 
-	defer func() { go q.reapNext() }()
+	defer func() { reaped.Add(1); go q.reapNext() }()
 	fault.WhileUnarmed(s.reap)
 }
 
@@ -101,8 +111,25 @@ func reclaim(l *list) {
 	}
 }
 
-// Collect runs a garbage collection, and returns when the forgotten handles
-// have been released and reported. It is meant for tests, and sees only handles
-// that were made with origins on: call [TrackOrigins] first. Unlike the backstop
-// it works while faults are armed, and in a fixed order.
-func Collect() { reclaim(&live) }
+// settle gives the backstop a moment to catch up with the last collection.
+func settle() {
+	if fault.Armed() {
+		return // it is paused
+	}
+	cleanups := []metrics.Sample{{Name: "/gc/cleanups/executed:cleanups"}, {Name: "/gc/cleanups/queued:cleanups"}}
+	for deadline := time.Now().Add(settlePatience); time.Now().Before(deadline); time.Sleep(100 * time.Microsecond) {
+		metrics.Read(cleanups)
+		if cleanups[0].Value.Uint64() >= cleanups[1].Value.Uint64() && reaped.Load() == queued.Load() {
+			return
+		}
+	}
+}
+
+// Collect runs a garbage collection, and releases and reports the forgotten
+// handles. It is meant for tests. For handles made with origins on (see
+// [TrackOrigins]) it does so itself, in a fixed order, even while faults are
+// armed. For others it gives the backstop a moment.
+func Collect() {
+	reclaim(&live)
+	settle()
+}

@@ -8,6 +8,10 @@ import (
 // ErrOverBudget matches the error from a constructor whose [Weight] does not fit.
 var ErrOverBudget = errors.New("handle: over budget")
 
+// maxDetours bounds the further collections for holders that only other
+// forgotten handles keep alive.
+const maxDetours = 3
+
 // A Budget limits the native memory, or any other quantity, that handles hold.
 //
 // The collector sees only a few words for each handle, so it is in no hurry to
@@ -53,13 +57,19 @@ func (b *Budget) reserve(bytes int64) error {
 	if bytes < 0 {
 		return fmt.Errorf("handle: negative weight %d", bytes)
 	}
-	ok, progress := b.take(bytes)
-	for !ok && bytes <= b.limit {
-		before := progress
+	ok, reclaimed := b.take(bytes)
+	for detours := 0; !ok && bytes <= b.limit; {
+		before, othersBefore := reclaimed, reaped.Load()
 		reclaim(&b.holders)
-		// If handles were freed and there is still no room, other goroutines
+		// If holders were freed and there is still no room, other goroutines
 		// may have taken it, and have forgotten their handles since.
-		if ok, progress = b.take(bytes); progress == before {
+		if ok, reclaimed = b.take(bytes); ok || reclaimed != before {
+			continue
+		}
+		// A forgotten handle with no weight may be what owns or refers to a holder.
+		settle()
+		ok, reclaimed = b.take(bytes)
+		if detours++; detours > maxDetours || reaped.Load() == othersBefore {
 			break
 		}
 	}

@@ -82,3 +82,16 @@ func TestBudgetReclaimsAForgottenParentWhileFaultsAreArmed(t *testing.T) {
 	wantErr(t, err, fault.ErrInjected) // and so not over budget
 	j.want("child", "parent")
 }
+
+//handlecheck:ignore the leaks under test
+func TestBudgetFindsHoldersBehindOtherForgottenHandles(t *testing.T) {
+	j := newJournal(t)
+	budget := handle.NewBudget(1)
+	const rounds = 10
+	for range rounds {
+		holder, err := handle.Adopt("holder", nop, handle.Weight(budget, 1))
+		must(t, err)
+		j.openWith("child", func() error { runtime.KeepAlive(holder); return nil }, holder)
+	}
+	j.awaitLeaks(2 * rounds)
+}

@@ -155,3 +155,18 @@ func TestForgottenChainAMillionDeep(t *testing.T) {
 		t.Fatalf("%d releases were out of order", disordered.Load())
 	}
 }
+
+func TestReporterThatExitsStrandsNothing(t *testing.T) {
+	j := newJournal(t)
+	fail := func() error { return errBoom }
+	root := j.openWith("root", fail)
+	leaf := j.openWith("leaf", fail, j.openWith("middle", fail, root))
+	defer handle.OnLeak(func(handle.Leak) { runtime.Goexit() })()
+	if !exits(func() { _ = leaf.Use(func(string) error { return root.Close() }) }) {
+		t.Fatal("Goexit was swallowed")
+	}
+	j.want("leaf", "middle", "root")
+	if err := root.Wait(cancelled()); !errors.Is(err, errBoom) || errors.Is(err, handle.ErrPanicked) {
+		t.Fatalf("Wait = %v", err)
+	}
+}

@@ -12,7 +12,7 @@ import (
 // rest of Own and Close, so guards are pooled with their cleanups attached.
 type guard struct {
 	*watched
-	parents []Handle            // kept alive for as long as the child is
+	parents []owner             // kept alive for as long as the child is
 	self    weak.Pointer[guard] // made on first need, since it is slow too
 	spare   []payload           // renewed cells of other types, one of each
 }
@@ -27,7 +27,7 @@ var guards = sync.Pool{New: func() any {
 	g := &guard{watched: new(watched)}
 	runtime.AddCleanup(g, func(w *watched) {
 		if w.owned && !w.state.closed() {
-			backstop.add(w.state)
+			w.state.thread.backstop().add(w.state)
 		}
 	}, g.watched)
 	return g

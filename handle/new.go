@@ -3,6 +3,7 @@ package handle
 import (
 	"errors"
 	"io"
+	"reflect"
 	"runtime"
 
 	"github.com/safehandle/safehandle/handle/fault"
@@ -12,7 +13,7 @@ var newSite = fault.Declare("handle.New", fault.Acquire)
 
 // An Option describes a new handle. The zero Option does nothing.
 type Option struct {
-	parent Handle
+	parent owner
 	weight weight
 	name   string
 	thread *worker
@@ -25,10 +26,10 @@ type Option struct {
 // By the time the child is released, p may be closed and so refuse Use. If the
 // release needs p's value, keep that in the child's value: it is still valid.
 func Parent(p Handle) Option {
-	if p == nil {
-		p = (*Owned[struct{}])(nil)
+	if v := reflect.ValueOf(p); p == nil || v.Kind() == reflect.Pointer && v.IsNil() {
+		p = (*Owned[struct{}])(nil) // p may be a wrapper, whose promoted methods would panic
 	}
-	return Option{parent: p}
+	return Option{parent: p.owner()}
 }
 
 // Weight charges bytes to b until the new handle is released. A nil b charges
@@ -205,10 +206,10 @@ func (s *state) publish(g *guard) error {
 	}
 
 	defer runtime.KeepAlive(g)
-	t := teardown{refs: []*state{s}}
+	t := teardown{refs: []*state{s}, unattended: true}
 	if s.acquire(s.gen(), closedBit) {
 		t.refs = append(t.refs, s)
 	}
 	t.run(nil)
-	return join(append([]error{ErrClosed}, t.errs()...))
+	return ErrClosed
 }

@@ -68,11 +68,30 @@ func TestParentClosedDuringCreate(t *testing.T) {
 		j.want()
 		return "child", nil
 	}, func(v string) error { _ = j.release(v); return errBoom }, handle.Parent(other), handle.Parent(parent))
-	wantErr(t, err, handle.ErrClosed, errBoom)
+	wantErr(t, err, handle.ErrClosed)
+	wantErr(t, j.leaks()[0].Err, errBoom)
 	wantErr(t, h.Use(nop), handle.ErrClosed)
 	j.want("child", "parent")
 	must(t, other.Close())
 	j.want("child", "parent", "other")
+}
+
+type wrapper struct{ *owned }
+
+func TestChildKeepsTheParentThatAWrapperHadThen(t *testing.T) {
+	j := newJournal(t)
+	w := &wrapper{j.open("first")}
+	child := j.open("child", w)
+	w.owned = j.open("second")
+	collectAwhile()
+	j.want()
+	must(t, child.Close())
+	j.awaitLeaks(1)
+	must(t, w.Close())
+
+	_, err := handle.Adopt("orphan", j.release, handle.Parent((*wrapper)(nil)))
+	wantErr(t, err, handle.ErrClosed)
+	j.want("child", "first", "second", "orphan")
 }
 
 type closerFunc func() error

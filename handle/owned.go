@@ -34,9 +34,16 @@ type Handle interface {
 	// Close closes the handle and its children.
 	Close() error
 
+	owner() owner
+}
+
+// An owner is an *Owned of any type, perhaps nil or zero.
+type owner interface {
 	// identity returns a nil state for a nil or zero handle.
 	identity() (s *state, gen uint64)
 }
+
+func (h *Owned[T]) owner() owner { return h }
 
 func (h *Owned[T]) identity() (*state, uint64) {
 	if h == nil || h.cell == nil {
@@ -108,8 +115,9 @@ func unborrowAll[T any](held []*Owned[T]) {
 }
 
 // Close refuses new borrows, closes the children, newest first, and releases
-// the value. It never waits: what is still borrowed is released by its last
-// borrower, and its parents after it.
+// the value. It never waits. What is still borrowed is released by its last
+// borrower, and a child that another goroutine or the backstop is releasing is
+// left to that one. Its parents follow it.
 //
 // Close returns the joined errors of the releases that it ran. Those of later
 // releases go to [Owned.Wait] and to the reporter (see [OnLeak]). Closing a

@@ -25,30 +25,49 @@ func (s *Scope) Add(c io.Closer) {
 // once it has succeeded.
 func (s *Scope) Keep() { s.closers = nil }
 
-// End closes what was added, newest first, and joins the errors to *err. If err
-// is nil they go to the reporter (see [OnLeak]). It is meant to be deferred,
-// with a pointer to the function's named result.
+// End closes what was added, newest first, and joins the errors to *err. It is
+// meant to be deferred, with a pointer to the function's named result. If err is
+// nil, or the function is panicking, the errors go to the reporter (see [OnLeak]).
 func (s *Scope) End(err *error) {
-	var errs []error
+	failed := s.closeAll(nil)
+	if failed == nil {
+		return
+	}
+	p := recover()
+	switch {
+	case err == nil:
+	case *err == nil:
+		*err = failed
+	default:
+		*err = errors.Join(*err, failed)
+	}
+	if err == nil || p != nil {
+		reportScope(failed)
+	}
+	if p != nil {
+		panic(p)
+	}
+}
+
+func (s *Scope) closeAll(errs []error) error {
+	returned := false
 	defer func() {
-		switch {
-		case len(errs) == 0:
-		case err == nil:
-			stack := make(Stack, 32)
-			report(Leak{Type: "handle.Scope", Closed: true, Err: join(errs), Origin: stack[:runtime.Callers(2, stack)]})
-		case *err == nil:
-			*err = join(errs)
-		default:
-			*err = errors.Join(*err, join(errs))
-		}
-		if len(s.closers) > 0 {
-			s.End(err) // a Close panicked
+		if !returned { // a Close panicked
+			if err := s.closeAll(errs); err != nil {
+				reportScope(err)
+			}
 		}
 	}()
 	for len(s.closers) > 0 {
-		if e := pop(&s.closers).Close(); e != nil {
-			errs = append(errs, e)
+		if err := pop(&s.closers).Close(); err != nil {
+			errs = append(errs, err)
 		}
 	}
-	s.closers = nil
+	s.closers, returned = nil, true
+	return join(errs)
+}
+
+func reportScope(err error) {
+	stack := make(Stack, 32)
+	report(Leak{Type: "handle.Scope", Closed: true, Err: err, Origin: stack[:runtime.Callers(2, stack)]})
 }

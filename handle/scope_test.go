@@ -60,11 +60,25 @@ func TestScopeClosesAllOnPanic(t *testing.T) {
 		defer s.End(new(error))
 		s.Add(j.open("a"))
 		s.Add(j.openWith("b", func() error { panic("release") }))
-		s.Add(j.open("c"))
+		s.Add(j.openWith("c", func() error { return errBoom }))
 		panic("body")
 	})
 	if p == nil {
 		t.Fatal("the panic was swallowed")
 	}
 	j.want("c", "b", "a")
+	wantErr(t, j.leaks()[0].Err, errBoom)
+}
+
+func TestScopeReportsWhatAPanicKeepsItFromReturning(t *testing.T) {
+	j := newJournal(t)
+	p := recovered(func() {
+		var s handle.Scope
+		defer s.End(new(error))
+		s.Add(closerFunc(func() error { return errBoom }))
+		panic("body")
+	})
+	if l := j.leaks(); p != "body" || len(l) != 1 || !errors.Is(l[0].Err, errBoom) {
+		t.Fatalf("recovered %v, reports = %v", p, l)
+	}
 }

@@ -165,7 +165,7 @@ func (s *state) wait(ctx context.Context) error {
 	for done := s.pending(); done != nil; done = s.pending() {
 		select {
 		case <-done:
-		case j := <-s.thread.releasesForCaller():
+		case j := <-releasesHere():
 			j.run() // the release may need the very thread that waits for it
 		case <-ctx.Done():
 			return ctx.Err()

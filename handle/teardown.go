@@ -6,7 +6,11 @@ import (
 	"runtime/debug"
 )
 
-var errInterrupted = errors.New("handle: release panicked or called runtime.Goexit")
+// ErrPanicked matches the error that Wait and the reporter get for a release
+// that did not return.
+var ErrPanicked = errors.New("handle: release panicked")
+
+var errInterrupted = fmt.Errorf("%w or called runtime.Goexit", ErrPanicked)
 
 // A teardown drops references and runs the releases that this makes due. It
 // keeps its own stack, so that a graph of any depth fits.
@@ -42,14 +46,16 @@ func (t *teardown) drop(s *state) {
 
 // run releases due, if it is not nil, and then drops t.refs.
 func (t *teardown) run(due *state) {
+	var err error
 	defer func() {
 		if due != nil {
-			t.resume(due)
+			t.resume(due, err)
 		}
 	}()
 	for due != nil || len(t.refs) > 0 {
 		if due != nil {
-			err := t.release(due)
+			err = errInterrupted
+			err = t.release(due)
 			t.account(due, err)
 			t.finish(due, err)
 			due = nil
@@ -59,14 +65,14 @@ func (t *teardown) run(due *state) {
 	}
 }
 
-// resume finishes the work while a panic or Goexit from the release of s is in
-// flight. That then goes on its way, with its own stack. Nobody will see a
-// result, so the errors and any further panics are reported.
-func (t *teardown) resume(s *state) {
-	if t.catch {
-		t.account(s, errInterrupted)
+// resume finishes the work while a panic or Goexit is in flight, from the
+// release of s or from the reporter. That then goes on its way, with its own
+// stack. Nobody will see a result, so errors and further panics are reported.
+func (t *teardown) resume(s *state, err error) {
+	if errors.Is(err, errInterrupted) && t.catch {
+		t.failed = append(t.failed, s.outcome(err))
 	}
-	t.finish(s, errInterrupted)
+	t.finish(s, err)
 	t.catch, t.unattended = true, true
 	t.run(nil)
 	for len(t.failed) > 0 {
@@ -78,7 +84,7 @@ func (t *teardown) release(s *state) (err error) {
 	if t.catch || s.forgotten {
 		defer func() {
 			if p := recover(); p != nil {
-				err = fmt.Errorf("handle: release panicked: %v\n%s", p, debug.Stack())
+				err = fmt.Errorf("%w: %v\n%s", ErrPanicked, p, debug.Stack())
 			}
 		}()
 	}
@@ -89,16 +95,18 @@ func (t *teardown) release(s *state) (err error) {
 // caller. It comes before finish, so that a handle is always either live or
 // reported.
 func (t *teardown) account(s *state, err error) {
-	if err == nil && !s.forgotten {
-		return
+	switch {
+	case s.forgotten, err != nil && t.unattended:
+		report(s.outcome(err))
+	case err != nil:
+		t.failed = append(t.failed, s.outcome(err))
 	}
+}
+
+func (s *state) outcome(err error) Leak {
 	l := s.leak()
 	l.Forgotten, l.Err = s.forgotten, err
-	if s.forgotten || t.unattended {
-		report(l)
-	} else {
-		t.failed = append(t.failed, l)
-	}
+	return l
 }
 
 func (t *teardown) finish(s *state, err error) {

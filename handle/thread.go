@@ -26,7 +26,7 @@ func (t *Thread) handle() *Owned[*worker] {
 	return t.owned
 }
 
-func (t *Thread) identity() (*state, uint64) { return t.handle().identity() }
+func (t *Thread) owner() owner { return t.handle() }
 
 // Do runs f on the thread, and returns its error or [ErrClosed].
 func (t *Thread) Do(f func() error) error {
@@ -35,6 +35,9 @@ func (t *Thread) Do(f func() error) error {
 
 // Close closes the handles made on t. The OS thread exits after their releases.
 func (t *Thread) Close() error { return t.handle().Close() }
+
+// Wait is [Owned.Wait]: it returns once all that was made on t is released.
+func (t *Thread) Wait(ctx context.Context) error { return t.handle().Wait(ctx) }
 
 // A Bound is an [Owned] whose value is only ever touched on one [Thread].
 //
@@ -71,7 +74,7 @@ func (b *Bound[T]) handle() *Owned[T] {
 	return b.owned
 }
 
-func (b *Bound[T]) identity() (*state, uint64) { return b.handle().identity() }
+func (b *Bound[T]) owner() owner { return b.handle() }
 
 // Use is [Owned.Use], with f run on the handle's thread.
 func (b *Bound[T]) Use(f func(T) error) error {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"runtime"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -103,3 +104,53 @@ func TestBudgetReclaimsFromOnTheThread(t *testing.T) {
 	}))
 	j.awaitLeaks(3)
 }
+
+//handlecheck:ignore the leaks under test
+func TestBudgetReclaimsTheParentOfABoundHandleFromOnTheThread(t *testing.T) {
+	j := newJournal(t)
+	thread, budget := handle.NewThread(), handle.NewBudget(1)
+	defer thread.Close()
+	must(t, thread.Do(func() error {
+		for range 2 {
+			parent, err := handle.Adopt(1, nop, handle.Weight(budget, 1))
+			if err != nil {
+				return err
+			}
+			_, _ = handle.NewOn(thread, threadValue, onOwnThread, handle.Parent(parent))
+			collectAwhile()
+		}
+		return nil
+	}))
+	j.awaitLeaks(4)
+}
+
+//handlecheck:ignore the leaks under test
+func TestBusyThreadHoldsUpNoOtherHandle(t *testing.T) {
+	j := newJournal(t)
+	thread := handle.NewThread()
+	defer thread.Close()
+	const bound = 200
+	must(t, thread.Do(func() error {
+		for range bound {
+			_, _ = handle.NewOn(thread, threadValue, onOwnThread)
+		}
+		collectAwhile()
+		j.open("unrelated")
+		j.awaitLeaks(1)
+		return nil
+	}))
+	j.awaitLeaks(bound + 1)
+}
+
+func TestRuntimeErrorOnAThreadKeepsItsStack(t *testing.T) {
+	thread := handle.NewThread()
+	defer thread.Close()
+	err, _ := recovered(func() { _ = thread.Do(dereferenceNil) }).(error)
+	if _, ok := errors.AsType[runtime.Error](err); !ok || !strings.Contains(err.Error(), "dereferenceNil") {
+		t.Fatalf("recovered %v", err)
+	}
+}
+
+var nowhere *error
+
+func dereferenceNil() error { return *nowhere }

@@ -1,12 +1,21 @@
 package handle
 
-import "runtime"
+import (
+	"fmt"
+	"runtime"
+	"runtime/debug"
+	"sync"
+)
+
+// workers finds a worker by its threadID.
+var workers sync.Map
 
 // A worker is the goroutine that is locked to a Thread's OS thread.
 type worker struct {
 	id             uint64
 	uses, releases chan *job
 	stopped        chan struct{}
+	forgotten      reapQueue // its own, so that a busy thread holds up no other handles
 }
 
 type job struct {
@@ -24,6 +33,8 @@ func startWorker() *worker {
 		// Never unlocked, so that the thread's native state dies with it.
 		runtime.LockOSThread()
 		w.id = threadID()
+		workers.Store(w.id, w)
+		defer workers.Delete(w.id)
 		close(started)
 		w.serve()
 	}()
@@ -57,7 +68,13 @@ func (w *worker) serve() {
 
 func (j *job) run() {
 	defer close(j.done)
-	defer func() { j.panicked = recover() }()
+	defer func() {
+		j.panicked = recover()
+		if err, ok := j.panicked.(runtime.Error); ok {
+			// Such a value says nothing without the stack that it came from.
+			j.panicked = fmt.Errorf("%w\n\non a handle.Thread, in %s", err, debug.Stack())
+		}
+	}()
 	j.err = j.f()
 	j.returned = true
 }
@@ -78,11 +95,19 @@ func (w *worker) do(queue chan<- *job, f func() error) error {
 	return j.err
 }
 
-// releasesForCaller returns the queue of releases if the caller is on w's
-// thread, and otherwise nil. w may be nil.
-func (w *worker) releasesForCaller() <-chan *job {
-	if w == nil || threadID() != w.id {
-		return nil
+// releasesHere returns the queue of releases of the Thread that the caller is
+// on, or nil.
+func releasesHere() <-chan *job {
+	if w, ok := workers.Load(threadID()); ok {
+		return w.(*worker).releases
 	}
-	return w.releases
+	return nil
+}
+
+// backstop returns the queue for forgotten handles of w, which may be nil.
+func (w *worker) backstop() *reapQueue {
+	if w == nil {
+		return &backstop
+	}
+	return &w.forgotten
 }
