@@ -19,9 +19,10 @@
 // # Files and objects
 //
 // A [File] stands for its root group, and owns every [Group], [Dataset] and
-// [NamedType] opened through it. Close them in any order, or close only the
-// File. If [File.Close] returns nil, all that was written is in the file.
-// Dataspaces, datatypes and property lists never reach the caller.
+// [NamedType] opened through it. Close them in any order: the File closes those
+// still open. One that is dropped while open is closed by the garbage collector,
+// and logged as a leak. If [File.Close] returns nil, all that was written is
+// in the file. Dataspaces, datatypes and property lists never reach the caller.
 //
 // Everything is safe for concurrent use, whether or not libhdf5 was built to
 // be, and no lock is held while a callback or the body of a loop runs.

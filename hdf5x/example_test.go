@@ -22,10 +22,11 @@ func saveRun(path string) error {
 	if err != nil {
 		return err
 	}
+	defer mesh.Close()
 	if err := mesh.SetAttr("gridSpacing", []float64{0.5, 0.25}); err != nil {
 		return err
 	}
-	return f.Close() // closes mesh too
+	return f.Close() // closes what is still open, and reports any loss
 }
 
 func loadSpacing(path string) ([]float32, error) {
@@ -39,6 +40,7 @@ func loadSpacing(path string) ([]float32, error) {
 	if err != nil {
 		return nil, err
 	}
+	defer mesh.Close()
 	return hdf5x.Attr[[]float32](mesh, "gridSpacing")
 }
 
@@ -160,6 +162,7 @@ func ExampleRef() {
 	if err != nil {
 		log.Fatal(err)
 	}
+	defer g.Close()
 	ref, err := g.Ref()
 	if err != nil {
 		log.Fatal(err)
@@ -173,6 +176,7 @@ func ExampleRef() {
 	if err != nil {
 		log.Fatal(err)
 	}
+	defer source.Close()
 	fmt.Println(source.Path())
 	// Output: /instrument/detector
 }

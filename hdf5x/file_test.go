@@ -348,7 +348,9 @@ func TestMemoryStaysFlat(t *testing.T) {
 	run := func(n int) int {
 		for range n {
 			wantEqual(t, must(hdf5x.Attr[string](f, "text")), text)
-			check(t, must(f.OpenGroup("g")).Close())
+			g, err := f.OpenGroup("g")
+			check(t, err)
+			check(t, g.Close())
 		}
 		return residentBytes()
 	}

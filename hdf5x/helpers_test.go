@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -24,9 +25,17 @@ func check(t testing.TB, err error) {
 	}
 }
 
+// kept holds the objects that tests leave for their file to close. If the
+// collector got to one first, it would count as a leak.
+var kept sync.Map
+
 func must[T any](v T, err error) T {
 	if err != nil {
 		panic(err)
+	}
+	switch o := any(v).(type) {
+	case *hdf5x.Group, *hdf5x.Dataset, *hdf5x.NamedType:
+		kept.Store(o, nil)
 	}
 	return v
 }

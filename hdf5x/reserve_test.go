@@ -22,6 +22,11 @@ func fillDisk(t *testing.T, dir string) (free func()) {
 	return func() { check(t, os.Remove(dir+"/filler")) }
 }
 
+func createGroup(f *hdf5x.File, path string) error {
+	g, err := f.CreateGroup(path)
+	return errors.Join(err, g.Close())
+}
+
 func TestFullDiskLosesNothing(t *testing.T) {
 	onSmallDisk(t, "2m", func(dir string) {
 		fuzz.NoLeaks(t, hdf5fuzz.Ledger())
@@ -33,7 +38,7 @@ f.create_group("notes").attrs["text"] = "x" * 300000`))))
 			return func(f *hdf5x.File, name string) error { return f.Copy(must(source.OpenObject(path)), name) }
 		}
 		for kind, grow := range map[string]func(f *hdf5x.File, name string) error{
-			"groups":  func(f *hdf5x.File, name string) error { return errorOf(f.CreateGroup(name + "/below")) },
+			"groups":  func(f *hdf5x.File, name string) error { return createGroup(f, name+"/below") },
 			"links":   func(f *hdf5x.File, name string) error { return f.CreateSoftLink(strings.Repeat("x", 5000), name) },
 			"small":   func(f *hdf5x.File, name string) error { return f.SetAttr(name, name) },
 			"large":   func(f *hdf5x.File, name string) error { return f.SetAttr(name, make([]byte, 300000)) },
