@@ -19,7 +19,7 @@ linters:
     rules:
       # A second Close is a no-op, so a deferred one is only a safety net.
       - linters: [errcheck]
-        source: '^\s*defer .*\.Close\(\)'
+        source: '^\s*defer .*\.(Close|Discard)\(\)'
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

@@ -255,6 +255,15 @@ func TestLargeAttribute(t *testing.T) {
 	h5pyCheck(t, f, `for o in f, f["a/b"]: assert (o.attrs["big"] == np.arange(10000.)).all()`)
 }
 
+func TestLargeAttributeInTheOldFormat(t *testing.T) {
+	f := closing(t, must(hdf5x.OpenReadWrite(h5pyFile(t, `f.attrs["a"] = 1`))))
+	for _, name := range []string{"a", "b"} {
+		wantError(t, f.SetAttr(name, make([]float64, 10000)), nil, "too large")
+	}
+	check(t, must(f.CreateGroup("new")).SetAttr("big", make([]float64, 10000)))
+	h5pyCheck(t, f, `assert dict(f.attrs) == {"a": 1} and f["new"].attrs["big"].size == 10000`)
+}
+
 func TestReplaceWithAnotherTypeOrShape(t *testing.T) {
 	f := newFile(t)
 	check(t, f.SetAttr("a~new", "the user's own"))

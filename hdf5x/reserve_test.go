@@ -112,6 +112,30 @@ func TestFileSizeLimitLosesNothing(t *testing.T) {
 	wantVersion(t, path, 1)
 }
 
+// Here the writes fail in spite of the reservation, inside libhdf5's close.
+func TestFailedCloseIsReportedAndReplacesNothing(t *testing.T) {
+	if path, ok := inSubprocess(); ok {
+		f := must(hdf5x.Create(path, hdf5x.Overwrite()))
+		check(t, must(f.CreateGroup("g")).SetAttr("v", make([]string, 1000)))
+		var limit syscall.Rlimit
+		check(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit))
+		check(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 100, Max: limit.Max}))
+		wantError(t, f.Close(), syscall.EFBIG, "file too large")
+		wantError(t, f.Close(), syscall.EFBIG, "file too large")
+		check(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit))
+		wantFileCount(t, path, 1)
+		versionedFile(t, path+".next", 2) // the library still works
+		wantVersion(t, path+".next", 2)
+		return
+	}
+	path := tempPath(t)
+	versionedFile(t, path, 1)
+	if out, err := subprocess(t, path).CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	wantVersion(t, path, 1)
+}
+
 func TestClosedFileKeepsNoSpareBlocks(t *testing.T) {
 	path := tempPath(t)
 	versionedFile(t, path, 1)

@@ -33,7 +33,7 @@ func TestWithIDHoldsOneReference(t *testing.T) {
 	var lent int64
 	mine := errors.New("mine")
 	if err := g.WithID(func(id int64) error {
-		lent = id
+		lent = id //handlecheck:ignore to count its references afterwards
 		wantReferences(t, id, 2)
 		return mine
 	}); !errors.Is(err, mine) {
@@ -117,7 +117,7 @@ func TestFailedAdoptionDropsTheReference(t *testing.T) {
 		_, err = f.Adopt(native(share))
 		refuse("another file's group", id, err, 2)
 		check(t, closed.Close())
-		_, err = closed.Adopt(native(share))
+		_, err = closed.Adopt(native(share)) //handlecheck:ignore it must be refused
 		refuse("a group into a closed file", id, err, 1)
 		return nil
 	}))

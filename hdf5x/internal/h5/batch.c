@@ -4,7 +4,7 @@ static hid_t note(batch_t *b, int step, hid_t result)
 {
 	if (result < 0 && !b->failed) {
 		b->failed = step;
-		b->errors = H5Eget_current_stack(); // the next call would clear it
+		sh_save_error();
 	}
 	return result;
 }
@@ -12,13 +12,6 @@ static hid_t note(batch_t *b, int step, hid_t result)
 // After a failure no more is done, but what is open is still released.
 #define CALL(step, call) (b->failed ? -1 : note(b, step, b->fault == (step) ? -1 : (call)))
 #define RELEASE(step, close, id) ((id) < 0 ? 0 : note(b, step, close(id) < 0 || b->fault == (step) ? -1 : 0))
-
-static int finish(batch_t *b, int result)
-{
-	if (b->failed)
-		H5Eset_current_stack(b->errors);
-	return result;
-}
 
 int attr_open(batch_t *b, hid_t object, const char *name, attr_t *a)
 {
@@ -28,7 +21,7 @@ int attr_open(batch_t *b, hid_t object, const char *name, attr_t *a)
 	a->space = CALL(3, H5Aget_space(a->id));
 	CALL(4, H5Tencode(a->type, a->encoded, &a->encoded_size));
 	a->rank = CALL(5, sh_extent(a->space, a->dims, &a->null));
-	return finish(b, 0);
+	return 0;
 }
 
 int attr_close(batch_t *b, hid_t id, hid_t type, hid_t space)
@@ -36,7 +29,7 @@ int attr_close(batch_t *b, hid_t id, hid_t type, hid_t space)
 	RELEASE(1, H5Sclose, space);
 	RELEASE(2, H5Tclose, type);
 	RELEASE(3, H5Aclose, id);
-	return finish(b, 0);
+	return 0;
 }
 
 // attr_put returns whether it has created the attribute.
@@ -47,7 +40,7 @@ int attr_put(batch_t *b, hid_t object, const char *name, hid_t type, hid_t space
 	if (data)
 		CALL(2, H5Awrite(attr, type, data));
 	RELEASE(3, H5Aclose, attr);
-	return finish(b, attr >= 0);
+	return attr >= 0;
 }
 
 // attr_number returns the size of the attribute if it has read one number, or else 0.
@@ -70,5 +63,5 @@ int attr_number(batch_t *b, hid_t object, const char *name, number_t *n)
 		CALL(4, H5Aread(attr, type, n->value));
 	RELEASE(5, H5Tclose, type);
 	RELEASE(6, H5Aclose, attr);
-	return finish(b, size);
+	return size;
 }

@@ -8,7 +8,6 @@
 typedef struct {
 	int fault;  // in: the step that must fail, or 0
 	int failed; // out: the first step that failed, or 0
-	hid_t errors;
 } batch_t;
 
 typedef struct {

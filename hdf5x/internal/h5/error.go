@@ -33,14 +33,15 @@ var ewalk = fault.Declare("H5Ewalk2", fault.Diagnostic)
 // addresses and times that help nobody.
 var systemError = regexp.MustCompile(`(?s)^([^:,]*).*errno = (\d+), error message`)
 
-var innermost C.sh_error_t
-
 // failure describes the call that has just failed on this thread.
 func failure(name string, injected error) error {
 	external := C.sh_refused_external != 0
 	C.sh_refused_external = 0
+	C.sh_save_error()
+	innermost := &C.sh_error
+	innermost.saved = 0
 	lookUp := ewalk.Point()
-	known := lookUp == nil && C.sh_take_error(&innermost) >= 0 && innermost.text[0] != 0
+	known := lookUp == nil && innermost.text[0] != 0
 	switch {
 	case injected != nil:
 		return &Error{name, injected.Error(), injected}

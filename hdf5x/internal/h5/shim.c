@@ -4,6 +4,7 @@
 #include "shim.h"
 
 sh_constants_t sh_constants;
+sh_error_t sh_error;
 int sh_refused_external;
 
 static herr_t refuse_external(const char *parent_file, const char *parent_group, const char *file,
@@ -83,12 +84,15 @@ static herr_t take_innermost(unsigned n, const H5E_error2_t *entry, void *data)
 	return 0;
 }
 
-herr_t sh_take_error(sh_error_t *e)
+// Unlike H5Eget_current_stack, this allocates nothing, so it works when memory has run out.
+void sh_save_error(void)
 {
-	e->text[0] = e->not_found = e->exists = e->not_hdf5 = 0;
-	herr_t status = H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, take_innermost, e);
+	if (sh_error.saved)
+		return;
+	sh_error.text[0] = sh_error.not_found = sh_error.exists = sh_error.not_hdf5 = 0;
+	sh_error.saved = 1;
+	H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, take_innermost, &sh_error);
 	H5Eclear2(H5E_DEFAULT);
-	return status;
 }
 
 static herr_t add_name(sh_names_t *names, int kind, const char *name)
@@ -170,12 +174,11 @@ int64_t sh_stored_size(hid_t object)
 		(H5Iget_type(object) == H5I_DATASET ? H5Dget_storage_size(object) : 0);
 }
 
-// close_quietly closes id after a failure, whose error stack it keeps.
+// close_quietly closes id after a failure, whose cause it keeps.
 static int close_quietly(hid_t id)
 {
-	hid_t errors = H5Eget_current_stack();
+	sh_save_error();
 	H5Idec_ref(id);
-	H5Eset_current_stack(errors);
 	return -1;
 }
 

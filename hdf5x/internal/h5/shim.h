@@ -26,8 +26,13 @@ void sh_silence(void);
 typedef struct {
 	char text[4096];
 	int not_found, exists, not_hdf5;
+	int saved;
 } sh_error_t;
-herr_t sh_take_error(sh_error_t *e);
+extern sh_error_t sh_error;
+
+// Copies the stack into sh_error, unless that holds an error already. C code
+// calls it before cleaning up, because every call clears the stack.
+void sh_save_error(void);
 
 // Names, each after a byte that gives its kind and before a NUL.
 typedef struct {
