@@ -18,6 +18,7 @@ import (
 type Dataset struct {
 	object
 	described atomic.Pointer[storage] // nil until first needed
+	created   bool                    // through this handle
 }
 
 // newDataset takes over o, and closes it if it fails.
@@ -63,7 +64,7 @@ func (d *Dataset) use(op string, f func(access) error) error {
 		a := access{d.described.Load(), id, d.file}
 		if a.storage == nil {
 			err := h5.Do(func(l h5.Lib) (err error) {
-				a.storage, err = d.file.describe(l, id)
+				a.storage, err = d.file.describe(l, id, d.created)
 				return err
 			})
 			if err != nil {

@@ -2,6 +2,7 @@ package hdf5x
 
 import (
 	"encoding/binary"
+	"fmt"
 	"iter"
 	"runtime"
 	"sync"
@@ -9,6 +10,7 @@ import (
 	"github.com/safehandle/safehandle/hdf5x/internal/codec"
 	"github.com/safehandle/safehandle/hdf5x/internal/convert"
 	"github.com/safehandle/safehandle/hdf5x/internal/grid"
+	"github.com/safehandle/safehandle/hdf5x/internal/h5"
 )
 
 // A chunkJob is one chunk on its way between the file and the user's slice.
@@ -89,6 +91,72 @@ func (a access) eachChunk(tiles iter.Seq[grid.Tile], count int, steps chunkSteps
 func (j *chunkJob) release() {
 	j.stored = nil // it may be part of the user's slice
 	chunkJobs.Put(j)
+}
+
+// readStored sets j.stored, to nothing if the chunk was never written.
+func (a access) readStored(j *chunkJob) error {
+	// The number of calls must not depend on what the pool held.
+	room := min(a.Filters.Bound(a.chunkBytes), 4<<20)
+	for {
+		buf := sized(&j.read, room)
+		err := h5.Do(func(l h5.Lib) (err error) {
+			room, j.skipped, err = l.DreadChunk(a.id, j.Origin, buf)
+			return err
+		})
+		switch {
+		case err != nil:
+			return err
+		case room <= len(buf):
+			j.stored = buf[:room]
+			return nil
+		case room > 2*a.Filters.Bound(a.chunkBytes)+4096:
+			return fmt.Errorf("at %v: %w: it claims to take %d bytes", j.Origin, codec.ErrDamaged, room)
+		}
+	}
+}
+
+func (a access) decodeChunk(j *chunkJob, chunk []byte) error {
+	if err := a.Filters.Decode(&j.scratch, chunk, j.stored, j.skipped); err != nil {
+		return fmt.Errorf("at %v: %w", j.Origin, err)
+	}
+	return nil
+}
+
+// covers reports whether a tile is all of its chunk, or all that lies before ends.
+func covers(t grid.Tile, chunk, ends []int) bool {
+	for d, n := range t.Count {
+		if n != chunk[d] && (t.Start[d] != t.Origin[d] || t.Start[d]+n != ends[d]) {
+			return false
+		}
+	}
+	return true
+}
+
+// decodes reports whether the chunks are filtered, in ways that we can undo.
+func (st *storage) decodes() bool { return st.plain && len(st.Filters) > 0 && st.Filters.CanDecode() }
+
+// verify decodes, once, each chunk that libhdf5 is to load for s. It would take
+// a chunk that inflates to too few bytes, and read on into other memory.
+func (a access) verify(s grid.Selection) error {
+	if a.ours || !a.decodes() {
+		return nil
+	}
+	j := chunkJobs.Get().(*chunkJob)
+	defer j.release()
+	for j.Tile = range s.Tiles(a.Chunk) {
+		if a.verified.get(j.Origin) != nil {
+			continue
+		}
+		err := a.readStored(j)
+		if err == nil && len(j.stored) > 0 {
+			err = a.decodeChunk(j, sized(&j.chunk, a.chunkBytes))
+		}
+		if err != nil {
+			return err
+		}
+		a.verified.put(j.Origin, []byte{})
+	}
+	return nil
 }
 
 // chunkCacheBytes is how much a chunkCache holds, unless one chunk is larger.

@@ -169,7 +169,7 @@ func (c *container) createDataset(op, path string, t *dtype.Type, o datasetOptio
 	if err != nil {
 		return nil, err
 	}
-	if write != nil {
+	if d.created = true; write != nil {
 		err = d.use(op, write)
 	}
 	if err == nil {

@@ -9,7 +9,6 @@ import (
 	"reflect"
 	"strings"
 
-	"github.com/safehandle/safehandle/hdf5x/internal/codec"
 	"github.com/safehandle/safehandle/hdf5x/internal/convert"
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
 	"github.com/safehandle/safehandle/hdf5x/internal/grid"
@@ -90,13 +89,16 @@ func (r *reader[T]) read(s grid.Selection) error {
 	if s.Len() == 0 {
 		return nil
 	}
-	if r.plain && len(r.Filters) > 0 && r.Filters.CanDecode() {
+	if r.decodes() {
 		cells := s.Cells(r.Chunk)
 		small := cells <= max(chunkCacheBytes/r.chunkBytes, 1)
 		// Slivers of chunks need a cache, and only that of libhdf5 sees writes.
 		sliver := grid.Product(cells, r.chunkBytes) <= h5.ChunkCacheSize && s.Len() < cells*r.chunkLen/4
 		if r.frozen || !sliver {
 			return r.readChunks(s, cells, small && r.frozen)
+		}
+		if err := r.verify(s); err != nil {
+			return err
 		}
 	}
 	j := chunkJobs.Get().(*chunkJob)
@@ -216,35 +218,6 @@ func (r *reader[T]) readChunks(s grid.Selection, cells int, keep bool) error {
 	})
 }
 
-// readStored sets j.stored, to nothing if the chunk was never written.
-func (r *reader[T]) readStored(j *chunkJob) error {
-	// How much is read at first must not depend on what the pool held.
-	room := min(r.Filters.Bound(r.chunkBytes), 4<<20)
-	for {
-		buf := sized(&j.read, room)
-		err := h5.Do(func(l h5.Lib) (err error) {
-			room, j.skipped, err = l.DreadChunk(r.id, j.Origin, buf)
-			return err
-		})
-		switch {
-		case err != nil:
-			return err
-		case room <= len(buf):
-			j.stored = buf[:room]
-			return nil
-		case room > 2*r.Filters.Bound(r.chunkBytes)+4096:
-			return fmt.Errorf("at %v: %w: it claims to take %d bytes", j.Origin, codec.ErrDamaged, room)
-		}
-	}
-}
-
-func (r *reader[T]) decodeChunk(j *chunkJob, chunk []byte) error {
-	if err := r.Filters.Decode(&j.scratch, chunk, j.stored, j.skipped); err != nil {
-		return fmt.Errorf("at %v: %w", j.Origin, err)
-	}
-	return nil
-}
-
 // place puts a tile's elements in dst. raw holds a cell of the given shape or,
 // if that is nil, the tile alone.
 func (r *reader[T]) place(j *chunkJob, raw []byte, shape []int) error {
@@ -289,14 +262,4 @@ func gather(dst, src []byte, size, step int) {
 			copy(dst[i:i+size], src[i*step:])
 		}
 	}
-}
-
-// covers reports whether a tile is all of its chunk, or all that lies before ends.
-func covers(t grid.Tile, chunk, ends []int) bool {
-	for d, n := range t.Count {
-		if n != chunk[d] && (t.Start[d] != t.Origin[d] || t.Start[d]+n != ends[d]) {
-			return false
-		}
-	}
-	return true
 }

@@ -71,6 +71,7 @@ for name, options, stored in [
 			d := openDataset(t, f, name)
 			wantError(t, errorOf(hdf5x.Read[byte](d, nil, nil)), nil, "at [128]: damaged chunk")
 			wantError(t, errorOf(hdf5x.Read[byte](d, []int{190}, []int{1})), nil, "at [128]: damaged chunk")
+			wantError(t, hdf5x.Write(d, []byte{1}, []int{190}, []int{1}), nil, "write")
 			wantEqual(t, must(hdf5x.Read[byte](d, []int{192}, nil)), bytes.Repeat([]byte{1}, 448))
 		}
 		check(t, f.Close())

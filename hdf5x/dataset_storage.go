@@ -26,11 +26,14 @@ type storage struct {
 	// plain says that we can code the chunks ourselves, given their filters.
 	plain   bool
 	decoded chunkCache
+	// verified lists the chunks found sound. All are, if the dataset is ours: new.
+	verified chunkCache
+	ours     bool
 }
 
 // describe finds out how a dataset of this file is stored.
-func (s *fileState) describe(l h5.Lib, id h5.ID) (_ *storage, err error) {
-	st := new(storage)
+func (s *fileState) describe(l h5.Lib, id h5.ID, ours bool) (_ *storage, err error) {
+	st := &storage{ours: ours}
 	if st.Creation, err = creationOf(l, id); err != nil {
 		return nil, err
 	}

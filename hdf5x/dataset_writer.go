@@ -98,6 +98,9 @@ func gatherRuns[T any](tile, whole []T, t grid.Tile, per int) {
 
 // writePiece has libhdf5 write a tile.
 func (w *writer[T]) writePiece(j *chunkJob) error {
+	if err := w.verify(j.Selection); err != nil {
+		return err
+	}
 	defer j.encoded.Release()
 	packed, err := w.pack(j)
 	if err != nil {
