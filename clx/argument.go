@@ -32,17 +32,14 @@ func Raw[T any](v T) RawArg { return RawArg{elementFor[T](), string(cl.BytesOf(&
 
 // An argument is a value as clSetKernelArg takes it. Equal ones have the same effect.
 type argument struct {
-	size   int
-	word   uint64 // the value, if it is an object or a scalar
-	large  string // the value otherwise
+	cl.Arg
 	serial uint64 // tells an object from an earlier one that had its ID
-	local  bool
 }
 
 var serials atomic.Uint64
 
 func objectArgument(o *object, serial uint64) argument {
-	return argument{size: 8, word: uint64(o.raw.ID), serial: serial}
+	return argument{cl.Arg{Size: 8, Word: uint64(o.raw.ID)}, serial}
 }
 
 // A bindable is a buffer, an image or a sampler.
@@ -71,7 +68,7 @@ func (k *Kernel) bind(args []any, values []argument, uses []use) ([]argument, []
 		case LocalArg:
 			v, err = a.value(p)
 			// Each block is aligned for the largest vector.
-			free -= int64(v.size) + int64(-v.size&127)
+			free -= int64(v.Size) + int64(-v.Size&127)
 		default:
 			v, err = p.value(arg)
 		}
@@ -133,7 +130,7 @@ func (a LocalArg) value(p *param) (argument, error) {
 	if !ok || a.n == 0 || size > math.MaxInt32 {
 		return argument{}, invalid("local memory cannot have %d elements of %v", a.n, a.elem.typ)
 	}
-	return argument{size: size, local: true}, a.elem.err
+	return argument{Arg: cl.Arg{Size: size, Local: true}}, a.elem.err
 }
 
 // value converts an argument that is passed by value.
@@ -146,7 +143,7 @@ func (p *param) value(arg any) (argument, error) {
 		if p.size != 0 && len(raw.bytes) != p.size {
 			return argument{}, invalid("want %d bytes, got %d", p.size, len(raw.bytes))
 		}
-		return argument{size: len(raw.bytes), large: raw.bytes}, raw.elem.err
+		return argument{Arg: cl.Arg{Size: len(raw.bytes), Large: raw.bytes}}, raw.elem.err
 	}
 	if p.scalar == reflect.Invalid {
 		return argument{}, p.refuse(t)
@@ -155,7 +152,7 @@ func (p *param) value(arg any) (argument, error) {
 		return p.vector(arg)
 	}
 	word, err := p.number(reflect.ValueOf(arg))
-	return argument{size: p.size, word: word}, err
+	return argument{Arg: cl.Arg{Size: p.size, Word: word}}, err
 }
 
 func (p *param) vector(arg any) (argument, error) {
@@ -165,7 +162,7 @@ func (p *param) vector(arg any) (argument, error) {
 	}
 	bytes := make([]byte, p.size)
 	cl.CopyValue(bytes, arg)
-	return argument{size: p.size, large: string(bytes)}, nil
+	return argument{Arg: cl.Arg{Size: p.size, Large: string(bytes)}}, nil
 }
 
 // number returns the bits of a scalar argument.

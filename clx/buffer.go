@@ -272,11 +272,11 @@ func (b *buffer) transfer(q *Queue, m mode, d cl.Direction, offset int, host []b
 	if len(host) == 0 {
 		return q.submit(m, []use{u}, nil, cl.Marker)
 	}
-	store, start := b.store, u.span.start
+	raw, start := b.raw, offset*b.elem.size
 	if stager := b.ctx.stager; m == blocking && stager.takes(host) {
-		return q.submit(m, []use{u}, host, func(o cl.Order) error { return stager.transfer(o, d, store, start, host) })
+		return q.submit(m, []use{u}, host, func(o cl.Order) error { return stager.transfer(o, d, raw, start, host) })
 	}
-	return q.submit(m, []use{u}, host, func(o cl.Order) error { return cl.Transfer(o, d, store, start, host) })
+	return q.submit(m, []use{u}, host, func(o cl.Order) error { return cl.Transfer(o, d, raw, start, host) })
 }
 
 // Copy enqueues a copy of src, which must have the same length, to b.
@@ -308,15 +308,15 @@ func (b *buffer) copy(q *Queue, m mode, offset int, src *buffer, srcOffset, n in
 	if err = cmp.Or(err, srcErr); err != nil {
 		return nil, err
 	}
-	dstStore, srcStore, dstSpan, srcSpan := b.store, src.store, to.span, from.span
+	dst, source, size := b.raw, src.raw, b.elem.size
 	if n == 0 {
 		return q.submit(m, []use{to, from}, nil, cl.Marker)
 	}
-	if dstSpan.overlaps(srcSpan) {
+	if to.span.overlaps(from.span) {
 		return nil, b.ctx.refuse([]use{to, from}, errOverlap)
 	}
 	return q.submit(m, []use{to, from}, nil, func(o cl.Order) error {
-		return cl.Copy(o, dstStore, dstSpan.start, srcStore, srcSpan.start, dstSpan.size)
+		return cl.Copy(o, dst, offset*size, source, srcOffset*size, n*size)
 	})
 }
 

@@ -128,6 +128,8 @@ func TestSubBuffers(t *testing.T) {
 	check(t, q.Run(kernel(c, "axpy"), clx.Global(4), 2, must(clx.BufferFrom(c, []float32{1, 2, 3, 4})), sub, 4))
 	wantSlice(t, read(q, whole)[2*step-1:][:6], 0, 3, 5, 7, 9, 0)
 	wantErr(t, whole.CopyAt(q, 2*step+1, sub, 0, 2), clx.ErrInvalid, "overlap")
+	check(t, sub.FillRect(q, clx.Size{Width: 1, Height: 2}, clx.Layout{Width: 2}, -1))
+	wantSlice(t, read(q, sub), -1, 5, -1, 9)
 	check(t, whole.Close())
 	wantErr(t, sub.Fill(q, 0), handle.ErrClosed)
 }

@@ -22,7 +22,8 @@ type Context struct {
 	service *Queue  // initializes memory, so that no user's queue is needed
 	stager  *stager // nil if transfers are not staged
 
-	callbacks atomic.Int32 // users' callbacks that are running inside a borrow
+	formats   [2][3]atomic.Pointer[[]Format] // by dimensions and Access, once known
+	callbacks atomic.Int32                   // users' callbacks that are running inside a borrow
 }
 
 // A ContextOption is an option for [Open].

@@ -2,6 +2,7 @@ package clx
 
 import (
 	"math"
+	"math/bits"
 	"reflect"
 	"sync"
 )
@@ -61,10 +62,11 @@ func (e *element) add(t reflect.Type, n int) {
 func product(factors ...int) (int, bool) {
 	p := 1
 	for _, f := range factors {
-		if f < 0 || f > 0 && p > math.MaxInt/f {
+		high, low := bits.Mul(uint(p), uint(f))
+		if f < 0 || high != 0 || low > math.MaxInt {
 			return 0, false
 		}
-		p *= f
+		p = int(low)
 	}
 	return p, true
 }

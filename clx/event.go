@@ -12,8 +12,9 @@ import (
 // An Event stands for an enqueued command. Closing it, or dropping it, does not
 // affect the command.
 type Event struct {
-	h   *handle.Owned[*task]
-	ctx *Context
+	h      *handle.Owned[*task]
+	ctx    *Context
+	waiter waiter
 }
 
 // newEvent makes the Event of t. It takes the reference out of adopted, unless that is nil.
@@ -25,7 +26,7 @@ func (c *Context) newEvent(t *task, adopted *cl.Object) (*Event, error) {
 		}
 		return t, nil
 	}, c.sched.unobserve, handle.Parent(c.h), handle.Name("clx.Event"))
-	return &Event{h, c}, err
+	return &Event{h: h, ctx: c}, err
 }
 
 // Close releases the event.
@@ -49,7 +50,7 @@ func (e *Event) wait(ctx context.Context) error {
 	if ended || err != nil {
 		return err
 	}
-	return inBackground(ctx, func() error { return e.whenSent(ctx, cl.WaitQuietly) })
+	return e.waiter.run(ctx, func() error { return e.whenSent(ctx, cl.WaitQuietly) })
 }
 
 // whenSent waits while the command is held, then lends its driver event to f.
@@ -160,36 +161,4 @@ func (u *UserEvent) set(cause error) error {
 		}
 		return err
 	})
-}
-
-func waitFor(ctx context.Context, done <-chan struct{}) error {
-	select {
-	case <-done:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-// waiters bounds the OS threads that abandoned waits keep in the driver.
-var waiters = make(chan struct{}, 512)
-
-// inBackground runs a wait that the driver cannot interrupt, until ctx is done.
-func inBackground(ctx context.Context, wait func() error) error {
-	select {
-	case waiters <- struct{}{}:
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	var err error
-	done := make(chan struct{})
-	go func() {
-		err = wait()
-		<-waiters
-		close(done)
-	}()
-	if cancelled := waitFor(ctx, done); cancelled != nil {
-		return cancelled
-	}
-	return err
 }

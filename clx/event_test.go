@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"runtime/pprof"
 	"slices"
 	"testing"
 	"time"
@@ -110,14 +111,20 @@ func TestWaitsGiveUpWithTheirContext(t *testing.T) {
 	c, q := open(t)
 	giveUp := func(wait func(context.Context) error) {
 		t.Helper()
-		ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Microsecond)
 		defer cancel()
 		wantErr(t, wait(ctx), context.DeadlineExceeded)
 	}
 	running := slow(c, q)
 	if !simulated(c) {
-		giveUp(running.Wait)
-		giveUp(q.Wait)
+		threads := pprof.Lookup("threadcreate").Count()
+		for range 20 {
+			giveUp(running.Wait)
+			giveUp(q.Wait)
+		}
+		if more := pprof.Lookup("threadcreate").Count() - threads; more > 10 {
+			t.Errorf("abandoned waits took %d threads", more)
+		}
 	}
 	gate := must(c.NewUserEvent())
 	held := must(q.After(gate.Event).Mark())

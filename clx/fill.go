@@ -36,7 +36,7 @@ func (b *buffer) fill(q *Queue, m mode, offset, n int, value []byte) (*Event, er
 	if n == 0 {
 		return q.submit(m, []use{u}, nil, cl.Marker)
 	}
-	f := planFill(b.store, u.span.start, u.span.size, value)
+	f := planFill(b.raw, offset*b.elem.size, u.span.size, value)
 	return q.submit(m, []use{u}, f.seed, f.enqueue)
 }
 
@@ -44,13 +44,13 @@ func (b *buffer) fill(q *Queue, m mode, offset, n int, value []byte) (*Event, er
 // patterns whose size is a small power of two. Any other value is written once,
 // as a seed, and then doubled by copying.
 type filling struct {
-	store         cl.Object
+	buffer        cl.Object
 	start, size   int
 	pattern, seed []byte // one of the two
 }
 
-func planFill(store cl.Object, start, size int, value []byte) filling {
-	f := filling{store: store, start: start, size: size}
+func planFill(buffer cl.Object, start, size int, value []byte) filling {
+	f := filling{buffer: buffer, start: start, size: size}
 	if bytes.Count(value, value[:1]) == len(value) {
 		value = value[:1]
 	}
@@ -66,11 +66,11 @@ func planFill(store cl.Object, start, size int, value []byte) filling {
 
 func (f filling) enqueue(o cl.Order) error {
 	if f.seed == nil {
-		return cl.Fill(o, f.store, f.start, f.size, f.pattern)
+		return cl.Fill(o, f.buffer, f.start, f.size, f.pattern)
 	}
-	steps := []step{func(o cl.Order) error { return cl.Transfer(o, cl.ToDevice, f.store, f.start, f.seed) }}
+	steps := []step{func(o cl.Order) error { return cl.Transfer(o, cl.ToDevice, f.buffer, f.start, f.seed) }}
 	for to, n := range doublings([3]int{f.start}, [3]int{len(f.seed)}, [3]int{f.size}) {
-		steps = append(steps, func(o cl.Order) error { return cl.Copy(o, f.store, to[0], f.store, f.start, n[0]) })
+		steps = append(steps, func(o cl.Order) error { return cl.Copy(o, f.buffer, to[0], f.buffer, f.start, n[0]) })
 	}
 	return inTurn(o, steps)
 }
@@ -80,13 +80,12 @@ func (b *buffer) fillRect(q *Queue, size Size, at Layout, value []byte) error {
 	if err != nil {
 		return err
 	}
-	store := b.store
-	f := planFill(store, r.grid.Offset(), r.region[0], value)
+	f := planFill(b.raw, r.grid.Offset(), r.region[0], value)
 	steps := []step{f.enqueue}
 	for origin, region := range doublings(r.grid.Origin, [3]int{r.region[0], 1, 1}, r.region) {
 		to := r.grid
 		to.Origin = origin
-		steps = append(steps, func(o cl.Order) error { return cl.CopyRect(o, store, to, store, r.grid, region) })
+		steps = append(steps, rectCopy(b, to, b, r.grid, region))
 	}
 	_, err = q.submit(detached, []use{u}, f.seed, func(o cl.Order) error { return inTurn(o, steps) })
 	return err
@@ -118,11 +117,16 @@ type step func(cl.Order) error
 
 // inTurn enqueues steps as one command: the first has the wait list, and the last the event.
 func inTurn(o cl.Order, steps []step) error {
-	for _, s := range steps[:len(steps)-1] {
-		if err := s(cl.Order{Queue: o.Queue, After: o.After}); err != nil {
+	return inTurnN(o, len(steps), func(o cl.Order, i int) error { return steps[i](o) })
+}
+
+// inTurnN is inTurn for n steps that one function makes.
+func inTurnN(o cl.Order, n int, enqueue func(o cl.Order, i int) error) error {
+	for i := range n - 1 {
+		if err := enqueue(cl.Order{Queue: o.Queue, After: o.After}, i); err != nil {
 			return err
 		}
 		o.After = nil
 	}
-	return steps[len(steps)-1](o)
+	return enqueue(o, n-1)
 }

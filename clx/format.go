@@ -4,8 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 
 	"github.com/safehandle/safehandle/clx/internal/cl"
+	"github.com/safehandle/safehandle/handle/fault"
 )
 
 // A Format is the layout of a pixel. [Context.ImageFormats] lists those that a
@@ -108,8 +110,13 @@ var imageKinds = map[int]uintptr{2: cl.MEM_OBJECT_IMAGE2D, 3: cl.MEM_OBJECT_IMAG
 
 // ImageFormats lists the formats that the device supports for images of 2 or 3
 // dimensions with the given access.
-func (c *Context) ImageFormats(dims int, access Access) (formats []Format, err error) {
-	err = orZero(c).h.Use(func(raw cl.Object) error {
+func (c *Context) ImageFormats(dims int, access Access) ([]Format, error) {
+	formats, err := orZero(c).imageFormats(dims, access)
+	return slices.Clone(formats), wrap("list", "image formats", err)
+}
+
+func (c *Context) imageFormats(dims int, access Access) (formats []Format, err error) {
+	err = c.h.Use(func(raw cl.Object) error {
 		flags, err := access.flags()
 		if err != nil {
 			return err
@@ -118,13 +125,25 @@ func (c *Context) ImageFormats(dims int, access Access) (formats []Format, err e
 		if !ok {
 			return invalid("an image has 2 or 3 dimensions, not %d", dims)
 		}
+		// Under faults, the calls that are made must not depend on earlier runs.
+		cache := &c.formats[dims-2][access]
+		if known := cache.Load(); known != nil && !fault.Armed() {
+			formats = *known
+			return nil
+		}
 		all, err := cl.ImageFormats(raw, flags, kind)
+		if err != nil {
+			return err
+		}
+		var known []Format
 		for _, f := range all {
 			if f := (Format{ChannelOrder(f.Order), ChannelType(f.Type)}); f.pixelSize() != 0 {
-				formats = append(formats, f)
+				known = append(known, f)
 			}
 		}
-		return err
+		cache.Store(&known)
+		formats = known
+		return nil
 	})
-	return formats, wrap("list", "image formats", err)
+	return formats, err
 }

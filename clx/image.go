@@ -53,9 +53,9 @@ func (m *picture) checkNew(c *Context, elem *element) (int, error) {
 	if err := m.format.holds(elem); err != nil {
 		return 0, err
 	}
-	formats, err := c.ImageFormats(m.dims(), m.access)
+	formats, err := c.imageFormats(m.dims(), m.access)
 	if err != nil {
-		return 0, errors.Unwrap(err)
+		return 0, err
 	}
 	if !slices.Contains(formats, m.format) {
 		return 0, fmt.Errorf("format %v: %w", m.format, errors.ErrUnsupported)
@@ -255,12 +255,13 @@ func (m *picture) copyBuffer(q *Queue, at Point, size Size, b *buffer, offset in
 	if err = cmp.Or(err, bufferErr); err != nil {
 		return err
 	}
-	raw, store, start, enqueue := m.raw, b.store, bufferUse.span.start, cl.CopyBufferToImage
+	// The whole buffer is named, because PoCL 3.1 crashes on a sub-buffer here.
+	raw, buffer, start, enqueue := m.raw, b.store, bufferUse.span.start, cl.CopyBufferToImage
 	if toBuffer {
 		enqueue = cl.CopyImageToBuffer
 	}
 	_, err = q.submit(detached, []use{imageUse, bufferUse}, nil, func(o cl.Order) error {
-		return enqueue(o, store, start, raw, at.triple(), size.triple())
+		return enqueue(o, buffer, start, raw, at.triple(), size.triple())
 	})
 	return err
 }

@@ -32,7 +32,8 @@ func TestRegionsOfAnImage(t *testing.T) {
 	c, q := open(t)
 	format, size, one := clx.Format{Order: clx.R, Type: clx.Int32}, clx.Size{Width: 3, Height: 2, Depth: 2}, clx.Size{Width: 1, Height: 2}
 	src, m := must(clx.ImageFrom(c, format, size, clx.ReadWrite, ramp(12))), must(clx.NewImage[int32](c, format, size, clx.ReadWrite))
-	b := must(clx.NewBuffer[int32](c, 3))
+	step := c.Device().Alignment / 4
+	b := must(must(clx.NewBuffer[int32](c, step+3)).Sub(step, 3))
 	check(t, errors.Join(
 		m.Copy(q, src),
 		m.WriteAt(q, clx.Point{X: 1}, one, []int32{-1, -2}),

@@ -176,7 +176,7 @@ type launcher struct {
 	kernel  cl.Object
 	current []argument // what the driver has, so that it is not told again
 	shared  bool       // other code has the kernel too, and may set arguments
-	word    uint64     // holds a value while the driver reads it
+	setter  cl.ArgSetter
 }
 
 func (l *launcher) launch(o cl.Order, values []argument, shape *cl.NDRange) error {
@@ -189,14 +189,7 @@ func (l *launcher) launch(o cl.Order, values []argument, shape *cl.NDRange) erro
 		if remember && *v == l.current[i] {
 			continue
 		}
-		var value []byte
-		if v.large != "" {
-			value = []byte(v.large)
-		} else if !v.local {
-			l.word = v.word
-			value = cl.BytesOf(&l.word)[:v.size] // all supported machines are little-endian
-		}
-		if err := cl.SetArg(l.kernel, i, v.size, value); err != nil {
+		if err := l.setter.Set(l.kernel, i, &v.Arg); err != nil {
 			l.current[i] = argument{}
 			return err
 		}

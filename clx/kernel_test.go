@@ -71,6 +71,8 @@ func TestLocalMemoryAndWorkGroups(t *testing.T) {
 	wantSlice(t, read(q, data), 0, 1, 2, 3, 17, 16, 15, 14)
 
 	d := c.Device()
+	check(t, q.Run(k, clx.Global(4), data, clx.Local[int32](int(d.LocalMemory)/4), add))
+	wantSlice(t, read(q, data)[:4], 13, 12, 11, 10)
 	for _, args := range [][]any{
 		{data, clx.Local[int32](int(d.LocalMemory)/4 + 1), add}, {data, clx.Local[int32](math.MaxInt), add},
 		{data, clx.Local[int32](0), add}, {data, clx.Local[float32](4), add}, {data, clx.LocalArg{}, add},

@@ -51,10 +51,10 @@ func (b *buffer) mapRange(q *Queue, offset, n int, access Access, f func([]byte)
 		defer mappings.remove(m)
 		var mapped []byte
 		if n > 0 {
-			if mapped, err = cl.Map(q.raw, b.store, flags, m.span.start, m.span.size); err != nil {
+			if mapped, err = cl.Map(q.raw, b.raw, flags, offset*b.elem.size, m.span.size); err != nil {
 				return err
 			}
-			defer func() { err = errors.Join(mappings.endTransfers(m), cl.Unmap(q.raw, b.store, mapped)) }()
+			defer func() { err = errors.Join(mappings.endTransfers(m), cl.Unmap(q.raw, b.raw, mapped)) }()
 			mappings.locate(m, mapped)
 		}
 		q.ctx.callback(func() { f(mapped) })

@@ -85,7 +85,7 @@ func (q *Queue) Wait(ctx context.Context) error {
 	return wrap("finish", "queue", q.borrow(func() error {
 		var refused error
 		if len(q.after) > 0 {
-			refused = q.schedule(&task{enqueue: cl.Marker}, nil)
+			refused = q.schedule(&task{lane: q.lane, enqueue: cl.Marker}, nil)
 		}
 		sched := q.ctx.sched
 		for t := sched.lastHeld(q.lane); t != nil; t = sched.lastHeld(q.lane) {
@@ -100,7 +100,7 @@ func (q *Queue) Wait(ctx context.Context) error {
 		if ctx.Done() == nil {
 			err = cl.Finish(q.raw)
 		} else {
-			err = inBackground(ctx, func() error { return q.h.Use(cl.Drain) })
+			err = q.lane.waiter.run(ctx, func() error { return q.h.Use(cl.Drain) })
 		}
 		if err != nil {
 			return err
@@ -150,11 +150,11 @@ func (q *Queue) isClear() bool { return len(q.after) == 0 && !q.lane.blocked.Loa
 
 // start schedules t, and makes its event if the mode calls for one.
 func (q *Queue) start(m mode, t *task, uses []use) (*Event, error) {
+	t.lane = q.lane
 	mappings.noteTransfer(t, q.ctx.sched)
 	if m != async {
 		return nil, q.schedule(t, uses)
 	}
-	t.lane = q.lane
 	e, err := q.ctx.newEvent(t, nil)
 	if err != nil {
 		return nil, err
@@ -167,9 +167,6 @@ func (q *Queue) start(m mode, t *task, uses []use) (*Event, error) {
 
 // schedule hands t to the scheduler, with q's wait list.
 func (q *Queue) schedule(t *task, uses []use) error {
-	if t.lane == nil {
-		t.lane = q.lane
-	}
 	if len(q.after) == 0 {
 		return q.ctx.sched.add(t, nil, uses)
 	}
@@ -190,7 +187,7 @@ func (q *Queue) awaitTurn() error {
 	if q.isClear() {
 		return nil
 	}
-	t := &task{enqueue: cl.Marker, awaited: true}
+	t := &task{lane: q.lane, enqueue: cl.Marker, awaited: true}
 	if err := q.schedule(t, nil); err != nil || t.settled == nil {
 		return err
 	}

@@ -56,7 +56,7 @@ func (l Layout) place(size Size, length, elemSize int) (rect, error) {
 	return rect{}, invalid("a rectangle of size %+v with layout %+v does not fit in %d elements", size, l, length)
 }
 
-// rect places a rectangle in the buffer's store.
+// rect places a rectangle in the buffer.
 func (b *buffer) rect(size Size, l Layout, write bool) (rect, use, error) {
 	if b.h == nil {
 		return rect{}, use{}, handle.ErrClosed
@@ -65,7 +65,6 @@ func (b *buffer) rect(size Size, l Layout, write bool) (rect, use, error) {
 	if err != nil {
 		return rect{}, use{}, err
 	}
-	r.grid.Origin[0] += b.base
 	u, err := b.use(r.offset, r.len, write)
 	return r, u, err
 }
@@ -105,9 +104,9 @@ func (b *buffer) transferRect(q *Queue, m mode, d cl.Direction, size Size, inBuf
 	if err != nil {
 		return nil, err
 	}
-	store := b.store
+	raw := b.raw
 	return q.submit(m, []use{u}, host, func(o cl.Order) error {
-		return cl.TransferRect(o, d, store, r.grid, host, h.grid, r.region)
+		return cl.TransferRect(o, d, raw, r.grid, host, h.grid, r.region)
 	})
 }
 
@@ -118,8 +117,7 @@ func (b *Buffer[T]) CopyRect(q *Queue, size Size, to Layout, src *Buffer[T], fro
 }
 
 func (b *buffer) copyRect(q *Queue, size Size, to Layout, src *buffer, from Layout) error {
-	dstStore, srcStore := b.store, src.store
-	shared := dstStore == srcStore
+	shared := b.store == src.store
 	if shared && to.Height == 0 && from.Height == 0 && max(to.Origin.Z, from.Origin.Z, size.Depth-1) == 0 {
 		to.Height = max(to.Origin.Y, from.Origin.Y) + size.Height // in one slice, it makes no difference
 		from.Height = to.Height
@@ -136,10 +134,25 @@ func (b *buffer) copyRect(q *Queue, size Size, to Layout, src *buffer, from Layo
 	if dstUse.span.overlaps(srcUse.span) && (b.base != src.base || boxesOverlap(to.Origin, from.Origin, size)) {
 		return b.ctx.refuse(uses, errOverlap)
 	}
-	_, err = q.submit(detached, uses, nil, func(o cl.Order) error {
-		return cl.CopyRect(o, dstStore, d.grid, srcStore, s.grid, d.region)
-	})
+	_, err = q.submit(detached, uses, nil, rectCopy(b, d.grid, src, s.grid, d.region))
 	return err
+}
+
+// rectCopy names the whole buffers, because PoCL 3.1 crashes on a sub-buffer here.
+func rectCopy(dst *buffer, to cl.Grid, src *buffer, from cl.Grid, region [3]int) step {
+	to.Origin[0] += dst.base
+	from.Origin[0] += src.base
+	dstStore, srcStore := dst.store, src.store
+	if dstStore != srcStore || dst.base == 0 && src.base == 0 {
+		return func(o cl.Order) error { return cl.CopyRect(o, dstStore, to, srcStore, from, region) }
+	}
+	// Drivers see overlaps that are not there in a grid that starts mid-row, so go by rows.
+	return func(o cl.Order) error {
+		return inTurnN(o, region[1]*region[2], func(o cl.Order, i int) error {
+			row := i%region[1]*to.RowPitch + i/region[1]*to.SlicePitch
+			return cl.Copy(o, dstStore, to.Offset()+row, srcStore, from.Offset()+row, region[0])
+		})
+	}
 }
 
 func boxesOverlap(a, b Point, size Size) bool {

@@ -34,6 +34,7 @@ type lane struct {
 	transfers []*transfer // in flight, oldest first
 	failure   error       // why a command was lost, until Finish reports it
 	blocked   atomic.Bool // there is a held task or a failure; read without the lock
+	waiter    waiter
 }
 
 // A transfer keeps host memory pinned until its command has ended.

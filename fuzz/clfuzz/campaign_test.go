@@ -35,9 +35,9 @@ func campaign() fuzz.Machine[*world] {
 			fuzz.Op(11, "finish", finish, checkFinish),
 			plain[write](12, "write"), plain[read](13, "read"), plain[fill](14, "fill"), plain[copyRange](15, "copy"),
 			plain[increment](16, "map and increment"), plain[launch](17, "launch"), plain[bufferBox](18, "rectangle"),
-			plain[imageBox](19, "image region"), plain[imageToBuffer](20, "image to buffer"),
+			plain[imageBox](19, "image region"), plain[imageCopy](20, "copy between image and buffer"),
 			waiting[mark](21, "mark after"), waiting[write](22, "write after"), waiting[read](23, "read after"),
-			waiting[launch](24, "launch after"),
+			waiting[launch](24, "launch after"), plain[copyBox](25, "copy rectangle"),
 		},
 	}
 }

@@ -370,6 +370,40 @@ func (a bufferBox) plan() plan {
 	return p
 }
 
+type copyBox struct {
+	Queue    fuzz.Ref[*queue]
+	To, From fuzz.Ref[*buffer]
+	Box      box
+	X, Y     uint8
+}
+
+func (a copyBox) plan() plan {
+	dst, src, grid := a.To.Value, a.From.Value, clx.Size{Width: 6, Height: 4, Depth: 2}
+	at, size, targets, _ := a.Box.in(grid)
+	from := clx.Point{X: int(a.X) % (max(grid.Width-size.Width, 0) + 1), Y: int(a.Y) % (max(grid.Height-size.Height, 0) + 1)}
+	shift := from.X + from.Y*grid.Width - targets[0]
+	last := slices.Max(targets)
+	p := plan{queue: a.Queue.Value, memory: []*memory{&dst.memory, &src.memory}}
+	p.invalid = at.X+size.Width > grid.Width || at.Y+size.Height > grid.Height || last >= len(dst.cells) || last+shift >= len(src.cells)
+	if dst.store == src.store {
+		// Between different sub-buffers, clx refuses rectangles that merely interleave.
+		distance := src.base + shift - dst.base
+		p.invalid = p.invalid || slices.ContainsFunc(targets, func(i int) bool { return slices.Contains(targets, i+distance) }) ||
+			dst.base != src.base && max(distance, -distance) <= last-targets[0]
+	}
+	layout := func(origin clx.Point) clx.Layout {
+		return clx.Layout{Origin: origin, Width: grid.Width, Height: grid.Height}
+	}
+	p.do = either(false, func(q *clx.Queue) error { return dst.CopyRect(q, size, layout(at), src.Buffer, layout(from)) }, nil)
+	to, source := dst.cells, src.cells
+	p.apply = func() {
+		for _, i := range targets {
+			to[i] = source[i+shift]
+		}
+	}
+	return p
+}
+
 type imageBox struct {
 	Image fuzz.Ref[*picture]
 	Do    boxCommand
@@ -386,22 +420,31 @@ func (a imageBox) plan() plan {
 	return p
 }
 
-type imageToBuffer struct {
-	To   target
-	From fuzz.Ref[*picture]
-	Box  box
+type imageCopy struct {
+	Buffer  target
+	Image   fuzz.Ref[*picture]
+	Box     box
+	ToImage bool
 }
 
-func (a imageToBuffer) plan() plan {
-	p, offset, _, _ := a.To.start()
-	b, m := a.To.Buffer.Value, a.From.Value
+func (a imageCopy) plan() plan {
+	p, offset, _, _ := a.Buffer.start()
+	b, m := a.Buffer.Buffer.Value, a.Image.Value
 	at, size, indices, invalid := a.Box.in(m.Size())
-	dst, src := b.cells[offset:], m.cells
-	p.memory, p.invalid = append(p.memory, &m.memory), invalid || len(indices) > len(dst)
-	p.do = either(false, func(q *clx.Queue) error { return m.CopyToBuffer(q, at, size, b.Buffer, offset) }, nil)
+	packed, pixels, toImage, enqueue := b.cells[offset:], m.cells, a.ToImage, m.CopyToBuffer
+	p.memory, p.invalid = append(p.memory, &m.memory), invalid || len(indices) > len(packed)
+	if toImage {
+		slices.Reverse(p.memory)
+		enqueue = m.CopyFromBuffer
+	}
+	p.do = either(false, func(q *clx.Queue) error { return enqueue(q, at, size, b.Buffer, offset) }, nil)
 	p.apply = func() {
 		for i, at := range indices {
-			dst[i] = src[at]
+			if toImage {
+				pixels[at] = packed[i]
+			} else {
+				packed[i] = pixels[at]
+			}
 		}
 	}
 	return p

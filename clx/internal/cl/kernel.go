@@ -36,10 +36,34 @@ func QueryWorkGroup(kernel Object, device uintptr) *Query {
 	return query(getWorkGroupInfo, kernel.ID, device)
 }
 
-// SetArg sets an argument to value or, if that is empty, to size bytes of local
-// memory. It is not thread-safe, and does not retain an object.
-func SetArg(kernel Object, index, size int, value []byte) error {
-	return setKernelArg.with(kernel.ID, uintptr(index), uintptr(size)).in(value).status()
+// An Arg is a kernel's argument.
+type Arg struct {
+	Size  int
+	Word  uint64 // the value, if it is an object or a scalar
+	Large string // the value otherwise
+	Local bool   // it has no value, and is Size bytes of local memory
+}
+
+// An ArgSetter sets arguments, one at a time. It has a call of its own, since a
+// launch would feel the cost of the pool. The zero value is ready to use.
+type ArgSetter struct {
+	call call
+	word uint64
+}
+
+// Set sets an argument. It is not thread-safe for the kernel, and does not retain an object.
+func (s *ArgSetter) Set(kernel Object, index int, arg *Arg) error {
+	var value []byte
+	if arg.Large != "" {
+		value = []byte(arg.Large)
+	} else if !arg.Local {
+		s.word = arg.Word
+		value = BytesOf(&s.word) // the low bytes come first on all supported machines
+	}
+	c := &s.call
+	c.function, c.args, c.inputs = setKernelArg, c.args[:0], c.inputs[:0]
+	code, err := c.word(kernel.ID, uintptr(index), uintptr(arg.Size)).in(value).invoke()
+	return c.check(int32(code), err)
 }
 
 // An NDRange is the shape of a launch. A zero Local leaves the choice to the driver.
