@@ -1,0 +1,296 @@
+package hdf5fuzz_test
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/safehandle/safehandle/fuzz"
+	"github.com/safehandle/safehandle/fuzz/hdf5fuzz"
+	"github.com/safehandle/safehandle/handle/fault"
+	"github.com/safehandle/safehandle/hdf5x"
+)
+
+func TestCampaign(t *testing.T) { campaign(t.TempDir()).Test(t) }
+
+func FuzzCampaign(f *testing.F) { campaign(f.TempDir()).Fuzz(f) }
+
+// campaign runs sequences on files in memory and in dir, and compares them with a model.
+func campaign(dir string) fuzz.Machine[*world] {
+	return fuzz.Machine[*world]{
+		New: func(pool *fuzz.Pool) (*world, error) {
+			w := &world{pool: pool, dir: dir}
+			return w, errorOf(createFile(w, createArgs{}))
+		},
+		Ops: []fuzz.Operation[*world]{
+			change(1, "CreateGroup", createGroup),
+			change(2, "SetAttr", setAttr),
+			change(3, "WriteDataset", writeDataset),
+			change(4, "OpenObject", openObject),
+			fuzz.Op(5, "reopen", reopen, checkReopened),
+			change(6, "DeleteAttr", deleteAttr),
+			change(7, "CreateLink", createLink),
+			change(8, "Delete", deleteLink),
+			change(9, "Move", move),
+			change(10, "Copy", copyObject),
+			change(11, "Write", write),
+			change(12, "Append", appendRows),
+			change(13, "Resize", resize),
+			fuzz.Op(14, "Read", read, checkRead),
+			fuzz.Op(15, "read all", readAll, checkReadAll),
+			fuzz.Op(16, "Flush", flush, checkFlush),
+			fuzz.Op(17, "Create", createFile, nil),
+			fuzz.Op(18, "set ten attributes", setMany, checkSetMany),
+		},
+		End:     (*world).end,
+		Options: []fuzz.Option{hdf5fuzz.Ledger(), fuzz.StrictReleases()},
+	}
+}
+
+type world struct {
+	pool   *fuzz.Pool
+	dir    string
+	onDisk []*fileModel
+}
+
+// A fileModel is what an open file, or one on disk, should hold.
+type fileModel struct {
+	root     *node
+	path     string // empty in memory
+	item     *fuzz.Item
+	readOnly bool
+	// unknown says that a clean-up has failed too, so that the contents are not defined.
+	unknown bool
+	// saved says that Close has returned nil, and the file has not been opened since.
+	saved bool
+}
+
+// An object is what the pool holds: an open object with its model.
+type object struct {
+	hdf5x.Object
+	file *fileModel
+	node *node
+}
+
+type (
+	anyObject interface {
+		Close() error
+		self() *object
+	}
+	anyGroup interface {
+		anyObject
+		container() hdf5x.Container
+	}
+	group   struct{ *object }
+	dataset struct{ *object }
+	file    struct {
+		group
+		closed *bool
+	}
+)
+
+func (o *object) self() *object            { return o }
+func (o *object) place() place             { return place{o.file.root, o.node} }
+func (g group) container() hdf5x.Container { return g.Object.(hdf5x.Container) }
+func (d dataset) real() *hdf5x.Dataset     { return d.Object.(*hdf5x.Dataset) }
+func (f file) real() *hdf5x.File           { return f.Object.(*hdf5x.File) }
+
+func (f file) Close() error {
+	err := f.Object.Close()
+	if !*f.closed {
+		*f.closed, f.file.saved = true, err == nil
+	}
+	return err
+}
+
+func (w *world) addFile(f *hdf5x.File, m *fileModel) *object {
+	o := &object{f, m, m.root}
+	m.item, m.saved = w.pool.Add(file{group{o}, new(false)}), false
+	return o
+}
+
+// addObject puts o, which was opened through from, in the pool.
+func (w *world) addObject(o hdf5x.Object, from *object, n *node) {
+	if _, ok := o.(*hdf5x.Dataset); ok {
+		w.pool.Add(dataset{&object{o, from.file, n}}, from.file.item)
+	} else {
+		w.pool.Add(group{&object{o, from.file, n}}, from.file.item)
+	}
+}
+
+// end opens each file that was saved on disk once more.
+func (w *world) end() (err error) {
+	for _, m := range w.onDisk {
+		if m.saved {
+			err = errors.Join(err, using(hdf5x.Open(m.path))(func(f *hdf5x.File) error {
+				return (&object{f, m, m.root}).compare()
+			}))
+		}
+		err = errors.Join(err, os.RemoveAll(m.path))
+	}
+	return err
+}
+
+func (o *object) compare() error {
+	if o.file.unknown {
+		return nil
+	}
+	got, err := dumpObject(o.Object)
+	if err != nil {
+		return fmt.Errorf("reading back: %w", err)
+	}
+	return o.compareDump(got)
+}
+
+func (o *object) compareDump(got string) error {
+	if want := o.place().dump(); got != want {
+		return fmt.Errorf("the file holds\n\t%.2000s\nand the model\n\t%.2000s", got, want)
+	}
+	return nil
+}
+
+// An edit is one operation, on the file and on the model.
+type edit struct {
+	on    *object
+	real  func() error // nil if the operation does not apply
+	model func() error // makes the same change, or refuses and makes none
+	reads bool         // it works on a read-only file
+	// partly, if set, takes into the model what a failed operation may have done.
+	partly func() error
+}
+
+// change makes an operation out of an edit. It must fail exactly when the model
+// refuses. After a single fault, the file is as it was or as it was to become.
+func change[A any](code byte, name string, plan func(*world, A) edit) fuzz.Operation[*world] {
+	return fuzz.Op(code, name, func(w *world, args A) (edit, error) {
+		e := plan(w, args)
+		if e.real == nil || e.on.file.unknown {
+			return e, fuzz.ErrSkip
+		}
+		return e, e.real()
+	}, func(_ *world, _ A, r fuzz.Result[edit]) error { return r.Value.check(r.Err, r.Faulted, r.Closed) })
+}
+
+func (e edit) check(err error, faulted, closed bool) error {
+	model := e.model
+	if e.on.file.readOnly && !e.reads {
+		model = func() error { return errRefused }
+	}
+	switch {
+	case closed && err == nil:
+		return errors.New("use after close succeeded")
+	case closed:
+		return nil // it may be refused for its arguments first
+	case !faulted || err == nil:
+		if refusal := model(); (refusal == nil) != (err == nil) {
+			return fmt.Errorf("got the error %v; the model gives %v", err, refusal) //nolint:errorlint // either may be nil
+		} else if err == nil {
+			return nil
+		}
+		return e.on.compare()
+	case e.on.compare() == nil:
+		return nil
+	case e.partly != nil:
+		return e.partly()
+	}
+	_ = model() // a refusal leaves the mismatch for compare to report
+	mismatch := e.on.compare()
+	if mismatch != nil && strings.Count(err.Error(), fault.ErrInjected.Error()) > 1 {
+		e.on.file.unknown = true
+		return nil
+	}
+	return mismatch
+}
+
+type createArgs struct{ OnDisk bool }
+
+func createFile(w *world, a createArgs) (_ fuzz.None, err error) {
+	m := &fileModel{root: newGroup()}
+	var f *hdf5x.File
+	if a.OnDisk {
+		m.path = filepath.Join(w.dir, fmt.Sprint(len(w.onDisk), ".h5"))
+		w.onDisk = append(w.onDisk, m)
+		f, err = hdf5x.Create(m.path)
+	} else {
+		f, err = hdf5x.CreateInMemory()
+	}
+	if err == nil {
+		w.addFile(f, m)
+	}
+	return fuzz.None{}, err
+}
+
+type reopenArgs struct {
+	File     fuzz.Ref[file]
+	ReadOnly bool
+}
+
+// reopen closes a file on disk and opens it again, or opens a copy of one in memory.
+func reopen(w *world, a reopenArgs) (*object, error) {
+	m, open := a.File.Value.file, hdf5x.OpenReadWrite
+	if m.path == "" {
+		image, err := a.File.Value.real().Bytes()
+		if err != nil {
+			return nil, err
+		}
+		f, err := hdf5x.OpenBytes(image)
+		if err != nil {
+			return nil, err
+		}
+		return w.addFile(f, &fileModel{root: m.root.clone(map[*node]*node{}), unknown: m.unknown}), nil
+	}
+	if m.item != a.File.Item || !a.File.Open() && !m.saved {
+		return nil, fuzz.ErrSkip
+	}
+	if err := w.pool.Close(a.File.Item); err != nil {
+		return nil, err
+	}
+	if a.ReadOnly {
+		open = hdf5x.Open
+	}
+	f, err := open(m.path)
+	if err != nil {
+		return nil, err
+	}
+	m.readOnly = a.ReadOnly
+	return w.addFile(f, m), nil
+}
+
+func checkReopened(_ *world, a reopenArgs, r fuzz.Result[*object]) error {
+	r.Closed = r.Closed && a.File.Value.file.path == ""
+	if err := verifySticky(r); err != nil || r.Err != nil {
+		return err
+	}
+	return r.Value.compare()
+}
+
+// verifySticky is Verify for a call that also reports an earlier loss of data.
+func verifySticky[R any](r fuzz.Result[R]) error {
+	r.Faulted = r.Faulted || errors.Is(r.Err, fault.ErrInjected)
+	return r.Verify()
+}
+
+type flushArgs struct{ File fuzz.Ref[file] }
+
+func flush(_ *world, a flushArgs) (fuzz.None, error) { return fuzz.None{}, a.File.Value.real().Flush() }
+
+func checkFlush(_ *world, _ flushArgs, r fuzz.Result[fuzz.None]) error { return verifySticky(r) }
+
+type objectArgs struct{ Object fuzz.Ref[anyObject] }
+
+func readAll(_ *world, a objectArgs) (string, error) {
+	if a.Object.Value.self().file.unknown {
+		return "", fuzz.ErrSkip
+	}
+	return dumpObject(a.Object.Value.self().Object)
+}
+
+func checkReadAll(_ *world, a objectArgs, r fuzz.Result[string]) error {
+	if err := r.Verify(); err != nil || r.Err != nil {
+		return err
+	}
+	return a.Object.Value.self().compareDump(r.Value)
+}
