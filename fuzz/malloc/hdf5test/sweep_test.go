@@ -29,17 +29,25 @@ func sweep(t *testing.T, scenario func() error, opts ...malloc.Option) {
 		}
 		opts = append(opts, malloc.Onward())
 	}
-	malloc.Sweep(t, scenario, append(opts, malloc.Ledgers(hdf5fuzz.Ledger()), malloc.Tolerate(keptByFailedClose))...)
+	malloc.Sweep(t, scenario, append(opts, malloc.Ledgers(hdf5fuzz.Ledger()), malloc.Tolerate(keptByLibrary))...)
 }
 
-var failedClose = regexp.MustCompile(`H5[A-Z]close: `)
+var (
+	closeCall = regexp.MustCompile(`\bH5[A-Z]close\b`)
+	openCall  = regexp.MustCompile(`\bH5F(open|create): `)
+	oneFile   = regexp.MustCompile(`holds: file "[^"]*"$`)
+)
 
-// keptByFailedClose accepts an id that libhdf5 keeps because its own close
-// failed. Closing it again can crash, so reporting is all that hdf5x can do.
-func keptByFailedClose(run malloc.Run) bool {
+// keptByLibrary accepts the ids about which hdf5x can do nothing but return an
+// error: one whose close has failed, since closing it again can crash, and one
+// that HDF5 1.14 registers for a file and does not return when the open fails.
+func keptByLibrary(run malloc.Run) bool {
 	ownMemory := slices.ContainsFunc(run.Blocks, func(b malloc.Blocks) bool { return !b.Origin.ThirdParty() })
 	onlyIDs := strings.HasPrefix(run.Held, "native ledger") // handles would come first
-	return run.Outcome == malloc.Leak && onlyIDs && !ownMemory && failedClose.MatchString(run.Err)
+	if run.Outcome != malloc.Leak || !onlyIDs || ownMemory || run.Err == "" {
+		return false
+	}
+	return closeCall.MatchString(fmt.Sprint(run.Err, run.FaultStack)) || openCall.MatchString(run.Err) && oneFile.MatchString(run.Held)
 }
 
 // withFile calls use on a file that was just opened, and closes it.
