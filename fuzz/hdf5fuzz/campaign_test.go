@@ -23,7 +23,7 @@ func campaign(dir string) fuzz.Machine[*world] {
 	return fuzz.Machine[*world]{
 		New: func(pool *fuzz.Pool) (*world, error) {
 			w := &world{pool: pool, dir: dir}
-			return w, errorOf(createFile(w, createArgs{}))
+			return w, w.keepBusy()
 		},
 		Ops: []fuzz.Operation[*world]{
 			change(1, "CreateGroup", createGroup),
@@ -45,6 +45,7 @@ func campaign(dir string) fuzz.Machine[*world] {
 			fuzz.Op(17, "Create", createFile, nil),
 			fuzz.Op(18, "set ten attributes", setMany, checkSetMany),
 		},
+		Check:   (*world).keepBusy,
 		End:     (*world).end,
 		Options: []fuzz.Option{hdf5fuzz.Ledger(), fuzz.StrictReleases()},
 	}
@@ -54,6 +55,22 @@ type world struct {
 	pool   *fuzz.Pool
 	dir    string
 	onDisk []*fileModel
+	newest *fileModel
+}
+
+// keepBusy replaces the newest file once it is gone, with a dataset in it.
+// Otherwise most steps of a long sequence would be uses after close.
+func (w *world) keepBusy() error {
+	if m := w.newest; m != nil && m.item.Open() && !m.item.Forgotten() && !m.unknown {
+		return nil
+	}
+	f, err := hdf5x.CreateInMemory()
+	if err != nil {
+		return err
+	}
+	root := group{w.addFile(f, &fileModel{root: newGroup()})}
+	e := writeDataset(w, datasetArgs{At: pathArgs{In: fuzz.Ref[anyGroup]{Value: root}, Path: 2}, Rows: 3, Columns: 2, Deflate: true})
+	return errors.Join(e.real(), e.model())
 }
 
 // A fileModel is what an open file, or one on disk, should hold.
@@ -108,6 +125,7 @@ func (f file) Close() error {
 
 func (w *world) addFile(f *hdf5x.File, m *fileModel) *object {
 	o := &object{f, m, m.root}
+	w.newest = m
 	m.item, m.saved = w.pool.Add(file{group{o}, new(false)}), false
 	return o
 }
@@ -187,8 +205,8 @@ func (e edit) check(err error, faulted, closed bool) error {
 	case !faulted || err == nil:
 		if refusal := model(); (refusal == nil) != (err == nil) {
 			return fmt.Errorf("got the error %v; the model gives %v", err, refusal) //nolint:errorlint // either may be nil
-		} else if err == nil {
-			return nil
+		} else if err == nil && e.on.node.table == nil {
+			return nil // reading a whole tree after each step would be slow
 		}
 		return e.on.compare()
 	case e.on.compare() == nil:

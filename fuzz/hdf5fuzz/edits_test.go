@@ -58,8 +58,8 @@ func setMany(w *world, a setAttrArgs) (tried []edit, err error) {
 func checkSetMany(_ *world, _ setAttrArgs, r fuzz.Result[[]edit]) error {
 	last := len(r.Value) - 1
 	for _, e := range r.Value[:last] {
-		if err := e.check(nil, false, r.Closed); err != nil {
-			return err
+		if e.model() != nil || r.Closed || e.on.file.readOnly {
+			return errors.New("SetAttr succeeded, and should not have")
 		}
 	}
 	return r.Value[last].check(r.Err, r.Faulted, r.Closed)
