@@ -9,7 +9,9 @@ import (
 	"weak"
 
 	"github.com/safehandle/safehandle/clx"
+	"github.com/safehandle/safehandle/fuzz"
 	"github.com/safehandle/safehandle/handle"
+	"github.com/safehandle/safehandle/handle/fault"
 )
 
 func TestNewBufferIsZeroForEveryQueue(t *testing.T) {
@@ -167,6 +169,15 @@ func TestStagedTransfers(t *testing.T) {
 			got := make([]int32, n)
 			check(t, b.ReadAt(q, 1, got))
 			wantSlice(t, got, want[1:n+1]...)
+		}
+
+		// Only a staged transfer waits for events.
+		b := must(clx.NewBuffer[byte](c, threshold))
+		for n, want := range map[int]bool{threshold - 1: false, threshold: true} {
+			report := must(fuzz.RunSweep(func() error { return b.WriteAt(q, 0, make([]byte, n)) }))
+			if slices.ContainsFunc(report.Sites, func(s fault.Site) bool { return s.Name == "clWaitForEvents" }) != want {
+				t.Errorf("%d bytes, with a threshold of %d, made the calls %v", n, threshold, report.Sites)
+			}
 		}
 	}
 }

@@ -99,12 +99,15 @@ func TestClosingFailsWhatWaitsForAnUnsetEvent(t *testing.T) {
 	}
 }
 
-func TestClosingAQueueDropsHeldCommands(t *testing.T) {
-	c, q := open(t)
-	gate := must(c.NewUserEvent())
-	e := must(q.After(gate.Event).Mark())
-	check(t, errors.Join(q.Close(), gate.Complete()))
-	wantErr(t, e.Wait(t.Context()), handle.ErrClosed)
+func TestHeldCommandsOutliveTheirQueue(t *testing.T) {
+	c, q := openForgetful(t)
+	b, gate, got := must(clx.BufferFrom(c, ramp(4))), must(c.NewUserEvent()), make([]int32, 4)
+	filled := must(b.FillAsync(q.After(gate.Event), 0, 1, 9))
+	e := must(b.ReadAsync(must(c.NewQueue()).After(filled), 0, got))
+	check(t, q.Close())
+	handle.Collect() // takes the other queue
+	check(t, errors.Join(gate.Complete(), e.Wait(t.Context())))
+	wantSlice(t, got, 9, 1, 2, 3)
 }
 
 func TestWaitsGiveUpWithTheirContext(t *testing.T) {

@@ -50,12 +50,13 @@ func (c *Context) ownQueue(create func() (cl.Object, error)) (*Queue, error) {
 			l = sched.addLane(raw)
 		}
 		return raw, err
-	}, func(cl.Object) error { return sched.removeLane(l) }, handle.Option{})
+	}, func(cl.Object) error { return sched.closeLane(l) }, handle.Option{})
 	return &Queue{object: o, lane: l}, err
 }
 
-// Close waits for the queue's commands and releases it. Commands that still
-// depend on an unset user event are dropped, and their events fail.
+// Close waits for the queue's commands and releases it. Commands that depend on
+// an unset user event outlive it: they run if that completes, and
+// [UserEvent.Complete] then waits for them.
 func (q *Queue) Close() error { return wrap("close", "queue", orZero(q).h.Close()) }
 
 // After returns a view of q that gives a wait list to every command: the

@@ -1,13 +1,10 @@
 package clx
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/safehandle/safehandle/clx/internal/cl"
 	"github.com/safehandle/safehandle/handle"
@@ -27,42 +24,6 @@ type scheduler struct {
 	lanes []*lane
 }
 
-// A lane is the scheduler's state for one queue.
-type lane struct {
-	queue     cl.Object
-	held      []*task     // oldest first
-	transfers []*transfer // in flight, oldest first
-	failure   error       // why a command was lost, until Finish reports it
-	blocked   atomic.Bool // there is a held task or a failure; read without the lock
-	waiter    waiter
-}
-
-// A transfer keeps host memory pinned until its command has ended.
-type transfer struct {
-	event cl.Object
-	pin   runtime.Pinner
-}
-
-// A task is a command, or a user event. It is held until it settles, by being
-// sent or by failing.
-type task struct {
-	lane    *lane // nil for a user event, or an adopted one
-	enqueue func(cl.Order) error
-	host    []byte // memory that the command uses after enqueue returns
-	awaited bool   // its caller is waiting, and will report a failure
-
-	held       bool
-	settled    chan struct{} // closed when it is no longer held; nil if it never was
-	blockers   int           // held tasks that it depends on
-	dependents []*task
-	after      []uintptr   // its wait list
-	kept       []cl.Object // references that it needs while held
-
-	observed bool      // an open Event refers to it
-	event    cl.Object // from when it is sent, for as long as it is observed
-	err      error
-}
-
 func (s *scheduler) addLane(queue cl.Object) *lane {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -71,23 +32,39 @@ func (s *scheduler) addLane(queue cl.Object) *lane {
 	return l
 }
 
-// removeLane drops a queue's held commands, waits for the others, and releases it.
-func (s *scheduler) removeLane(l *lane) error {
-	var err error
-	s.mu.Lock()
-	if len(l.held) > 0 {
-		err = settle(l.held[0], fmt.Errorf("queue: %w", handle.ErrClosed))
-	}
-	s.mu.Unlock()
-	err = errors.Join(err, cl.Drain(l.queue))
+// closeLane is the release of a queue. It waits for the commands that have been
+// sent. If others are held, the lane stays until they have settled.
+func (s *scheduler) closeLane(l *lane) error {
+	err := cl.Drain(l.queue)
+	return errors.Join(err, s.change(func() error {
+		l.closing = true
+		l.reap()
+		return nil
+	}))
+}
 
+// change runs f under the lock, and then ends the closed lanes that hold nothing.
+func (s *scheduler) change(f func() error) error {
+	var ended []*lane
 	s.mu.Lock()
-	s.lanes = slices.DeleteFunc(s.lanes, func(m *lane) bool { return m == l })
-	for len(l.transfers) > 0 {
-		err = errors.Join(err, l.endTransfer())
+	err := f()
+	for _, l := range s.lanes {
+		if l.closing && len(l.held) == 0 {
+			l.closing, ended = false, append(ended, l)
+		}
 	}
 	s.mu.Unlock()
-	return errors.Join(err, l.queue.Release())
+	for _, l := range ended {
+		err = errors.Join(err, cl.Drain(l.queue))
+		s.mu.Lock()
+		s.lanes = slices.DeleteFunc(s.lanes, func(m *lane) bool { return m == l })
+		for len(l.transfers) > 0 {
+			err = errors.Join(err, l.endTransfer())
+		}
+		s.mu.Unlock()
+		err = errors.Join(err, l.queue.Release())
+	}
+	return err
 }
 
 // drain waits for all that has been sent to the driver.
@@ -152,120 +129,29 @@ func (s *scheduler) add(t *task, after []*task, uses []use) error {
 	return nil
 }
 
-func (t *task) keep(o cl.Object) error {
-	kept, err := o.Retain()
-	if err == nil {
-		t.kept = append(t.kept, kept)
-	}
-	return err
-}
-
-// send gives t to the driver.
-func (t *task) send() (err error) {
-	l := t.lane
-	if len(t.host) > 0 {
-		l.reap()
-		tr := new(transfer)
-		tr.pin.Pin(&t.host[0])
-		defer func() {
-			if err == nil {
-				tr.event, err = t.event.Retain()
-			}
-			if err == nil {
-				l.transfers = append(l.transfers, tr)
-				return
-			}
-			err = errors.Join(err, cl.Drain(l.queue)) // it may have been enqueued
-			tr.pin.Unpin()
-		}()
-	}
-	if err := t.enqueue(cl.Order{Queue: l.queue, After: t.after, Event: &t.event}); err != nil {
-		return err
-	}
-	// Without a flush, polling the event or waiting for it on another queue may never end.
-	return cl.Flush(l.queue)
-}
-
-// tidy lets go of what a task that is not held has no more use for.
-func (t *task) tidy() error {
-	if !t.observed || t.err != nil {
-		t.kept, t.event = append(t.kept, t.event), cl.Object{}
-	}
-	err := cl.ReleaseAll(t.kept)
-	t.enqueue, t.host, t.after, t.kept, t.dependents = nil, nil, nil, nil, nil
-	return err
-}
-
-// settle ends the holding of first, which fails if cause is not nil, and then
-// sends or drops what depended on it. It returns the driver's errors.
-func settle(first *task, cause error) (errs error) {
-	first.held, first.err = false, cause
-	for ready := []*task{first}; len(ready) > 0; ready = ready[1:] {
-		t := ready[0]
-		if t.lane != nil && t.err == nil {
-			t.err = t.send()
-			errs = errors.Join(errs, t.err)
-		}
-		for _, d := range t.dependents {
-			if !d.held {
-				continue
-			}
-			d.err = t.err
-			if d.err == nil && t.event.ID != 0 && d.lane != t.lane {
-				d.after, d.err = append(d.after, t.event.ID), d.keep(t.event)
-				errs = errors.Join(errs, d.err)
-			}
-			if d.blockers--; d.blockers == 0 || d.err != nil {
-				d.held = false
-				ready = append(ready, d)
-			}
-		}
-		errs = errors.Join(errs, t.tidy())
-		if l := t.lane; l != nil {
-			if !t.awaited {
-				l.failure = cmp.Or(l.failure, t.err)
-			}
-			l.trim()
-			l.update()
-		}
-		close(t.settled)
-	}
-	return errs
-}
-
-// trim forgets the tasks that are no longer held. Those that were sent are at
-// the front. One that failed takes all behind it along, so those are at the back.
-func (l *lane) trim() {
-	for len(l.held) > 0 && !l.held[0].held {
-		l.held[0], l.held = nil, l.held[1:]
-	}
-	for n := len(l.held); n > 0 && !l.held[n-1].held; n-- {
-		l.held[n-1], l.held = nil, l.held[:n-1]
-	}
-}
-
-func (l *lane) update() { l.blocked.Store(len(l.held) > 0 || l.failure != nil) }
-
 // set settles t if it is held, and reports whether it was.
 func (s *scheduler) set(t *task, cause error) (wasHeld bool, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if !t.held {
-		return false, nil
-	}
-	return true, settle(t, cause)
+	err = s.change(func() error {
+		if wasHeld = t.held; !wasHeld {
+			return nil
+		}
+		return settle(t, cause)
+	})
+	return wasHeld, err
 }
+
+var errUnset = fmt.Errorf("unset user event: %w", handle.ErrClosed)
 
 // unobserve is the release of t's Event.
 func (s *scheduler) unobserve(t *task) error {
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	t.observed = false
-	if t.held && t.lane == nil {
-		return settle(t, fmt.Errorf("unset user event: %w", handle.ErrClosed))
+	event, unset := t.event, t.held && t.lane == nil
+	t.event, t.observed = cl.Object{}, false
+	s.mu.Unlock()
+	if unset {
+		_, err := s.set(t, errUnset)
+		return err
 	}
-	event := t.event
-	t.event = cl.Object{}
 	return event.Release()
 }
 
@@ -307,23 +193,4 @@ func (s *scheduler) takeFailure(l *lane) error {
 	l.failure = nil
 	l.update()
 	return err
-}
-
-func (l *lane) reap() {
-	for len(l.transfers) > 0 {
-		ended, err := cl.Poll(l.transfers[0].event)
-		if !ended {
-			break
-		}
-		l.failure = cmp.Or(l.failure, err, l.endTransfer())
-	}
-	l.update()
-}
-
-func (l *lane) endTransfer() error {
-	tr := l.transfers[0]
-	l.transfers[0] = nil
-	l.transfers = l.transfers[1:]
-	tr.pin.Unpin()
-	return tr.event.ReleaseQuietly()
 }

@@ -50,7 +50,7 @@ type world struct {
 	readings []*reading
 }
 
-// watched is a queue or a user event, whose release drops held commands.
+// watched is a queue or a user event, whose release ends or drops commands.
 type watched struct {
 	item    *fuzz.Item
 	matters func() bool
@@ -191,7 +191,7 @@ func (w *world) newQueue(a inContext) error {
 	q, err := a.In.Value.NewQueue()
 	if err == nil {
 		m := &queueModel{context: a.In.Value.model}
-		w.watched = append(w.watched, watched{w.pool.Add(&queue{q, m}, a.In.Item), func() bool { return m.lastHeld() != nil }, m.close})
+		w.watched = append(w.watched, watched{w.pool.Add(&queue{q, m}, a.In.Item), func() bool { return false }, m.finish})
 	}
 	return err
 }

@@ -237,13 +237,13 @@ type copyRange struct {
 }
 
 func (a copyRange) plan() plan {
-	p, offset, n, cells := a.To.start()
+	p, offset, n, _ := a.To.start()
 	dst, src := a.To.Buffer.Value, a.From.Value
 	from := int(a.Offset) % len(src.cells)
 	n = min(n, len(src.cells)-from)
 	source, distance := src.cells[from:][:n], dst.base+offset-src.base-from
 	p.invalid = offset+n > len(dst.cells) || dst.store == src.store && max(distance, -distance) < n
-	if cells = dst.cells[offset:]; !p.invalid {
+	if cells := dst.cells[offset:]; !p.invalid {
 		p.apply = func() { copy(cells, source) }
 	}
 	p.memory = append(p.memory, &src.memory)

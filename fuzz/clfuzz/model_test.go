@@ -71,14 +71,6 @@ func (q *queueModel) finish() {
 	q.commands = slices.DeleteFunc(q.commands, func(c *command) bool { return c.state != held })
 }
 
-// close is what releasing the queue does.
-func (q *queueModel) close() {
-	for _, c := range q.commands {
-		c.drop()
-	}
-	q.finish()
-}
-
 type state int
 
 const (

@@ -43,9 +43,7 @@ func (f function) with(words ...uintptr) *call {
 }
 
 func (c *call) word(words ...uintptr) *call {
-	for _, w := range words {
-		c.args = append(c.args, w)
-	}
+	c.args = append(c.args, words...)
 	return c
 }
 

@@ -19,11 +19,11 @@ type ImageFormat struct{ Order, Type uint32 }
 
 // imageDesc is cl_image_desc.
 type imageDesc struct {
-	kind                            uint32
-	width, height, depth, arraySize uintptr
-	rowPitch, slicePitch            uintptr
-	mipLevels, samples              uint32
-	buffer                          uintptr
+	kind                 uint32
+	width, height, depth uintptr
+	_, _, _              uintptr // array size, row pitch, slice pitch
+	_, _                 uint32  // mip levels, samples
+	_                    uintptr // buffer
 }
 
 // ImageFormats lists the formats that a context supports for a kind of image.
