@@ -3,7 +3,6 @@ package hdf5x
 import (
 	"encoding/binary"
 	"fmt"
-	"iter"
 	"runtime"
 	"sync"
 
@@ -13,7 +12,7 @@ import (
 	"github.com/safehandle/safehandle/hdf5x/internal/h5"
 )
 
-// A chunkJob is one chunk on its way between the file and the user's slice.
+// A chunkJob is one chunk, or other tile, on its way between the file and the user's slice.
 // Its buffers serve the next one too.
 type chunkJob struct {
 	grid.Tile
@@ -40,16 +39,17 @@ func sized[T any](buf *[]T, n int) []T {
 // chunkSteps are what happens to each chunk. Only code runs on other
 // goroutines, so native calls and fault points come in a fixed order.
 type chunkSteps struct {
-	begin  func(*chunkJob) (needsCoding bool, err error)
+	begin  func(*chunkJob) (needsCoding bool, err error) // may be nil
 	code   func(*chunkJob) error
 	finish func(*chunkJob) error // may be nil
 }
 
-// eachChunk takes the tiles through steps, coding as many at once as there are cores.
-func (a access) eachChunk(tiles iter.Seq[grid.Tile], count int, steps chunkSteps) (err error) {
+// eachTile cuts s by a grid whose cells take size bytes, and takes the tiles
+// through steps, coding as many at once as there are cores.
+func (a access) eachTile(s grid.Selection, shape []int, size int, steps chunkSteps) (err error) {
 	// The extra jobs keep the cores busy while this goroutine does the I/O.
-	// Each has up to four buffers of a chunk's size.
-	width := min(runtime.GOMAXPROCS(0)+2, count, int(max(a.file.maxRead, 64<<20)/4)/a.chunkBytes+1)
+	// Each has up to four buffers of that size.
+	width := min(runtime.GOMAXPROCS(0)+2, s.Cells(shape), int(max(a.file.maxRead, 64<<20)/4)/size+1)
 	var running []*chunkJob // oldest first
 	finishOldest := func() {
 		j := running[0]
@@ -67,13 +67,16 @@ func (a access) eachChunk(tiles iter.Seq[grid.Tile], count int, steps chunkSteps
 			finishOldest()
 		}
 	}()
-	for tile := range tiles {
+	for tile := range s.Tiles(shape) {
 		j := chunkJobs.Get().(*chunkJob)
 		j.Tile = tile
-		var needsCoding bool
-		if needsCoding, err = steps.begin(j); err != nil || !needsCoding {
+		needsCoding := true
+		if steps.begin != nil {
+			needsCoding, err = steps.begin(j)
+		}
+		if err != nil || !needsCoding {
 			j.release()
-		} else if running = append(running, j); width == 1 || len(a.Filters) == 0 {
+		} else if running = append(running, j); width == 1 || size < 4<<10 { // too little to be worth a goroutine
 			j.done <- steps.code(j)
 		} else {
 			go func() { j.done <- steps.code(j) }()
@@ -90,6 +93,7 @@ func (a access) eachChunk(tiles iter.Seq[grid.Tile], count int, steps chunkSteps
 
 func (j *chunkJob) release() {
 	j.stored = nil // it may be part of the user's slice
+	j.encoded.Release()
 	chunkJobs.Put(j)
 }
 

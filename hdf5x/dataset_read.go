@@ -144,7 +144,7 @@ func (a access) withFill(l h5.Lib, use func([]byte) error) (err error) {
 	if !a.HasFill {
 		return use(fill)
 	}
-	datatype, err := l.Otype(a.id)
+	datatype, err := l.Dtype(a.id, a.elem)
 	if err != nil {
 		return err
 	}

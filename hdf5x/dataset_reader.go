@@ -95,35 +95,32 @@ func (r *reader[T]) read(s grid.Selection) error {
 		// Slivers of chunks need a cache, and only that of libhdf5 sees writes.
 		sliver := grid.Product(cells, r.chunkBytes) <= h5.ChunkCacheSize && s.Len() < cells*r.chunkLen/4
 		if r.frozen || !sliver {
-			return r.readChunks(s, cells, small && r.frozen)
+			return r.readChunks(s, small && r.frozen)
 		}
 		if err := r.verify(s); err != nil {
 			return err
 		}
 	}
-	j := chunkJobs.Get().(*chunkJob)
-	defer j.release()
-	shape, read := r.pieceShape(s, r.decoder.Direct), r.readPiece
+	if r.decoder.Direct && r.oneCall(s) {
+		return r.fetchSelection(s, convert.Bytes(r.dst), nil)
+	}
+	shape, size := r.pieces(s)
+	begin := r.readPiece
 	if r.frozen && r.HasFill && r.Chunk != nil && r.elem.HasPointers() {
-		shape, read = r.Chunk, r.readOrFill
+		shape, begin = r.Chunk, r.readOrFill
 	}
-	for j.Tile = range s.Tiles(shape) {
-		if err := read(j); err != nil {
-			return err
-		}
-	}
-	return nil
+	return r.eachTile(s, shape, size, chunkSteps{begin: begin, code: r.placePiece})
 }
 
 // readOrFill reads from one chunk of strings that have a fill value, as in
 // netCDF-4. If it was never written, libhdf5 tries to store copies of that
 // value in the file, and fails where the file is read-only.
-func (r *reader[T]) readOrFill(j *chunkJob) error {
-	err := r.readPiece(j)
+func (r *reader[T]) readOrFill(j *chunkJob) (bool, error) {
+	_, err := r.readPiece(j)
 	if native := soleFailure(err); native == nil || !strings.Contains(native.Cause, "no write intent") {
-		return err
+		return false, err
 	}
-	return h5.Do(func(l h5.Lib) error {
+	return false, h5.Do(func(l h5.Lib) error {
 		return r.withFill(l, func(fill []byte) error { return r.place(j, bytes.Repeat(fill, j.Len()), nil) })
 	})
 }
@@ -142,25 +139,28 @@ func (r *reader[T]) inPlace(t grid.Tile) []byte {
 	return nil
 }
 
-// readPiece has libhdf5 read a tile.
-func (r *reader[T]) readPiece(j *chunkJob) error {
-	raw := r.inPlace(j.Tile)
-	place := func() error { return nil }
-	if raw == nil {
-		if n := j.Len(); n > pieceBytes {
-			if err := r.file.checkSize(n, r.elem.Size); err != nil {
-				return err
-			}
-		}
-		raw = sized(&j.chunk, j.Len()*r.elem.Size)
-		place = func() error { return r.place(j, raw, nil) }
+// readPiece has libhdf5 read a tile, and reports whether it is left in j.chunk for placePiece.
+func (r *reader[T]) readPiece(j *chunkJob) (unplaced bool, err error) {
+	if raw := r.inPlace(j.Tile); raw != nil {
+		return false, r.fetchSelection(j.Selection, raw, nil)
 	}
+	raw := sized(&j.chunk, j.Len()*r.elem.Size)
+	if r.elem.HasPointers() {
+		return false, r.fetchSelection(j.Selection, raw, func() error { return r.placePiece(j) })
+	}
+	return true, r.fetchSelection(j.Selection, raw, nil)
+}
+
+func (r *reader[T]) placePiece(j *chunkJob) error { return r.place(j, j.chunk, nil) }
+
+func (r *reader[T]) fetchSelection(s grid.Selection, raw []byte, use func() error) error {
 	return h5.Do(func(l h5.Lib) error {
-		return r.transfer(l, j.Selection, func(t h5.Transfer) error { return r.fetch(l, t, raw, place) })
+		return r.transfer(l, s, func(t h5.Transfer) error { return r.fetch(l, t, raw, use) })
 	})
 }
 
-// fetch reads elements into raw, and calls use while their strings are valid.
+// fetch reads elements into raw, and calls use, unless it is nil, while their
+// strings are valid.
 func (r *reader[T]) fetch(l h5.Lib, t h5.Transfer, raw []byte, use func() error) (err error) {
 	variable := r.elem.HasPointers()
 	if variable || r.Unfilled {
@@ -171,7 +171,7 @@ func (r *reader[T]) fetch(l h5.Lib, t h5.Transfer, raw []byte, use func() error)
 			defer func() { r.allowance -= size }()
 			return use()
 		})
-	} else if err = l.Dread(t, raw); err == nil {
+	} else if err = l.Dread(t, raw); err == nil && use != nil {
 		return use()
 	}
 	if errors.Is(err, h5.ErrLimit) {
@@ -186,8 +186,8 @@ func (r *reader[T]) fetch(l h5.Lib, t h5.Transfer, raw []byte, use func() error)
 
 // readChunks reads the stored chunks that s touches, and decodes them on all
 // cores. If keep is set, those that s takes only part of are cached.
-func (r *reader[T]) readChunks(s grid.Selection, cells int, keep bool) error {
-	return r.eachChunk(s.Tiles(r.Chunk), cells, chunkSteps{
+func (r *reader[T]) readChunks(s grid.Selection, keep bool) error {
+	return r.eachTile(s, r.Chunk, r.chunkBytes, chunkSteps{
 		begin: func(j *chunkJob) (bool, error) {
 			if chunk := r.decoded.get(j.Origin); chunk != nil {
 				return false, r.place(j, chunk, r.Chunk)
@@ -195,9 +195,12 @@ func (r *reader[T]) readChunks(s grid.Selection, cells int, keep bool) error {
 			if err := r.readStored(j); err != nil || len(j.stored) > 0 {
 				return true, err
 			}
-			return false, r.readPiece(j)
+			return r.readPiece(j)
 		},
 		code: func(j *chunkJob) error {
+			if len(j.stored) == 0 {
+				return r.placePiece(j)
+			}
 			if whole := r.inPlace(j.Tile); len(whole) == r.chunkBytes {
 				return r.decodeChunk(j, whole)
 			}

@@ -157,7 +157,7 @@ func (a access) transferSpace(l h5.Lib, selected h5.ID, shape []int, move func(h
 		return err
 	}
 	defer l.Sclose(t.Memory, &err)
-	if t.Type, err = l.Otype(a.id); err != nil {
+	if t.Type, err = l.Dtype(a.id, a.elem); err != nil {
 		return err
 	}
 	defer l.Tclose(t.Type, &err)
@@ -172,17 +172,23 @@ const (
 	pieceChunks = 1024
 )
 
-// pieceShape returns the cells in which libhdf5 should move s. If the layouts
-// match, that is all of it at once, where it can be.
-func (st *storage) pieceShape(s grid.Selection, direct bool) []int {
+// oneCall reports whether libhdf5 can move s at once, given matching layouts.
+func (st *storage) oneCall(s grid.Selection) bool {
+	return st.Chunk == nil || s.Cells(st.Chunk) <= pieceChunks
+}
+
+// pieces returns the grid of the pieces in which libhdf5 should move s, and
+// the most bytes in one.
+func (st *storage) pieces(s grid.Selection) (shape []int, size int) {
 	limit := max(pieceBytes/st.elem.Size, 1)
-	switch {
-	case direct && (st.Chunk == nil || s.Cells(st.Chunk) <= pieceChunks):
-		limit = s.Len()
-	case st.Chunk != nil:
+	if st.Chunk != nil {
 		limit = min(limit, grid.Product(st.chunkLen, pieceChunks))
 	}
-	return s.Block(st.Chunk, limit)
+	unit := st.Chunk
+	if len(st.Filters) == 0 && st.chunkLen > limit {
+		unit = nil // libhdf5 can move part of such a chunk
+	}
+	return s.Block(unit, limit), max(limit, grid.Product(unit...)) * st.elem.Size
 }
 
 // checkElements refuses a dataset whose elements we may not, or cannot, touch.

@@ -53,26 +53,22 @@ func (w *writer[T]) write(s grid.Selection, ends []int) error {
 	if w.plain && w.Filters.CanEncode() && (s.Len() >= w.chunkLen/2 || slices.Equal(s.Count, ends)) {
 		return w.writeChunks(s, ends)
 	}
-	j := chunkJobs.Get().(*chunkJob)
-	defer j.release()
-	for j.Tile = range s.Tiles(w.pieceShape(s, w.encoder.Direct)) {
-		if err := w.writePiece(j); err != nil {
-			return err
-		}
+	if w.encoder.Direct && w.oneCall(s) {
+		return w.store(s, convert.Bytes(w.src), 0)
 	}
-	return nil
+	shape, size := w.pieces(s)
+	return w.eachTile(s, shape, size, chunkSteps{code: w.pack, finish: w.writePiece})
 }
 
-// pack returns a tile's elements in the file's form, side by side.
-func (w *writer[T]) pack(j *chunkJob) ([]byte, error) {
+// pack sets j.stored to a tile's elements in the file's form, side by side.
+func (w *writer[T]) pack(j *chunkJob) error {
 	var values []T
 	if at, ok := j.Span(); ok {
 		values = w.src[at*w.per : (at+j.Len())*w.per]
 	} else if w.encoder.Direct {
-		size := w.elem.Size
-		packed := sized(&j.read, j.Len()*size)
-		gatherRuns(packed, convert.Bytes(w.src), j.Tile, size)
-		return packed, nil
+		j.stored = sized(&j.read, j.Len()*w.elem.Size)
+		gatherRuns(j.stored, convert.Bytes(w.src), j.Tile, w.elem.Size)
+		return nil
 	} else {
 		spare, _ := w.spare.Get().(*[]T)
 		if spare == nil {
@@ -83,10 +79,12 @@ func (w *writer[T]) pack(j *chunkJob) ([]byte, error) {
 		gatherRuns(values, w.src, j.Tile, w.per)
 	}
 	if w.encoder.Direct {
-		return convert.Bytes(values), nil
+		j.stored = convert.Bytes(values)
+		return nil
 	}
 	err := convert.Encode(w.encoder, &j.encoded, values)
-	return j.encoded.Bytes, err
+	j.stored = j.encoded.Bytes
+	return err
 }
 
 // gatherRuns copies a tile out of the whole selection. An element takes per values.
@@ -96,25 +94,25 @@ func gatherRuns[T any](tile, whole []T, t grid.Tile, per int) {
 	}
 }
 
-// writePiece has libhdf5 write a tile.
+// writePiece has libhdf5 write a tile that has been packed.
 func (w *writer[T]) writePiece(j *chunkJob) error {
-	if err := w.verify(j.Selection); err != nil {
-		return err
-	}
-	defer j.encoded.Release()
-	packed, err := w.pack(j)
-	if err != nil {
-		return err
-	}
 	var heap int64
 	if w.elem.HasPointers() {
-		heap = j.encoded.StoredSize() - int64(len(packed))
+		heap = j.encoded.StoredSize() - int64(len(j.stored))
+	}
+	return w.store(j.Selection, j.stored, heap)
+}
+
+// store has libhdf5 write s, whose strings and sequences take heap bytes.
+func (a access) store(s grid.Selection, packed []byte, heap int64) error {
+	if err := a.verify(s); err != nil {
+		return err
 	}
 	return h5.Do(func(l h5.Lib) error {
-		if err := w.reserveWrite(l, j.Selection, heap); err != nil {
+		if err := a.reserveWrite(l, s, heap); err != nil {
 			return err
 		}
-		return w.transfer(l, j.Selection, func(t h5.Transfer) error { return w.file.lost(l.Dwrite(t, packed)) })
+		return a.transfer(l, s, func(t h5.Transfer) error { return a.file.lost(l.Dwrite(t, packed)) })
 	})
 }
 
@@ -130,25 +128,21 @@ func (w *writer[T]) writeChunks(s grid.Selection, ends []int) error {
 			return err
 		}
 	}
-	return w.eachChunk(s.Tiles(w.Chunk), s.Cells(w.Chunk), chunkSteps{
-		begin: func(j *chunkJob) (bool, error) {
-			if covers(j.Tile, w.Chunk, ends) {
-				return true, nil
-			}
-			return false, w.writePiece(j)
-		},
-		code: func(j *chunkJob) error {
-			chunk, err := w.pack(j)
-			if err != nil {
+	return w.eachTile(s, w.Chunk, w.chunkBytes, chunkSteps{
+		code: func(j *chunkJob) (err error) {
+			if err := w.pack(j); err != nil || !covers(j.Tile, w.Chunk, ends) {
 				return err
 			}
-			if len(chunk) < w.chunkBytes {
-				chunk = w.pad(j, chunk, fill)
+			if len(j.stored) < w.chunkBytes {
+				j.stored = w.pad(j, j.stored, fill)
 			}
-			j.stored, err = w.Filters.Encode(&j.scratch, chunk)
+			j.stored, err = w.Filters.Encode(&j.scratch, j.stored)
 			return err
 		},
 		finish: func(j *chunkJob) error {
+			if !covers(j.Tile, w.Chunk, ends) {
+				return w.writePiece(j)
+			}
 			return h5.Do(func(l h5.Lib) error {
 				if err := w.file.reserve(l, int64(len(j.stored))); err != nil {
 					return err

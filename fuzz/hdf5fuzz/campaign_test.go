@@ -214,9 +214,12 @@ func (e edit) check(err error, faulted, closed bool) error {
 	case e.partly != nil:
 		return e.partly()
 	}
-	_ = model() // a refusal leaves the mismatch for compare to report
+	failures := strings.Count(err.Error(), fault.ErrInjected.Error())
+	if model() != nil {
+		failures++ // the fault may have hit the clean-up after that
+	}
 	mismatch := e.on.compare()
-	if mismatch != nil && strings.Count(err.Error(), fault.ErrInjected.Error()) > 1 {
+	if mismatch != nil && failures > 1 {
 		e.on.file.unknown = true
 		return nil
 	}

@@ -93,6 +93,7 @@ func (c compiler) record(t *dtype.Type, g reflect.Type, stored []dtype.Field, fi
 	if matching == t.Size && matching == int(g.Size()) {
 		return verbatim(t.Size, g), nil
 	}
+	parts = joinCopies(parts)
 	return &plan{fileSize: t.Size, mem: g, run: func(j *job, file, mem column, n int) error {
 		// A block of rows stays in the cache while its fields are visited.
 		for i := 0; i < n; i += blockLen {
@@ -105,6 +106,21 @@ func (c compiler) record(t *dtype.Type, g reflect.Type, stored []dtype.Field, fi
 		}
 		return nil
 	}}, nil
+}
+
+// joinCopies makes one part of fields that are plain copies, and neighbours on both sides.
+func joinCopies(parts []part) (joined []part) {
+	for _, p := range parts {
+		if n := len(joined); n > 0 && p.direct {
+			last := &joined[n-1]
+			if last.direct && last.fileOffset+last.fileSize == p.fileOffset && last.memOffset+last.fileSize == p.memOffset {
+				last.plan = verbatim(last.fileSize+p.fileSize, nil)
+				continue
+			}
+		}
+		joined = append(joined, p)
+	}
+	return joined
 }
 
 // fieldMap decodes each compound into a map from its fields' names.

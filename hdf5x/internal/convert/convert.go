@@ -192,22 +192,32 @@ func verbatim(size int, g reflect.Type) *plan {
 		switch {
 		case dst.stride == size && src.stride == size:
 			copy(dst.bytes(0, n*size), src.bytes(0, n*size))
-		case size == 8:
-			copyColumn[uint64](dst, src, n)
-		case size == 4:
-			copyColumn[uint32](dst, src, n)
-		default:
+		case size > 32:
 			for i := range n {
 				copy(dst.bytes(i, size), src.bytes(i, size))
 			}
+		case size > 16:
+			copyColumn[[16]byte](dst, src, n, size)
+		case size > 8:
+			copyColumn[[8]byte](dst, src, n, size)
+		case size >= 4:
+			copyColumn[[4]byte](dst, src, n, size)
+		case size >= 2:
+			copyColumn[[2]byte](dst, src, n, size)
+		default:
+			copyColumn[byte](dst, src, n, size)
 		}
 		return nil
 	}}
 }
 
-func copyColumn[W uint32 | uint64](dst, src column, n int) {
+// copyColumn moves each value as its first W and its last, which may overlap.
+func copyColumn[W any](dst, src column, n, size int) {
+	last := size - int(unsafe.Sizeof(*new(W)))
 	for i := range n {
-		*(*W)(dst.at(i)) = *(*W)(src.at(i))
+		to, from := dst.at(i), src.at(i)
+		*(*W)(to) = *(*W)(from)
+		*(*W)(unsafe.Add(to, last)) = *(*W)(unsafe.Add(from, last))
 	}
 }
 

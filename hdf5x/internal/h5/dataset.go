@@ -7,6 +7,7 @@ import (
 	"errors"
 	"math"
 
+	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
 	"github.com/safehandle/safehandle/hdf5x/internal/grid"
 )
 
@@ -82,6 +83,14 @@ func (l Lib) Olink(object, at ID, path string) error {
 	return l.status(olink, func() C.herr_t {
 		return C.H5Olink(object.c(), at.c(), l.str(path), C.sh_constants.link_create, C.sh_constants.link_access)
 	})
+}
+
+// Dtype returns an id for t, which is the dataset's type, to be closed with Tclose.
+func (l Lib) Dtype(dataset ID, t *dtype.Type) (ID, error) {
+	if id := predefined(t); id != 0 {
+		return id, nil
+	}
+	return l.Otype(dataset)
 }
 
 // Dspace returns a copy of a dataset's dataspace, to be closed with Sclose.
