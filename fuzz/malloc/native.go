@@ -7,7 +7,7 @@ package malloc
 
 /*
 #cgo CFLAGS: -fexceptions
-#cgo asan CFLAGS: -DSH_ASAN
+#cgo asan CFLAGS: -DSH_ASAN -fno-omit-frame-pointer
 #cgo LDFLAGS: -rdynamic -ldl
 #include "native.h"
 #include <unistd.h>
