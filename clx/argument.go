@@ -38,50 +38,49 @@ type argument struct {
 
 var serials atomic.Uint64
 
-func objectArgument(o *object, serial uint64) argument {
-	return argument{cl.Arg{Size: 8, Word: uint64(o.raw.ID)}, serial}
+func (v *argument) setObject(o *object, serial uint64) {
+	v.Size, v.Word, v.serial = 8, uint64(o.raw.ID), serial
 }
 
-// A bindable is a buffer, an image or a sampler.
-type bindable interface {
-	bind(p *param) (argument, use, error)
-}
-
-// bind checks args against k's parameters, and appends their values and the objects that they use.
-func (k *Kernel) bind(args []any, values []argument, uses []use) ([]argument, []use, error) {
+// bind checks args against k's parameters, and fills in their values and their
+// uses of objects. It writes in place: copying the structs would slow a launch.
+func (k *Kernel) bind(args []any, values []argument, uses []use) (used int, err error) {
 	if k.h == nil {
-		return nil, nil, handle.ErrClosed
+		return 0, handle.ErrClosed
 	}
 	if len(args) != len(k.params) {
-		return nil, nil, invalid("%d arguments for the parameters %v", len(args), k.info.Params)
+		return 0, invalid("%d arguments for the parameters %v", len(args), k.info.Params)
 	}
 	free := k.ctx.device.LocalMemory - k.info.LocalMemory
 	for i, arg := range args {
-		p := &k.params[i]
-		var v argument
-		var err error
+		p, v, u := &k.params[i], &values[i], &uses[used]
 		switch a := arg.(type) {
-		case bindable:
-			var u use
-			v, u, err = a.bind(p)
-			uses = append(uses, u)
+		case int, float64, float32, int32, uint32: // to spare the commonest the cases below
+			err = p.value(v, arg)
+		case interface{ core() *buffer }:
+			err = a.core().bind(p, v, u)
+		case interface{ core() *picture }:
+			err = a.core().bind(p, v, u)
+		case *Sampler:
+			err = orZero(a).bind(p, v, u)
 		case LocalArg:
-			v, err = a.value(p)
-			// Each block is aligned for the largest vector.
-			free -= int64(v.Size) + int64(-v.Size&127)
+			err = a.bind(p, v)
+			free -= int64(v.Size) + int64(-v.Size&127) // each block is aligned for the largest vector
 		default:
-			v, err = p.value(arg)
+			err = p.value(v, arg)
 		}
 		if err != nil {
-			return nil, nil, fmt.Errorf("argument %d, %v: %w", i, p.Param, err)
+			return 0, fmt.Errorf("argument %d, %v: %w", i, p.Param, err)
 		}
-		values = append(values, v)
+		if u.object != nil {
+			used++
+		}
 	}
 	if free < 0 {
-		return nil, nil, invalid("it needs %d bytes of local memory, and the device has %d",
+		return 0, invalid("it needs %d bytes of local memory, and the device has %d",
 			k.ctx.device.LocalMemory-free, k.ctx.device.LocalMemory)
 	}
-	return values, uses, nil
+	return used, nil
 }
 
 // refuse says that a value of the given description does not suit p.
@@ -104,65 +103,67 @@ func (p *param) pointsTo(e *element, n int) bool {
 	return e.scalar == p.scalar && (e.lanes == lanes || lanes == 1 || e.lanes == 1 && n%lanes == 0)
 }
 
-func (b *Buffer[T]) bind(p *param) (argument, use, error) { return b.core().bindBuffer(p) }
-
-func (b *buffer) bindBuffer(p *param) (argument, use, error) {
-	u, err := b.use(0, b.length, p.Access != ReadOnly)
+func (b *buffer) bind(p *param, v *argument, u *use) error {
+	size := b.length * b.elem.size
 	switch {
-	case err != nil:
+	case b.h == nil:
+		return handle.ErrClosed
 	case p.class != globalPointer || !p.pointsTo(&b.elem, b.length):
-		err = p.refuse(fmt.Sprintf("a buffer of %d %v", b.length, b.elem.typ))
+		return p.refuse(fmt.Sprintf("a buffer of %d %v", b.length, b.elem.typ))
 	case b.host != 0 && p.size != 0 && b.host%uintptr(p.size) != 0:
-		err = invalid("the slice that backs the buffer is not aligned to %d bytes", p.size)
-	case p.Space == "constant" && int64(u.span.size) > b.ctx.device.MaxConstantBuffer:
-		err = invalid("%d bytes exceed the device's constant memory, %d", u.span.size, b.ctx.device.MaxConstantBuffer)
+		return invalid("the slice that backs the buffer is not aligned to %d bytes", p.size)
+	case int64(size) > b.ctx.device.MaxConstantBuffer && p.Space == "constant":
+		return invalid("%d bytes exceed the device's constant memory, %d", size, b.ctx.device.MaxConstantBuffer)
 	case p.Access == ReadOnly && b.access == WriteOnly:
-		err = invalid("the buffer is WriteOnly")
+		return invalid("the buffer is WriteOnly")
 	}
-	return objectArgument(&b.object, b.serial), u, err
+	v.setObject(&b.object, b.serial)
+	u.object, u.span = &b.object, span{b.store.ID, b.base, size, p.Access != ReadOnly}
+	return nil
 }
 
-func (a LocalArg) value(p *param) (argument, error) {
+func (a LocalArg) bind(p *param, v *argument) error {
 	if a.elem == nil || p.class != localPointer || !p.pointsTo(a.elem, a.n) {
-		return argument{}, p.refuse(fmt.Sprintf("local memory of %v", orZero(a.elem).typ))
+		return p.refuse(fmt.Sprintf("local memory of %v", orZero(a.elem).typ))
 	}
 	size, ok := product(a.n, a.elem.size)
 	if !ok || a.n == 0 || size > math.MaxInt32 {
-		return argument{}, invalid("local memory cannot have %d elements of %v", a.n, a.elem.typ)
+		return invalid("local memory cannot have %d elements of %v", a.n, a.elem.typ)
 	}
-	return argument{Arg: cl.Arg{Size: size, Local: true}}, a.elem.err
+	v.Size, v.Local = size, true
+	return a.elem.err
 }
 
 // value converts an argument that is passed by value.
-func (p *param) value(arg any) (argument, error) {
-	t := reflect.TypeOf(arg)
-	if p.class != byValue || t == nil {
-		return argument{}, p.refuse(t)
-	}
-	if raw, ok := arg.(RawArg); ok && raw.elem != nil {
+func (p *param) value(v *argument, arg any) (err error) {
+	raw, isRaw := arg.(RawArg)
+	switch v.Size = p.size; {
+	case p.class != byValue || arg == nil:
+	case isRaw && raw.elem != nil:
 		if p.size != 0 && len(raw.bytes) != p.size {
-			return argument{}, invalid("want %d bytes, got %d", p.size, len(raw.bytes))
+			return invalid("want %d bytes, got %d", p.size, len(raw.bytes))
 		}
-		return argument{Arg: cl.Arg{Size: len(raw.bytes), Large: raw.bytes}}, raw.elem.err
+		v.Size, v.Large = len(raw.bytes), raw.bytes
+		return raw.elem.err
+	case p.lanes > 1 && p.scalar != reflect.Invalid:
+		v.Large, err = p.vector(arg)
+		return err
+	case p.scalar != reflect.Invalid:
+		v.Word, err = p.number(reflect.ValueOf(arg))
+		return err
 	}
-	if p.scalar == reflect.Invalid {
-		return argument{}, p.refuse(t)
-	}
-	if p.lanes > 1 {
-		return p.vector(arg)
-	}
-	word, err := p.number(reflect.ValueOf(arg))
-	return argument{Arg: cl.Arg{Size: p.size, Word: word}}, err
+	return p.refuse(reflect.TypeOf(arg))
 }
 
-func (p *param) vector(arg any) (argument, error) {
+// vector returns the bytes of a vector argument.
+func (p *param) vector(arg any) (string, error) {
 	e := elementOf(reflect.TypeOf(arg))
 	if e.err != nil || e.scalar != p.scalar || e.lanes != p.lanes && e.lanes != p.storedLanes() {
-		return argument{}, p.refuse(e.typ)
+		return "", p.refuse(e.typ)
 	}
 	bytes := make([]byte, p.size)
 	cl.CopyValue(bytes, arg)
-	return argument{Arg: cl.Arg{Size: p.size, Large: string(bytes)}}, nil
+	return string(bytes), nil
 }
 
 // number returns the bits of a scalar argument.

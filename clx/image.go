@@ -266,16 +266,16 @@ func (m *picture) copyBuffer(q *Queue, at Point, size Size, b *buffer, offset in
 	return err
 }
 
-func (m *Image[T]) bind(p *param) (argument, use, error) { return m.core().bindImage(p) }
-
-func (m *picture) bindImage(p *param) (argument, use, error) {
-	u, err := m.use(Point{}, m.size)
+func (m *picture) bind(p *param, v *argument, u *use) error {
 	switch {
-	case err != nil:
+	case m.h == nil:
+		return handle.ErrClosed
 	case p.class != imageParam || strings.HasPrefix(p.Type, "image") && p.Type != [...]string{2: "image2d_t", 3: "image3d_t"}[m.dims()]:
-		err = p.refuse(fmt.Sprintf("a %dD image", m.dims()))
+		return p.refuse(fmt.Sprintf("a %dD image", m.dims()))
 	case m.access != ReadWrite && m.access != p.Access:
-		err = invalid("the image's Access does not allow what the kernel does with it")
+		return invalid("the image's Access does not allow what the kernel does with it")
 	}
-	return objectArgument(&m.object, m.serial), u, err
+	v.setObject(&m.object, m.serial)
+	u.object = &m.object
+	return nil
 }

@@ -151,9 +151,13 @@ func (q *Queue) RunAsync(k *Kernel, r Range, args ...any) (*Event, error) {
 
 func (q *Queue) run(m mode, k *Kernel, r *Range, args []any) (e *Event, err error) {
 	// On the stack, unless there are many.
-	values, uses := make([]argument, 0, 8), append(make([]use, 0, 8), use{object: &k.object})
-	values, uses, err = k.bind(args, values, uses)
-	if err == nil {
+	values, uses := make([]argument, 8), make([]use, 1+8)
+	if len(args) > len(values) {
+		values, uses = make([]argument, len(args)), make([]use, 1+len(args))
+	}
+	uses[0].object = &k.object
+	used, err := k.bind(args, values, uses[1:])
+	if values, uses = values[:len(args)], uses[:1+used]; err == nil {
 		err = r.check(k)
 	}
 	if err == nil {

@@ -96,11 +96,10 @@ type mappingList struct {
 	count atomic.Int32 // len(list), so that commands need no lock when it is 0
 }
 
+func (l *mappingList) any() bool { return l.count.Load() != 0 }
+
 // conflict reports whether using s would race with a mapping.
 func (l *mappingList) conflict(s span) bool {
-	if s.size == 0 || l.count.Load() == 0 {
-		return false
-	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.conflictLocked(s)
@@ -136,7 +135,7 @@ func (l *mappingList) remove(m *mapping) {
 
 // each calls f, under the lock, for the mappings that lent any part of host.
 func (l *mappingList) each(host []byte, f func(*mapping)) {
-	if len(host) == 0 || l.count.Load() == 0 {
+	if len(host) == 0 || !l.any() {
 		return
 	}
 	l.mu.Lock()

@@ -51,7 +51,7 @@ func (c *Context) borrowAll(uses []use, f func() error) error {
 		if u.ctx != c {
 			return invalid("the %s belongs to another context", u.raw.Class.Name)
 		}
-		if mappings.conflict(u.span) {
+		if mappings.any() && mappings.conflict(u.span) {
 			return ErrMapped
 		}
 		return c.borrowAll(uses[1:], f)

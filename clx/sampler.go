@@ -54,11 +54,14 @@ func (c *Context) NewSampler(s Sampling) (*Sampler, error) {
 // Close releases the sampler. Launches that have been enqueued still run.
 func (s *Sampler) Close() error { return wrap("close", "sampler", orZero(s).h.Close()) }
 
-func (s *Sampler) bind(p *param) (v argument, u use, err error) {
-	if s = orZero(s); s.h == nil {
-		err = handle.ErrClosed
-	} else if p.class != samplerParam {
-		err = p.refuse("a sampler")
+func (s *Sampler) bind(p *param, v *argument, u *use) error {
+	if s.h == nil {
+		return handle.ErrClosed
 	}
-	return objectArgument(&s.object, s.serial), use{object: &s.object}, err
+	if p.class != samplerParam {
+		return p.refuse("a sampler")
+	}
+	v.setObject(&s.object, s.serial)
+	u.object = &s.object
+	return nil
 }

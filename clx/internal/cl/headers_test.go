@@ -74,8 +74,8 @@ func TestFunctionsMatchTheHeaders(t *testing.T) {
 	}
 	header = regexp.MustCompile(`\(\s*\* *pfn_notify\) *\([^)]*\)`).ReplaceAllString(header, "")
 	for _, s := range symbols {
-		params := regexp.MustCompile(`\b` + s.site.Name + `\(([^)]*)\)`).FindStringSubmatch(header)
-		if params == nil || strings.Count(params[1], ",")+1 != s.arity {
+		_, rest, found := strings.Cut(header, "\n"+s.site.Name+"(")
+		if params, _, _ := strings.Cut(rest, ")"); !found || strings.Count(params, ",")+1 != s.arity {
 			t.Errorf("%s has %d parameters here, and in the header %q", s.site.Name, s.arity, params)
 		}
 	}
