@@ -22,6 +22,7 @@ type chunkJob struct {
 	scratch     codec.Scratch
 	read, chunk []byte
 	encoded     convert.Buffer
+	running     bool // its result has yet to be taken from done
 	done        chan error
 }
 
@@ -50,45 +51,52 @@ func (a access) eachTile(s grid.Selection, shape []int, size int, steps chunkSte
 	// The extra jobs keep the cores busy while this goroutine does the I/O.
 	// Each has up to four buffers of that size.
 	width := min(runtime.GOMAXPROCS(0)+2, s.Cells(shape), int(max(a.file.maxRead, 64<<20)/4)/size+1)
-	var running []*chunkJob // oldest first
-	finishOldest := func() {
-		j := running[0]
-		running = running[1:]
+	// The jobs take turns, so the next is always the one that started first.
+	jobs, turn := make([]*chunkJob, width), 0
+	finish := func(j *chunkJob) {
+		if !j.running {
+			return
+		}
+		j.running = false
 		if codeErr := <-j.done; err == nil {
 			err = codeErr
 		}
 		if err == nil && steps.finish != nil {
 			err = steps.finish(j)
 		}
-		j.release()
 	}
 	defer func() {
-		for len(running) > 0 {
-			finishOldest()
+		for i := range jobs {
+			if j := jobs[(turn+i)%width]; j != nil {
+				finish(j)
+				j.release()
+			}
 		}
 	}()
 	for tile := range s.Tiles(shape) {
-		j := chunkJobs.Get().(*chunkJob)
-		j.Tile = tile
-		needsCoding := true
-		if steps.begin != nil {
-			needsCoding, err = steps.begin(j)
+		if jobs[turn] == nil {
+			jobs[turn] = chunkJobs.Get().(*chunkJob)
 		}
-		if err != nil || !needsCoding {
-			j.release()
-		} else if running = append(running, j); width == 1 || size < 4<<10 { // too little to be worth a goroutine
+		j, needsCoding := jobs[turn], true
+		if finish(j); err != nil {
+			return err
+		}
+		if j.Tile = tile; steps.begin != nil {
+			if needsCoding, err = steps.begin(j); err != nil {
+				return err
+			}
+		}
+		if !needsCoding {
+			continue
+		}
+		j.running, turn = true, (turn+1)%width
+		if width == 1 || size < 4<<10 { // too little to be worth a goroutine
 			j.done <- steps.code(j)
 		} else {
 			go func() { j.done <- steps.code(j) }()
 		}
-		if len(running) == width {
-			finishOldest()
-		}
-		if err != nil {
-			break
-		}
 	}
-	return err
+	return nil
 }
 
 func (j *chunkJob) release() {

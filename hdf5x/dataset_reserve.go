@@ -19,9 +19,9 @@ type dirtyCaches struct {
 
 type dirtyCache struct {
 	who   h5.Identity
-	ids   int
-	bytes int64 // the most that its chunks can need
-	last  []int // the origin of the chunk counted last
+	ids   map[h5.ID]int // how many handles have each: adopting can share one
+	bytes int64         // the most that its chunks can need
+	last  []int         // the origin of the chunk counted last
 }
 
 func (d *dirtyCaches) open(l h5.Lib, id h5.ID) error {
@@ -33,21 +33,26 @@ func (d *dirtyCaches) open(l h5.Lib, id h5.ID) error {
 		d.byID, d.byObject = make(map[h5.ID]*dirtyCache), make(map[h5.Identity]*dirtyCache)
 	}
 	if d.byObject[who] == nil {
-		d.byObject[who] = &dirtyCache{who: who}
+		d.byObject[who] = &dirtyCache{who: who, ids: make(map[h5.ID]int)}
 	}
 	d.byID[id] = d.byObject[who]
-	d.byID[id].ids++
+	d.byID[id].ids[id]++
 	return nil
 }
 
-// closed notes that an id of any kind is gone.
+// closed notes that a handle of any kind is gone.
 func (d *dirtyCaches) closed(id h5.ID) {
-	if c := d.byID[id]; c != nil {
+	c := d.byID[id]
+	if c == nil {
+		return
+	}
+	if c.ids[id]--; c.ids[id] == 0 {
+		delete(c.ids, id)
 		delete(d.byID, id)
-		if c.ids--; c.ids == 0 {
-			d.total -= c.bytes
-			delete(d.byObject, c.who)
-		}
+	}
+	if len(c.ids) == 0 {
+		d.total -= c.bytes
+		delete(d.byObject, c.who)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/safehandle/safehandle/fuzz/hdf5fuzz/internal/raw"
 	"github.com/safehandle/safehandle/handle/fault"
 	"github.com/safehandle/safehandle/hdf5x"
 )
@@ -135,4 +136,18 @@ func TestFailedAppendIsWholeOrAbsent(t *testing.T) {
 		}
 		_ = f.Close() // repeats a failed write
 	}
+}
+
+func TestDatasetOutlivesAnotherHandleOfItsID(t *testing.T) {
+	check(t, onDisk(t, func(f *hdf5x.File) error {
+		d, err := hdf5x.CreateDataset[int](f, "d")
+		check(t, err)
+		defer d.Close()
+		check(t, d.WithID(func(id int64) error {
+			twin, err := f.Adopt(native(func() int64 { return raw.IncRef(id) }))
+			check(t, err)
+			return twin.Close()
+		}))
+		return hdf5x.Append(d, []int{1})
+	})())
 }
