@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/safehandle/safehandle/clx"
@@ -51,6 +52,22 @@ func TestChoosingADevice(t *testing.T) {
 	t.Setenv("SAFEHANDLE_OPENCL_DEVICE", "99")
 	wantErr(t, errOf(clx.Open()), clx.ErrNoDevice, "SAFEHANDLE_OPENCL_DEVICE=99")
 	opens(clx.OnDevice(d)) // an option wins
+}
+
+func TestGoroutinesStartTheDriverTogether(t *testing.T) {
+	if !inChild(t) {
+		return
+	}
+	var wg sync.WaitGroup
+	for range 8 {
+		wg.Go(func() {
+			c, err := clx.Open()
+			if err := errors.Join(err, c.Close()); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	wg.Wait()
 }
 
 func TestNoLoaderSaysWhatToInstall(t *testing.T) {

@@ -93,6 +93,7 @@ func TestBadRangesAreRefused(t *testing.T) {
 	most := k.Info().MaxWorkGroupSize
 	for _, r := range []clx.Range{
 		{}, clx.Global(), clx.Global(0), clx.Global(-1), clx.Global(1, 1, 1, 1), clx.Global(1<<40, 1<<40),
+		clx.Global(1<<32 + 8).Local(1), clx.Global(1<<16, 1<<16),
 		clx.Global(4).Local(3), clx.Global(4).Local(0), clx.Global(4).Local(), clx.Global(4).Local(2, 1),
 		clx.Global(2 * most).Local(2 * most), clx.Global(most, 2).Local(most, 2),
 		clx.Global(4).Offset(-1), clx.Global(4).Offset(math.MaxInt), clx.Global(4).Offset(0, 0),

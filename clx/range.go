@@ -49,7 +49,8 @@ func (r *Range) check(k *Kernel) error {
 			return invalid("the device cannot run %v work-items from offset %v", clone(s.Global, s.Dims), clone(s.Offset, s.Dims))
 		}
 	}
-	if _, ok := product(s.Global[:]...); !ok {
+	items, ok := product(s.Global[:]...)
+	if !ok {
 		return invalid("the number of work-items in %v overflows", s.Global)
 	}
 	if required := k.info.RequiredLocal; required[0] != 0 {
@@ -57,9 +58,23 @@ func (r *Range) check(k *Kernel) error {
 			return invalid("the kernel requires work-groups of %v, not %v", required, s.Local)
 		}
 		s.Local = required
-	} else if r.localDims == 0 {
-		return nil
 	}
+	group := 1 // the least that the driver may choose
+	if r.localDims != 0 || s.Local[0] != 0 {
+		if err := checkLocal(s, k); err != nil {
+			return err
+		}
+		group = s.Local[0] * s.Local[1] * s.Local[2]
+	}
+	// PoCL counts work-groups in 32 bits, and skips the rest without a word.
+	if items > math.MaxUint32 && items/group > math.MaxUint32 && d.Kind == CPU {
+		return invalid("%d work-items need a Local size that makes fewer than 2^32 work-groups", items)
+	}
+	return nil
+}
+
+func checkLocal(s *cl.NDRange, k *Kernel) error {
+	d := &k.ctx.device
 	for i, n := range s.Local {
 		if n <= 0 || s.Global[i]%n != 0 {
 			return invalid("work-groups of %v do not divide %v", clone(s.Local, s.Dims), clone(s.Global, s.Dims))

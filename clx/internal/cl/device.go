@@ -1,6 +1,10 @@
 package cl
 
-import "github.com/safehandle/safehandle/handle/fault"
+import (
+	"sync"
+
+	"github.com/safehandle/safehandle/handle/fault"
+)
 
 var (
 	getPlatformIDs     = declare("clGetPlatformIDs", 3, fault.Call)
@@ -11,12 +15,25 @@ var (
 	createCommandQueue = declare("clCreateCommandQueue", 4, fault.Acquire)
 )
 
+var startup sync.Mutex
+
+// beginStartup brackets a call in which a driver may start. Those take turns:
+// while one thread is starting PoCL, it tells the others that it has no devices.
+func beginStartup() (end func()) {
+	startup.Lock()
+	restore := guardSignals()
+	return func() {
+		restore()
+		startup.Unlock()
+	}
+}
+
 // Platforms loads the library and lists its platforms, of which there is at least one.
 func Platforms() ([]uintptr, error) {
 	if err := Load(); err != nil {
 		return nil, err
 	}
-	defer guardSignals()()
+	defer beginStartup()()
 	ids, err := enumerate[uintptr](getPlatformIDs)
 	if HasCode(err, PLATFORM_NOT_FOUND_KHR) || err == nil && len(ids) == 0 {
 		return nil, ErrNoDriver
@@ -35,7 +52,7 @@ func QueryPlatform(platform uintptr) (q *Query, name string) {
 
 // Devices lists a platform's devices.
 func Devices(platform uintptr) ([]uintptr, error) {
-	defer guardSignals()()
+	defer beginStartup()()
 	ids, err := enumerate[uintptr](getDeviceIDs, platform, DEVICE_TYPE_ALL)
 	if HasCode(err, DEVICE_NOT_FOUND) {
 		return nil, nil
@@ -48,7 +65,7 @@ func QueryDevice(device uintptr) *Query { return query(getDeviceInfo, device) }
 
 // CreateContext makes a context for one device.
 func CreateContext(platform, device uintptr) (Object, error) {
-	defer guardSignals()()
+	defer beginStartup()()
 	return createContext.with().array(CONTEXT_PLATFORM, platform, 0).word(1).array(device).word(0, 0).object(Context)
 }
 
