@@ -183,7 +183,13 @@ OURS static void deallocate(void *address, family family, void *caller) {
 	REAL(free)(address);
 }
 
-OURS void *malloc(size_t size) { return allocate(size, 0, MALLOC, CALLER); }
+// Outside a worker, malloc, calloc and realloc forward by a tail call. The leak
+// sanitizer excuses the loader's thread-local blocks only if it sees their caller.
+OURS void *malloc(size_t size) {
+	if (shmalloc_worker == NULL) return REAL(malloc)(size);
+	return allocate(size, 0, MALLOC, CALLER);
+}
+
 OURS void *memalign(size_t alignment, size_t size) { return allocate(size, alignment, MALLOC, CALLER); }
 OURS void *aligned_alloc(size_t alignment, size_t size) { return allocate(size, alignment, MALLOC, CALLER); }
 OURS void *valloc(size_t size) { return allocate(size, getpagesize(), MALLOC, CALLER); }
@@ -198,6 +204,7 @@ OURS int posix_memalign(void **out, size_t alignment, size_t size) {
 }
 
 OURS void *calloc(size_t count, size_t size) {
+	if (shmalloc_worker == NULL) return REAL(calloc)(count, size);
 	block b = {.size = count * size}; // unused if it overflows: the real calloc refuses
 	if (!admit(&b, CALLER)) return NULL;
 	b.address = REAL(calloc)(count, size);
