@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"os"
+	"reflect"
 	"slices"
 
 	"github.com/safehandle/safehandle/hdf5x"
@@ -74,10 +75,15 @@ func addWhole[T any](t table[T], overC, overH5py float64) {
 		})
 	}
 	hasStrings := 1 - min(t.bytes, 1)
-	add(
-		t.newCase("write", write, C("datasets", "write_all").Faster(overC), Python("datasets", "write_all").Faster(overH5py)),
-		t.newCase("read", read, C("datasets", "read_all", hasStrings).Faster(overC), Python("datasets", "read_all").Faster(overH5py)),
-	)
+	peers := func(verb string) []Peer {
+		peers := []Peer{C("datasets", verb+"_all", hasStrings).Faster(overC), Python("datasets", verb+"_all").Faster(overH5py)}
+		// At its fastest, h5py keeps strings as bytes and structs packed, and converts nothing.
+		if kind := reflect.TypeFor[T]().Kind(); kind == reflect.String || kind == reflect.Struct {
+			peers = append(peers, Python("datasets", verb+"_like_go").Named("Python, converting").Faster(overH5py))
+		}
+		return peers
+	}
+	add(t.newCase("write", write, peers("write")...), t.newCase("read", read, peers("read")...))
 }
 
 // addAppend adds copying a table of four columns to a new file, ten rows at a time.

@@ -43,12 +43,12 @@ f["text"] = ["x" * 1000] * 2000`)
 		for _, name := range must(f.Names()) {
 			wantError(t, errorOf(hdf5x.ReadDataset[any](f, name)), hdf5x.ErrTooLarge, "MaxRead")
 		}
-		wantError(t, errorOf(hdf5x.Read[byte](openDataset(t, f, "chunk"), nil, []int{1})), hdf5x.ErrTooLarge, "MaxRead")
+		wantError(t, errorOf(hdf5x.Read[byte](must(f.OpenDataset("chunk")), nil, []int{1})), hdf5x.ErrTooLarge, "MaxRead")
 	})
 	if spent > 1<<20 {
 		t.Errorf("refusing took %d bytes", spent)
 	}
-	wantEqual(t, must(hdf5x.Read[byte](openDataset(t, f, "tebibyte"), []int{1 << 19, 1 << 19}, []int{1, 2})), []byte{7, 7})
+	wantEqual(t, must(hdf5x.Read[byte](must(f.OpenDataset("tebibyte")), []int{1 << 19, 1 << 19}, []int{1, 2})), []byte{7, 7})
 }
 
 func TestDamagedChunkIsAnError(t *testing.T) {
@@ -69,7 +69,7 @@ for name, options, stored in [
 	for _, open := range []func(string, ...hdf5x.FileOption) (*hdf5x.File, error){hdf5x.Open, hdf5x.OpenReadWrite} {
 		f := closing(t, must(open(path)))
 		for _, name := range must(f.Names()) {
-			d := openDataset(t, f, name)
+			d := must(f.OpenDataset(name))
 			wantError(t, errorOf(hdf5x.Read[byte](d, nil, nil)), nil, "at [128]: damaged chunk")
 			wantError(t, errorOf(hdf5x.Read[byte](d, []int{190}, []int{1})), nil, "at [128]: damaged chunk")
 			wantError(t, hdf5x.Write(d, []byte{1}, []int{190}, []int{1}), nil, "write")
@@ -97,15 +97,15 @@ for name, number, skipped in ("zfp", 32013, 0), ("private", 40000, 0), ("skipped
     d = f.create_dataset(name, (2,), "u1", chunks=(2,), compression=number, allow_unknown_filter=True)
     d.id.write_direct_chunk((0,), b"ab", skipped)`))))
 	wantError(t, errorOf(hdf5x.ReadDataset[byte](f, "private")), errors.ErrUnsupported, "filter 40000 (unnamed) is missing")
-	wantError(t, hdf5x.Write(openDataset(t, f, "private"), []byte("cd"), nil, nil), errors.ErrUnsupported, "filter 40000")
-	wantEqual(t, must(openDataset(t, f, "zfp").Info()).Filters, []string{"zfp"})
+	wantError(t, hdf5x.Write(must(f.OpenDataset("private")), []byte("cd"), nil, nil), errors.ErrUnsupported, "filter 40000")
+	wantEqual(t, must(must(f.OpenDataset("zfp")).Info()).Filters, []string{"zfp"})
 	wantEqual(t, must(hdf5x.ReadDataset[byte](f, "skipped")), []byte("ab"))
 }
 
 func TestFilterPluginIsUsed(t *testing.T) {
 	if path, ok := inSubprocess(); ok {
 		f := closing(t, must(hdf5x.OpenReadWrite(path)))
-		d := openDataset(t, f, "d")
+		d := must(f.OpenDataset("d"))
 		wantEqual(t, must(hdf5x.Read[byte](d, nil, nil)), []byte("AB"))
 		check(t, hdf5x.Write(d, []byte("CD"), nil, nil))
 		h5pyCheck(t, f, `assert f["d"].id.read_direct_chunk((0,)) == (0, b"cd")`)
@@ -181,9 +181,9 @@ func TestFullDiskLosesNoDataset(t *testing.T) {
 				// Several at once, so that their caches hold more than the disk.
 				name := fmt.Sprint("d", step%8)
 				if step < 8 {
-					createDataset[byte](t, f, name, opts...)
+					must(hdf5x.CreateDataset[byte](f, name, opts...))
 				}
-				return hdf5x.Append(openDataset(t, f, name), data[step%8:][:n])
+				return hdf5x.Append(must(f.OpenDataset(name)), data[step%8:][:n])
 			}
 		}
 		writing := func(opts ...hdf5x.DatasetOption) func(*hdf5x.File, int) error {
@@ -235,7 +235,7 @@ func TestCodingTakesAFewChunksPerCore(t *testing.T) {
 	data := noise(128 * cores * chunk)
 	spent := allocated(func() {
 		check(t, hdf5x.WriteDataset(f, "d", data, hdf5x.Chunks(chunk), hdf5x.Deflate(1), hdf5x.Shuffle()))
-		check(t, hdf5x.ReadInto(openDataset(t, f, "d"), data, nil, nil))
+		check(t, hdf5x.ReadInto(must(f.OpenDataset("d")), data, nil, nil))
 	})
 	if most := uint64(24 * cores * chunk); spent > most {
 		t.Errorf("%d bytes of data took %d more, want at most %d", len(data), spent, most)
@@ -252,7 +252,7 @@ for name, values in dict(wave=(np.sin(x / 99) + random.normal(0, .01, x.size)).a
         for shuffle in 0, 1:
             f.create_dataset(f"{name} {level} {shuffle}", data=values, compression=level, shuffle=bool(shuffle), chunks=x.shape)`))))
 	for _, name := range must(f.Names()) {
-		d := openDataset(t, f, name)
+		d := must(f.OpenDataset(name))
 		theirs := must(d.StoredSize())
 		check(t, hdf5x.Write(d, must(hdf5x.Read[float32](d, nil, nil)), nil, nil))
 		if ours := must(d.StoredSize()); float64(ours) > 1.02*float64(theirs) {

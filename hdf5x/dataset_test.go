@@ -24,24 +24,6 @@ import (
 
 type options = []hdf5x.DatasetOption
 
-// openDataset opens a dataset until the test ends.
-func openDataset(t fuzz.TB, f *hdf5x.File, path string) *hdf5x.Dataset {
-	return held(t, must(f.OpenDataset(path)))
-}
-
-func createDataset[T any](t fuzz.TB, f *hdf5x.File, path string, opts ...hdf5x.DatasetOption) *hdf5x.Dataset {
-	return held(t, must(hdf5x.CreateDataset[T](f, path, opts...)))
-}
-
-func held(t fuzz.TB, d *hdf5x.Dataset) *hdf5x.Dataset {
-	t.Cleanup(func() {
-		if err := d.Close(); err != nil {
-			t.Errorf("%v", err)
-		}
-	})
-	return d
-}
-
 // ramp returns 0, 1, 2 and so on.
 func ramp[T int | int16 | int32 | float32 | float64](n int) []T {
 	values := make([]T, n)
@@ -64,7 +46,7 @@ func TestH5pyReadsEveryStorage(t *testing.T) {
 	} {
 		check(t, hdf5x.WriteDataset(f, name, ramp[float32](7*11*13), append(opts, hdf5x.Shape(7, 11, 13))...))
 	}
-	info := must(openDataset(t, f, "a/b/all").Info())
+	info := must(must(f.OpenDataset("a/b/all")).Info())
 	wantEqual(t, fmt.Sprint(info), "{float32 [7 11 13] [-1 11 20] false [2 11 6] [shuffle deflate fletcher32] false false}")
 	h5pyCheck(t, f, `
 for name in ["contiguous", "chunks", "oversized", "shuffle", "level 0", "checksum", "a/b/all"]:
@@ -154,7 +136,7 @@ func checkParts[Stored any, T comparable](t *testing.T, value func(int) T, fill 
 		}
 		f := must(hdf5x.Create(path, hdf5x.Overwrite()))
 		defer f.Close()
-		d := createDataset[Stored](t, f, "d", opts[:len(opts)-rapid.IntRange(0, 3).Draw(t, "options left out")]...)
+		d := must(hdf5x.CreateDataset[Stored](f, "d", opts[:len(opts)-rapid.IntRange(0, 3).Draw(t, "options left out")]...))
 		size := 1
 		for _, n := range dims {
 			size *= n
@@ -192,7 +174,7 @@ func checkParts[Stored any, T comparable](t *testing.T, value func(int) T, fill 
 		}
 		again := must(hdf5x.Open(path))
 		defer again.Close()
-		d = openDataset(t, again, "d")
+		d = must(again.OpenDataset("d"))
 		compare()
 		compare()
 	})
@@ -211,7 +193,7 @@ func TestDatasetsOfManyPieces(t *testing.T) {
 		"contiguous": nil, "default chunks": {hdf5x.Deflate(1)}, "tiny chunks": {hdf5x.Chunks(7, 9)},
 		"one chunk": {hdf5x.Chunks(600, 700), hdf5x.Shuffle()},
 	} {
-		d := createDataset[float64](t, f, name, append(opts, hdf5x.Shape(600, 700))...)
+		d := must(hdf5x.CreateDataset[float64](f, name, append(opts, hdf5x.Shape(600, 700))...))
 		check(t, hdf5x.Write(d, values, nil, nil))
 		if !slices.Equal(must(hdf5x.Read[int32](d, nil, nil)), values) ||
 			!slices.Equal(must(hdf5x.Read[float64](d, nil, nil)), ramp[float64](len(values))) {
@@ -225,7 +207,7 @@ func TestResizeRevealsOnlyTheFillValue(t *testing.T) {
 	for name, opts := range map[string]options{"plain": nil, "deflate": {hdf5x.Deflate(4)}} {
 		opts = append(opts, hdf5x.Shape(3, 3), hdf5x.MaxShape(hdf5x.Unlimited, 4), hdf5x.Chunks(2, 2), hdf5x.Fill(-1))
 		check(t, hdf5x.WriteDataset(f, name, ramp[int](9), opts...))
-		d := openDataset(t, f, name)
+		d := must(f.OpenDataset(name))
 		check(t, d.Resize(4, 4))
 		wantEqual(t, must(hdf5x.Read[int](d, nil, nil)), []int{0, 1, 2, -1, 3, 4, 5, -1, 6, 7, 8, -1, -1, -1, -1, -1})
 		check(t, d.Resize(1, 3))
@@ -246,12 +228,12 @@ f.create_dataset("chunked", (5,), h5py.string_dtype(), chunks=(2,), fillvalue=b"
 f.create_dataset("contiguous", (2,), h5py.string_dtype(), fillvalue=b"none")`))))
 	wantEqual(t, must(hdf5x.ReadDataset[string](f, "chunked")), []string{"none", "none", "set", "none", "none"})
 	wantEqual(t, must(hdf5x.ReadDataset[string](f, "contiguous")), []string{"none", "none"})
-	wantEqual(t, must(hdf5x.FillValue[string](openDataset(t, f, "chunked"))), "none")
+	wantEqual(t, must(hdf5x.FillValue[string](must(f.OpenDataset("chunked")))), "none")
 }
 
 func TestAppend(t *testing.T) {
 	f := newFile(t)
-	d := createDataset[int32](t, f, "rows", hdf5x.Shape(0, 3), hdf5x.Chunks(4, 2), hdf5x.Deflate(1))
+	d := must(hdf5x.CreateDataset[int32](f, "rows", hdf5x.Shape(0, 3), hdf5x.Chunks(4, 2), hdf5x.Deflate(1)))
 	values := ramp[int](3 * 60)
 	for rest, rows := values, 0; len(rest) > 0; rows = 2*rows + 1 {
 		n := min(3*rows, len(rest))
@@ -260,7 +242,7 @@ func TestAppend(t *testing.T) {
 	}
 	wantError(t, hdf5x.Append(d, []int{1, 2}), nil, "not whole rows of 3")
 	wantError(t, hdf5x.Append(d, []int{1, 2, 1 << 40}), nil, "1099511627776")
-	full := createDataset[string](t, f, "log", hdf5x.MaxShape(2))
+	full := must(hdf5x.CreateDataset[string](f, "log", hdf5x.MaxShape(2)))
 	check(t, hdf5x.Append(full, []string{"a"}))
 	wantError(t, hdf5x.Append(full, []string{"b", "c"}), nil, "exceeds the maximum")
 	h5pyCheck(t, f, `
@@ -270,13 +252,13 @@ assert f["log"][...].tolist() == [b"a"]`)
 
 func TestConcurrentAppendsLoseNoRow(t *testing.T) {
 	f := newFile(t)
-	createDataset[int](t, f, "d", hdf5x.Chunks(8), hdf5x.Deflate(1))
+	must(hdf5x.CreateDataset[int](f, "d", hdf5x.Chunks(8), hdf5x.Deflate(1)))
 	const writers, batches, batch = 4, 40, 13
 	values := ramp[int](writers * batches * batch)
 	var wg sync.WaitGroup
 	for own := range slices.Chunk(values, batches*batch) {
 		wg.Go(func() {
-			d := openDataset(t, f, "d")
+			d := must(f.OpenDataset("d"))
 			for rows := range slices.Chunk(own, batch) {
 				if err := errors.Join(hdf5x.Append(d, rows), errorOf(hdf5x.Read[int](d, nil, nil))); err != nil {
 					t.Error(err)
@@ -293,9 +275,9 @@ func TestConcurrentAppendsLoseNoRow(t *testing.T) {
 func TestReaderSeesWritesThroughAnotherFile(t *testing.T) {
 	f := newFile(t)
 	check(t, hdf5x.WriteDataset(f, "d", ramp[int](100), hdf5x.Deflate(1)))
-	reader := openDataset(t, closing(t, must(hdf5x.Open(f.Name()))), "d")
+	reader := must(closing(t, must(hdf5x.Open(f.Name()))).OpenDataset("d"))
 	wantEqual(t, must(hdf5x.Read[int](reader, []int{5}, []int{1})), []int{5})
-	check(t, hdf5x.Write(openDataset(t, f, "d"), []int{-5}, []int{5}, []int{1}))
+	check(t, hdf5x.Write(must(f.OpenDataset("d")), []int{-5}, []int{5}, []int{1}))
 	wantEqual(t, must(hdf5x.Read[int](reader, []int{5}, []int{1})), []int{-5})
 }
 
@@ -305,13 +287,13 @@ for name, options in dict(plain={}, lzf=dict(compression="lzf"), gzip=dict(compr
     f.create_dataset(name, data=np.arange(20), dtype=">i2", chunks=(4,), maxshape=(None,), **options)
 f.create_dataset("text", data=["a"] * 50, compression="lzf")`)
 	f := closing(t, must(hdf5x.OpenReadWrite(path)))
-	check(t, f.Copy(openDataset(t, f, "text"), "copy"))
+	check(t, f.Copy(must(f.OpenDataset("text")), "copy"))
 	for _, name := range []string{"plain", "lzf", "gzip", "scaled"} {
-		d := openDataset(t, f, name)
+		d := must(f.OpenDataset(name))
 		check(t, hdf5x.Write(d, slices.Repeat([]int{300}, 9), []int{2}, []int{9}))
 		check(t, hdf5x.Append(d, []uint8{7}))
 	}
-	check(t, hdf5x.Write(openDataset(t, f, "text"), []string{"b"}, []int{49}, nil))
+	check(t, hdf5x.Write(must(f.OpenDataset("text")), []string{"b"}, []int{49}, nil))
 	h5pyCheck(t, f, `
 for name in "plain", "lzf", "gzip", "scaled":
     assert f[name][...].tolist() == [0, 1] + [300] * 9 + list(range(11, 20)) + [7], name
@@ -348,7 +330,7 @@ func TestBadTransferChangesNothing(t *testing.T) {
 	f := newFile(t)
 	const n = 400000
 	check(t, hdf5x.WriteDataset(f, "d", slices.Repeat([]int16{300}, n)))
-	d := openDataset(t, f, "d")
+	d := must(f.OpenDataset("d"))
 	wantError(t, hdf5x.Write(d, append(make([]int, n-1), 1<<20), nil, nil), nil, "1048576")
 	wantError(t, hdf5x.Write(d, []int16{1}, nil, nil), nil, "needs 400000")
 	wantError(t, hdf5x.Write(d, []int16{1, 2}, []int{n - 1}, []int{2}), nil, "outside")
@@ -363,7 +345,7 @@ func TestBadTransferChangesNothing(t *testing.T) {
 	wantError(t, hdf5x.WriteDataset(nil, "d", []int{1}), handle.ErrClosed, "")
 
 	again := closing(t, must(hdf5x.Open(f.Name())))
-	d = openDataset(t, again, "d")
+	d = must(again.OpenDataset("d"))
 	wantError(t, hdf5x.Write(d, []int16{1}, nil, []int{1}), fs.ErrPermission, "")
 	wantError(t, hdf5x.WriteDataset(again, "new", []int{1}), fs.ErrPermission, "")
 	wantEqual(t, slices.Compact(must(hdf5x.Read[int16](d, nil, nil))), []int16{300})
@@ -374,7 +356,7 @@ func TestBlocksVisitEachElementOnce(t *testing.T) {
 	const rows, columns = 23, 17
 	for name, opts := range map[string]options{"contiguous": nil, "chunked": {hdf5x.Chunks(5, 4), hdf5x.Deflate(1)}} {
 		check(t, hdf5x.WriteDataset(f, name, ramp[int](rows*columns), append(opts, hdf5x.Shape(rows, columns))...))
-		d := openDataset(t, f, name)
+		d := must(f.OpenDataset(name))
 		for _, size := range []int{0, 1, 7, 45, 200} {
 			var seen []int
 			for b, err := range hdf5x.Blocks[int](t.Context(), d, size) {
@@ -393,7 +375,7 @@ func TestBlocksVisitEachElementOnce(t *testing.T) {
 
 func TestBlocksStopWhenCancelledOrClosed(t *testing.T) {
 	f := newFile(t)
-	d := createDataset[byte](t, f, "tebibyte", hdf5x.Shape(1<<20, 1<<20), hdf5x.Deflate(1))
+	d := must(hdf5x.CreateDataset[byte](f, "tebibyte", hdf5x.Shape(1<<20, 1<<20), hdf5x.Deflate(1)))
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	stopped := func(ctx context.Context, stop func(), want error) {
@@ -420,7 +402,7 @@ func TestNoStaleByteReachesADataset(t *testing.T) {
 	check(t, hdf5x.WriteDataset(f, "deleted", secret))
 	check(t, hdf5x.WriteDataset(f, "after", secret[:1]))
 	check(t, f.Delete("deleted"))
-	d := createDataset[byte](t, f, "reuses", hdf5x.Shape(len(secret)))
+	d := must(hdf5x.CreateDataset[byte](f, "reuses", hdf5x.Shape(len(secret))))
 	check(t, hdf5x.Write(d, []byte{0}, nil, []int{1}))
 	wantEqual(t, slices.Compact(must(hdf5x.Read[byte](d, nil, nil))), []byte{0})
 

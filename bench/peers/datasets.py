@@ -38,6 +38,29 @@ def read_all(b):
             d.read_direct(values)
 
 
+def aligned(dtype):
+    return np.dtype([(name, dtype[name]) for name in dtype.names], align=True)
+
+
+def write_like_go(b):
+    """Starts from str, or from structs with C's padding, where write_all has the file's own bytes."""
+    values, storage = load()
+    if values.dtype.names:
+        values = values.astype(aligned(values.dtype))
+    else:
+        values = np.array([v.decode() for v in values], object)
+    for f in new_files(b):
+        f.create_dataset("data", data=values, **storage)
+
+
+def read_like_go(b):
+    with h5py.File("input", "r") as f:
+        d = f["data"]
+        view = d.astype(aligned(d.dtype)) if d.dtype.names else d.asstr()
+        for _ in b.loop():
+            view[...]
+
+
 def read_windows(b, rows, columns, stride, step):
     with h5py.File("input", "r") as f:
         d = f["data"]
