@@ -23,16 +23,16 @@ func init() {
 			Go("SetFinalizer", finalizeAndClose).Faster(2.5),
 			Go("AddCleanup", func(b *B) {
 				for b.Loop() {
-					check(newCleaned(1, ignoreNumber).Close())
+					closeOnHeap(newCleaned(1, ignoreNumber))
 				}
 			}),
 		}},
 		turnoverCase("10,000", 10_000),
 		turnoverCase("100,000", 100_000),
 		Case{Name: "handle/Own and Close on all cores",
-			Ours: func(b *B) { onAllCores(b, func() { check(onHeap(handle.Own(1, ignoreNumber)).Close()) }) },
+			Ours: func(b *B) { onAllCores(b, func() { closeOnHeap(handle.Own(1, ignoreNumber)) }) },
 			Peers: []Peer{Go("SetFinalizer", func(b *B) {
-				onAllCores(b, func() { check(newFinalized(1, ignoreNumber).Close()) })
+				onAllCores(b, func() { closeOnHeap(newFinalized(1, ignoreNumber)) })
 			}).Faster(1)},
 		},
 		Case{Name: "handle/Use", Ours: useHandle, Peers: []Peer{
@@ -73,24 +73,18 @@ func init() {
 
 func ownAndClose(b *B) {
 	for b.Loop() {
-		check(onHeap(handle.Own(1, ignoreNumber)).Close())
+		closeOnHeap(handle.Own(1, ignoreNumber))
 	}
 }
 
-var never bool
-var heapSink any
-
-// onHeap makes h escape, as a handle in a wrapper's struct does.
-func onHeap[T any](h *T) *T {
-	if never {
-		heapSink = h
-	}
-	return h
-}
+// closeOnHeap makes c escape, as a handle in a wrapper's struct does.
+//
+//go:noinline
+func closeOnHeap(c io.Closer) { check(c.Close()) }
 
 func finalizeAndClose(b *B) {
 	for b.Loop() {
-		check(newFinalized(1, ignoreNumber).Close())
+		closeOnHeap(newFinalized(1, ignoreNumber))
 	}
 }
 

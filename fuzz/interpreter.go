@@ -56,8 +56,7 @@ func (m *compiled[S]) interpret(p program, listing bool) (lines []string, err er
 	defer func() { theFiller.pool = nil }()
 
 	if in.state, err = m.New(&in.pool); err != nil {
-		_ = t.check(excuses{}) // a ledger may hold markers
-		return nil, fmt.Errorf("Machine.New: %w", err)
+		return nil, errors.Join(fmt.Errorf("Machine.New: %w", err), in.closePool(), t.check(excuses{}))
 	}
 	err = catch(func() error { return in.steps(p) })
 	// Clean up after a failure too, since shrinking goes on in this process.
@@ -186,8 +185,7 @@ func (in *interpreter[S]) closeError(it *Item, err error, again bool) error {
 	return fmt.Errorf("closing %v: %w", it, err)
 }
 
-// finish closes what is left and checks that nothing is.
-func (in *interpreter[S]) finish() error {
+func (in *interpreter[S]) closePool() error {
 	var errs []error
 	for _, it := range slices.Backward(in.pool.items) {
 		if it.Open() && !it.Forgotten() {
@@ -195,6 +193,12 @@ func (in *interpreter[S]) finish() error {
 		}
 		it.closer = nil
 	}
+	return errors.Join(errs...)
+}
+
+// finish closes what is left and checks that nothing is.
+func (in *interpreter[S]) finish() error {
+	errs := []error{in.closePool()}
 	in.collectForgotten()
 	if in.machine.End != nil {
 		errs = append(errs, catch(func() error { return in.machine.End(in.state) }))

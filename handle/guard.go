@@ -13,6 +13,7 @@ import (
 type guard struct {
 	*watched
 	parents []owner             // kept alive for as long as the child is
+	inline  [1]owner            // room for the usual one parent
 	self    weak.Pointer[guard] // made on first need, since it is slow too
 	spare   []payload           // renewed cells of other types, one of each
 }
@@ -25,6 +26,7 @@ type watched struct {
 
 var guards = sync.Pool{New: func() any {
 	g := &guard{watched: new(watched)}
+	g.parents = g.inline[:0]
 	runtime.AddCleanup(g, func(w *watched) {
 		if w.owned && !w.state.closed() {
 			w.state.thread.backstop().add(w.state)
@@ -58,7 +60,7 @@ func takeCell[T any](g *guard) *cell[T] {
 		}
 	}
 	c := new(cell[T])
-	c.payload = c
+	c.payload, c.parents = c, c.inline[:0]
 	return c
 }
 
@@ -77,6 +79,7 @@ func (g *guard) recycle(withState bool) {
 	}
 	if len(g.parents) > 0 {
 		clear(g.parents)
+		g.inline[0] = nil // a copy stays here if the slice has grown
 		g.parents = g.parents[:0]
 	}
 	guards.Put(g)

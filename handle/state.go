@@ -38,6 +38,7 @@ type state struct {
 	// Set before the state is shared.
 	plain   bool // made by Own with origins off, so the rest of these are empty
 	parents []edge
+	inline  [1]edge // room for the usual one parent
 	weights []holding
 	name    string
 	thread  *worker             // where the release runs, for a Bound

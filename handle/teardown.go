@@ -120,5 +120,5 @@ func (t *teardown) dropParents(s *state) {
 		t.drop(s.parents[i].parent)
 	}
 	clear(s.parents)
-	s.parents = s.parents[:0]
+	s.parents, s.inline = s.parents[:0], [1]edge{}
 }
