@@ -21,6 +21,7 @@ type ownership struct {
 
 	direct    [64]effect // by source
 	viaHolder [64]effect // on something that contains the source
+	into      [64]set    // the parameters that the source is stored in
 }
 
 // A flow says where a value may have come from.
@@ -71,12 +72,12 @@ func (c *checker) inferOwnership(fn *types.Func, decl *ast.FuncDecl) *summary {
 	for i := range min(o.params, len(o.direct)) {
 		e := o.direct[i] | o.viaHolder[i]&(uses|parents)
 		if e&parents == 0 { // a child holds its parent, but does not own it
-			e |= o.viaHolder[i]
+			e |= o.viaHolder[i] &^ reopens
 		}
 		if c.inTest(decl) && c.expectsClosed(decl) {
 			e &^= uses
 		}
-		s.Params[i].Effect = e
+		s.Params[i] = param{Effect: e, Into: o.into[i] &^ only(i)}
 	}
 	for i, f := range results {
 		s.Results[i] = result{Fresh: o.isFresh(results, i), Parts: f.parts & o.paramSet(), Holds: f.holds & o.paramSet()}
@@ -127,6 +128,10 @@ func (o *ownership) propagate() (changed bool) {
 			}
 		}
 		switch n := n.(type) {
+		case *ast.CallExpr:
+			for holder, held := range o.resolve(n).stores() {
+				add(o.base(holder.expr), o.flowOf(held).holder())
+			}
 		case *ast.RangeStmt:
 			add(o.variable(n.Value), o.part(n.Value, n.X))
 		case *ast.FuncLit:
@@ -265,6 +270,9 @@ func (o *ownership) noteEffects(n ast.Node, stack []ast.Node) {
 		if o.isConversion(n) || o.builtin(n) != "" || onlyInspects(k.fn) {
 			return
 		}
+		for holder, held := range k.stores() {
+			o.noteInto(o.flowOf(holder), o.flowOf(held))
+		}
 		for i, arg := range k.args {
 			e := k.effect(i)
 			if k.isHandleFunc("Add") && o.isOwnScope(k.args[0].expr) {
@@ -323,12 +331,21 @@ func (o *ownership) isOwnScope(e ast.Expr) bool {
 	return o.isLocal(v) && v.Kind() == types.LocalVar && !o.vars[v].foreign && o.vars[v].all() == 0
 }
 
+func (o *ownership) noteInto(holder, held flow) {
+	for source := range o.into {
+		if held.parts.has(source) {
+			o.into[source] |= holder.parts & o.paramSet()
+		}
+	}
+}
+
 func (o *ownership) noteStore(place ast.Expr, stored flow) {
 	base := o.base(place)
 	if isBlank(place) || o.isLocal(o.variable(place)) {
 		return
 	}
 	target := o.vars[base]
+	o.noteInto(target, stored)
 	if !o.isLocal(base) || target.foreign || target.parts&o.paramSet() != 0 || base.Kind() == types.ParamVar || base.Kind() == types.RecvVar {
 		o.apply(keeps, flow{parts: stored.parts &^ target.parts, holds: stored.holds &^ target.parts})
 	}

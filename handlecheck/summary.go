@@ -19,6 +19,7 @@ func (s *summary) String() string { return fmt.Sprintf("%+v", *s) }
 
 type param struct {
 	Effect effect
+	Into   set    // the parameters that it may be stored in
 	Lends  []loan // for a callback
 }
 
@@ -122,6 +123,7 @@ func (c *checker) mergeImplementations(abstract *types.Func) *summary {
 		}
 		for i, p := range s.Params {
 			merged.Params[i].Effect |= p.Effect
+			merged.Params[i].Into |= p.Into
 		}
 		for i, r := range s.Results {
 			m := &merged.Results[i]

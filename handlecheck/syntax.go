@@ -99,6 +99,8 @@ func (c *checker) base(place ast.Expr) *types.Var {
 		return c.base(e.X)
 	case *ast.IndexExpr:
 		return c.base(e.X)
+	case *ast.SliceExpr:
+		return c.base(e.X)
 	case *ast.StarExpr:
 		return c.base(e.X)
 	}
@@ -190,6 +192,22 @@ func (k call) effect(i int) effect {
 		e |= closes
 	}
 	return e
+}
+
+// stores yields each pair of arguments of which the call may put the second in the first.
+func (k call) stores() iter.Seq2[value, value] {
+	return func(yield func(holder, held value) bool) {
+		if k.summary == nil {
+			return
+		}
+		for i, held := range k.args {
+			for j, holder := range k.args {
+				if k.summary.Params[k.paramIndex(i)].Into.has(k.paramIndex(j)) && !yield(holder, held) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // resultOf returns the call that gives v, and what is known of that result.
