@@ -23,12 +23,19 @@ type Dataset struct {
 
 // newDataset takes over o, and closes it if it fails.
 func newDataset(o object) (*Dataset, error) {
-	if o.file.space != nil {
-		if err := o.do("open dataset", "", o.file.space.caches.open); err != nil {
-			return nil, errors.Join(err, o.Close())
-		}
+	d := &Dataset{object: o}
+	if err := d.track(); err != nil {
+		return nil, errors.Join(err, d.Close())
 	}
-	return &Dataset{object: o}, nil
+	return d, nil
+}
+
+// track enters a new handle in its file's disk reservation, if there is one.
+func (d *Dataset) track() error {
+	if d.file.space == nil {
+		return nil
+	}
+	return d.do("open dataset", "", d.file.space.caches.open)
 }
 
 // OpenDataset opens the dataset at path.

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/safehandle/safehandle/handle"
 	"github.com/safehandle/safehandle/hdf5x/internal/codec"
 	"github.com/safehandle/safehandle/hdf5x/internal/convert"
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
@@ -165,15 +166,24 @@ func (c *container) createDataset(op, path string, t *dtype.Type, o datasetOptio
 	if err != nil {
 		return nil, err
 	}
-	d, err := newDataset(made)
-	if err != nil {
-		return nil, err
-	}
-	if d.created = true; write != nil {
-		err = d.use(op, write)
-	}
-	if err == nil {
-		err = c.link(op, path, d)
+	d := &Dataset{object: made, created: true}
+	err = d.h.Use(func(id h5.ID) error {
+		err := d.track()
+		if err == nil && write != nil {
+			err = d.use(op, write)
+		}
+		if err == nil {
+			err = c.modify(op, path, 0, func(l h5.Lib, at h5.ID) error {
+				return c.withParents(l, at, path, func() error { return l.Olink(id, at, path) })
+			})
+		}
+		return errors.Join(err, c.wrap(op, path, h5.Do(func(l h5.Lib) (err error) {
+			l.OdecrRefcount(id, &err)
+			return err
+		})))
+	})
+	if err == handle.ErrClosed { //nolint:errorlint // from Use itself: the others say where they happened
+		err = c.wrap(op, path, err)
 	}
 	if err != nil {
 		return nil, errors.Join(err, d.Close())
@@ -196,20 +206,10 @@ func checkVacant(l h5.Lib, at h5.ID, path string) error {
 	return err
 }
 
-func (c *container) link(op, path string, d *Dataset) error {
-	return c.wrap(op, path, d.h.Use(func(id h5.ID) error {
-		return c.locked(path, func(l h5.Lib, at h5.ID) error {
-			if err := c.file.reserve(l, int64(len(path))); err != nil {
-				return err
-			}
-			return c.withParents(l, at, path, func() error { return l.Olink(id, at, path) })
-		})
-	}))
-}
-
 func createUnnamed(l h5.Lib, at h5.ID, t *dtype.Type, o datasetOptions, creation h5.NewCreation) (id h5.ID, err error) {
 	defer func() {
 		if err != nil && id > 0 { // made, but something else failed to close
+			l.OdecrRefcount(id, &err)
 			l.Oclose(id, &err)
 		}
 	}()

@@ -202,6 +202,30 @@ func TestDatasetsOfManyPieces(t *testing.T) {
 	}
 }
 
+// Each of these writes more metadata than libhdf5 caches before it gets its name.
+func TestDatasetSurvivesLeavingTheMetadataCache(t *testing.T) {
+	f := newFile(t)
+	check(t, hdf5x.WriteDataset(f, "strings", slices.Repeat([]string{"some text"}, 200000)))
+	check(t, hdf5x.WriteDataset(f, "chunks", ramp[int32](100000), hdf5x.Chunks(1)))
+	h5pyCheck(t, f, `
+assert f["strings"][-1] == b"some text" and f["chunks"][-1] == 99999
+assert [h5py.h5o.get_info(d.id).rc for d in f.values()] == [1, 1]`)
+}
+
+func TestFailedDatasetGivesItsSpaceBack(t *testing.T) {
+	f := newFile(t)
+	values := append(slices.Repeat([]fixedField{{"ok"}}, 1<<20), fixedField{"too long"})
+	wantError(t, hdf5x.WriteDataset(f, "d", values), nil, "overflows")
+	check(t, f.Close())
+	if size := must(os.Stat(f.Name())).Size(); size > 1<<16 {
+		t.Errorf("the empty file takes %d bytes", size)
+	}
+}
+
+type fixedField struct {
+	Text string `h5:",size=2"`
+}
+
 func TestResizeRevealsOnlyTheFillValue(t *testing.T) {
 	f := newFile(t)
 	for name, opts := range map[string]options{"plain": nil, "deflate": {hdf5x.Deflate(4)}} {

@@ -13,6 +13,8 @@ import (
 
 var (
 	dcreateAnon        = acquire("H5Dcreate_anon")
+	oincrRefcount      = call("H5Oincr_refcount")
+	odecrRefcount      = release("H5Odecr_refcount")
 	olink              = call("H5Olink")
 	dgetSpace          = acquire("H5Dget_space")
 	dgetStorageSize    = call("H5Dget_storage_size")
@@ -71,11 +73,29 @@ func (l Lib) Sselect(space ID, s grid.Selection) error {
 	})
 }
 
-// DcreateAnon creates a dataset, which goes when it is closed unless Olink has named it.
+// DcreateAnon creates a dataset with no name, but a count of one link, which
+// OdecrRefcount must take back once Olink has named it or it is not wanted.
+//
+// A count of zero cannot be stored in the format of 1.8. If the header left
+// libhdf5's cache with it, the dataset would be deleted when it is closed, even
+// with a name by then.
 func (l Lib) DcreateAnon(at, datatype, space, creation ID) (ID, error) {
-	return l.id(dcreateAnon, func() C.hid_t {
+	id, err := l.id(dcreateAnon, func() C.hid_t {
 		return C.H5Dcreate_anon(at.c(), datatype.c(), space.c(), creation.c(), C.sh_constants.dataset_access)
 	})
+	if err != nil {
+		return 0, err
+	}
+	if err := l.status(oincrRefcount, func() C.herr_t { return C.H5Oincr_refcount(id.c()) }); err != nil {
+		l.Oclose(id, &err)
+		return 0, err
+	}
+	return id, nil
+}
+
+// OdecrRefcount lowers an object's count of links. At zero, closing it deletes it.
+func (l Lib) OdecrRefcount(object ID, err *error) {
+	l.free(odecrRefcount, err, func() C.herr_t { return C.H5Odecr_refcount(object.c()) })
 }
 
 // Olink gives an object a name.
