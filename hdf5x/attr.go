@@ -29,7 +29,7 @@ type Attribute struct {
 // dimensions. With T = any, every attribute can be read, and keeps its shape.
 // A null attribute makes a pointer, slice or interface nil.
 func Attr[T any](o Object, name string) (T, error) {
-	if convert.IsNumber[T]() {
+	if convert.NumberType[T]() != nil {
 		if value, found, err := numberAttr[T](baseOf(o), name); found || err != nil {
 			return value, err
 		}
@@ -40,7 +40,7 @@ func Attr[T any](o Object, name string) (T, error) {
 // numberAttr is the short way to read the commonest attribute, a single number.
 func numberAttr[T any](o *object, name string) (value T, found bool, err error) {
 	err = o.do("read attribute", name, func(l h5.Lib, id h5.ID) error {
-		t, raw, err := l.Anumber(id, name)
+		t, raw, err := l.Anumber(id, name, convert.NumberType[T]())
 		if found = t != nil; found {
 			value, err = convert.Number[T](t, raw)
 		}

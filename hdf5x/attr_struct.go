@@ -11,7 +11,8 @@ import (
 
 // SaveAttrs stores each exported field of the struct v, or of the one that it
 // points at, as an attribute of o. Tags give the names, as for compounds.
-// If any field cannot be stored, none is.
+// If any field has a type or value that HDF5 cannot hold, none is stored. A later
+// failure, such as a full disk, leaves those before it stored.
 func SaveAttrs(o Object, v any) error {
 	obj := baseOf(o)
 	s := reflect.Indirect(reflect.ValueOf(v))

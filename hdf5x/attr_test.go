@@ -264,6 +264,41 @@ func TestLargeAttributeInTheOldFormat(t *testing.T) {
 	h5pyCheck(t, f, `assert dict(f.attrs) == {"a": 1} and f["new"].attrs["big"].size == 10000`)
 }
 
+// Left to libhdf5, seven sizes just under the limit would destroy the object.
+func TestAttributeAtTheOldFormatsLimitIsStoredOrRefused(t *testing.T) {
+	type labelled struct {
+		Label string
+		Rest  [8]byte
+	}
+	const sizes = 64
+	f := closing(t, must(hdf5x.OpenReadWrite(h5pyFile(t, fmt.Sprintf(`
+for i in range(3 * %d): f.create_group(str(i)).attrs["kept"] = i
+f.create_group("full").attrs["b"] = np.zeros(65472, "u1")`, sizes)))))
+	for kind, set := range []func(g *hdf5x.Group, n int) error{
+		func(g *hdf5x.Group, n int) error { return g.SetAttr("b", make([]byte, 65450+n)) },
+		func(g *hdf5x.Group, n int) error { return g.SetAttr(strings.Repeat("s", 1+n), make([]string, 4090)) },
+		func(g *hdf5x.Group, n int) error { return g.SetAttr(strings.Repeat("c", 1+n), make([]labelled, 2725)) },
+	} {
+		stored := 0
+		for n := range sizes {
+			if err := set(must(f.OpenGroup(fmt.Sprint(kind*sizes+n))), n); err == nil {
+				stored++
+			} else {
+				wantError(t, err, nil, "old format")
+			}
+		}
+		if stored == 0 || stored == sizes {
+			t.Errorf("kind %d: %d sizes were stored, so the limit is not among them", kind, stored)
+		}
+	}
+	check(t, must(f.OpenGroup("full")).SetAttr("b", bytes.Repeat([]byte{1}, 65472)))
+	wantError(t, f.CreateSoftLink(strings.Repeat("t", 60000), strings.Repeat("é", 2761)), nil, "longer than")
+	wantError(t, errorOf(f.CreateGroup(strings.Repeat("é", 32759))), nil, "longer than")
+	h5pyCheck(t, f, `
+assert f["full"].attrs["b"].all()
+for name in set(f) - {"full"}: assert dict(f[name].attrs)["kept"] == int(name)`)
+}
+
 func TestReplaceWithAnotherTypeOrShape(t *testing.T) {
 	f := newFile(t)
 	check(t, f.SetAttr("a~new", "the user's own"))
@@ -287,7 +322,7 @@ for i in range(12): g.attrs[f"a{i}"] = i`))))
 	for _, v := range []any{"text", []float32{1, 2}, int8(5)} {
 		check(t, g.SetAttr("a5", v))
 	}
-	for range 70000 { // more than the 65,535 creations that the order can count
+	for range 66000 { // more than the 65,535 creations that the order can count
 		check(t, g.SetAttr("a7", 7))
 	}
 	h5pyCheck(t, f, `assert dict(f["g"].attrs) == {f"a{i}": i for i in range(12)}`)

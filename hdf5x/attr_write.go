@@ -67,7 +67,13 @@ func (o *object) setAttr(a *newAttr) error {
 		}
 		if !o.file.replacing {
 			err = o.file.createAttr(l, id, a.name, a)
-			if o.file.replacing = isTaken(err); !o.file.replacing {
+			o.file.replacing = isTaken(err)
+			if errors.Is(err, errOldFormat) { // it may still fit where an old value is
+				if o.file.replacing, err = l.Aexists(id, a.name); err == nil {
+					err = errOldFormat
+				}
+			}
+			if !o.file.replacing {
 				return err
 			}
 		}
@@ -92,8 +98,41 @@ func (o *object) setAttr(a *newAttr) error {
 // other failure joined to it.
 func isTaken(err error) bool { return errors.Unwrap(err) == fs.ErrExist } //nolint:errorlint // see above
 
+var errOldFormat = errors.New("the attribute is too large for an object of HDF5's old format, " +
+	"whose limit is 64 KiB: store it as a dataset, or on a new group")
+
+// checkAttrFits refuses an attribute that the object's header cannot hold.
+// libhdf5 checks the size before it rounds it up to 8 bytes, so on its own it
+// accepts seven sizes that overflow, and the object never opens again.
+func (s *fileState) checkAttrFits(l h5.Lib, object h5.ID, name string, value convert.Layout) error {
+	const (
+		limit   = 1<<16 - 8
+		framing = 12 // of the name, the type and the shape, in the format that we write
+		padding = 32 // at most, in the one that an adopted file may write
+	)
+	room := limit - framing - len(name) - len(value.Type.Encode()) - 16*len(value.Dims)
+	if s.shared {
+		room -= padding
+	}
+	size := 0
+	if !value.Null {
+		size = convert.Count(convert.Count(value.Dims...), value.Type.StoredSize())
+	}
+	if size <= room {
+		return nil
+	}
+	old, err := l.OisOld(object)
+	if old {
+		return errOldFormat
+	}
+	return err
+}
+
 // createAttr stores a under a free name. If it fails, the name is free again.
 func (s *fileState) createAttr(l h5.Lib, object h5.ID, name string, a *newAttr) (err error) {
+	if err := s.checkAttrFits(l, object, name, a.Layout); err != nil {
+		return err
+	}
 	stored := false
 	defer func() {
 		if err != nil && stored {

@@ -196,6 +196,9 @@ func (c *copier) attrs(src, dst h5.ID, foreign bool) error {
 				if err := c.to.reserve(c.Lib, size); err != nil {
 					return err
 				}
+				if err := c.to.checkAttrFits(c.Lib, dst, names[i], a.layout()); err != nil {
+					return err
+				}
 				_, err := c.Aput(dst, names[i], a.Datatype, a.Space, raw)
 				return err
 			})

@@ -3,9 +3,11 @@ package hdf5x
 import (
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"syscall"
 
@@ -31,24 +33,23 @@ const (
 )
 
 func newDraft(path string, overwrite bool) (*draft, error) {
-	d := &draft{path: path}
 	if _, err := os.Lstat(path); err == nil && !overwrite {
 		return nil, fs.ErrExist
-	} else if err == nil {
-		// Write through a symbolic link, and respect a read-only file, as
-		// truncating would.
-		if d.replaces, err = filepath.EvalSymlinks(path); err != nil {
-			return nil, err
+	}
+	// Write through a symbolic link, and respect a read-only file, as
+	// truncating would.
+	path, err := followLinks(path)
+	d := &draft{path: path}
+	if err == nil && overwrite {
+		if d.old, err = statRegular(path); err == nil {
+			err = checkReplaceable(path)
 		}
-		if d.old, err = statRegular(d.replaces); err != nil {
-			return nil, err
+		if err == nil {
+			dir, name := filepath.Split(path)
+			d.replaces, d.path = path, dir+"."+strings.ToValidUTF8(name[:min(len(name), 100)], "")+"."+rand.Text()[:12]+".tmp"
 		}
-		if err := unix.Access(d.replaces, unix.W_OK); err != nil {
-			return nil, err
-		}
-		dir, name := filepath.Split(d.replaces)
-		d.path = dir + "." + name[:min(len(name), 100)] + "." + rand.Text()[:12] + ".tmp"
-	} else if !errors.Is(err, fs.ErrNotExist) {
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	// A new file that cannot be flushed cannot be closed either.
@@ -58,6 +59,44 @@ func newDraft(path string, overwrite bool) (*draft, error) {
 		return nil, syscall.ENOSPC
 	}
 	return d, nil
+}
+
+// followLinks returns where a symbolic link at path leads, whether or not a
+// file is there. The error matches fs.ErrNotExist if none is.
+func followLinks(path string) (string, error) {
+	for range 40 { // as Linux allows
+		if info, err := os.Lstat(path); err != nil || info.Mode()&fs.ModeSymlink == 0 {
+			return path, err
+		}
+		target, err := os.Readlink(path)
+		if err != nil {
+			return path, err
+		}
+		if dir, _ := filepath.Split(path); !filepath.IsAbs(target) {
+			target = dir + target
+		}
+		path = target
+	}
+	return path, syscall.ELOOP
+}
+
+var errBeingWritten = &kindError{"the file is open for writing, here or in another process", syscall.EWOULDBLOCK}
+
+// checkReplaceable refuses a read-only file, and one that libhdf5 has locked
+// for a writer, whose work would vanish without an error.
+func checkReplaceable(path string) error {
+	if err := unix.Access(path, unix.W_OK); err != nil {
+		return err
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	// Any other failure means that the file system has no locks.
+	if errors.Is(unix.Flock(int(f.Fd()), unix.LOCK_SH|unix.LOCK_NB), unix.EWOULDBLOCK) {
+		err = errBeingWritten
+	}
+	return errors.Join(err, f.Close())
 }
 
 // inherit gives the draft the owner and permissions of the file that it replaces.
@@ -93,11 +132,11 @@ func (d *draft) finish(intact bool) error {
 	if err == nil {
 		err = errors.Join(f.Sync(), f.Close())
 	}
-	if err == nil {
-		err = os.Rename(d.path, d.replaces)
-	}
 	if err != nil {
 		return errors.Join(err, d.remove())
+	}
+	if err := os.Rename(d.path, d.replaces); err != nil {
+		return fmt.Errorf("the new file is whole, and stays at %s: %w", d.path, err)
 	}
 	return nil
 }

@@ -21,6 +21,7 @@ var (
 	errNoAttr    = &kindError{"no such attribute", fs.ErrNotExist}
 	errNUL       = errors.New("a name contains a NUL byte")
 	errEmptyFile = errors.New("not an HDF5 file: it is empty")
+	errLongName  = fmt.Errorf("a name is longer than %d bytes", maxName)
 	errNoName    = errors.New("the name is empty")
 )
 
@@ -62,7 +63,7 @@ func (e *Error) Error() string {
 
 func (e *Error) Unwrap() error { return e.Err }
 
-// maxName is the longest attribute name or link target. HDF5 stores their
+// maxName is the longest name or link target. HDF5 stores their
 // lengths in 16 bits without checking, and we may add a suffix.
 const maxName = 65000
 
@@ -86,7 +87,7 @@ func checkStored(names ...string) error {
 		size += len(name)
 	}
 	if size > maxName {
-		return fmt.Errorf("a name is longer than %d bytes", maxName)
+		return errLongName
 	}
 	return checkNames(names...)
 }

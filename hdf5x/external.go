@@ -87,10 +87,11 @@ func (s *fileState) openExternal(l h5.Lib, name string) (h5.ID, *fileState, erro
 		return 0, nil, err
 	}
 	other := &fileState{fileOptions: s.fileOptions, name: path, path: path, top: s.top}
-	file, _, err := openOnDisk(l, func() (h5.ID, error) { return l.Fopen(path, false, l.DiskAccess()) })
+	file, fd, err := openOnDisk(l, func() (h5.ID, error) { return l.Fopen(path, false, l.DiskAccess()) })
 	if err != nil {
 		return 0, nil, fmt.Errorf("%s: %w", path, err)
 	}
+	defer reservations[fd].forget()
 	root, err := l.Oopen(file, "/")
 	rootOpen := err == nil
 	if l.Fclose(file, &err); err != nil && rootOpen {
@@ -99,42 +100,55 @@ func (s *fileState) openExternal(l h5.Lib, name string) (h5.ID, *fileState, erro
 	return root, other, err
 }
 
-// locate finds a file that this one names. A relative name starts from this
-// file's folder. An absolute one that is missing is tried in that folder too,
-// as libhdf5 does, since the files may have been moved together. The result
-// has no symbolic links, and lies in the folder tree of the file that the user
-// opened, unless AllowExternal lifts that rule.
+// locate finds a file that this one names. The result has no symbolic links,
+// and lies in the folder tree of the file that the user opened, unless
+// AllowExternal lifts that rule.
 func (s *fileState) locate(name string) (string, error) {
 	if s.top == "" && !s.allowExternal {
 		return "", fmt.Errorf("%s is on disk, and this file is not: %w", name, ErrExternal)
 	}
-	dir, _ := filepath.Split(s.path)
-	wanted := name
-	if !filepath.IsAbs(name) {
-		wanted = dir + name
-	}
-	path, err := realPath(wanted)
-	if errors.Is(err, fs.ErrNotExist) && filepath.IsAbs(name) {
-		path, err = realPath(dir + filepath.Base(name))
-	}
-	if !s.allowExternal {
-		top, _ := filepath.Split(s.top)
-		// A missing file gets the same answer, or a link could test for one.
-		outside := err != nil && !within(top, wanted)
-		if err == nil {
-			if top, err = realPath(top); err == nil {
-				outside = !within(top, path)
-			}
+	places := s.places(name)
+	path, err := realPath(places[0])
+	for i := 1; i < len(places) && errors.Is(err, fs.ErrNotExist); i++ {
+		if other, otherErr := realPath(places[i]); !errors.Is(otherErr, fs.ErrNotExist) {
+			path, err = other, otherErr
 		}
-		if outside {
-			return "", fmt.Errorf("%s is outside the file's folder: %w", name, ErrExternal)
-		}
+	}
+	// A missing file gets the same answer, or a link could test for one.
+	top, _ := filepath.Split(s.top)
+	if !s.allowExternal && (err == nil && !s.inTree(path) || err != nil && !within(top, places[0])) {
+		return "", fmt.Errorf("%s is outside the file's folder: %w", name, ErrExternal)
 	}
 	if err != nil {
 		return "", err
 	}
 	_, err = statRegular(path)
 	return path, err
+}
+
+// places lists where libhdf5 looks for a file that this one names, in its
+// order: this file's folder, the working folder, and the folder that this file
+// is really in. An absolute name is tried as it is, and then without its
+// folder, since the files may have been moved together.
+func (s *fileState) places(name string) (paths []string) {
+	if filepath.IsAbs(name) {
+		paths, name = append(paths, name), filepath.Base(name)
+	}
+	dir, _ := filepath.Split(s.path)
+	paths = append(paths, dir+name, name)
+	if self, err := filepath.EvalSymlinks(s.path); err == nil {
+		paths = append(paths, filepath.Dir(self)+"/"+name)
+	}
+	return paths
+}
+
+// inTree reports whether a real path is in the folder tree of the file that the user
+// opened. If that was a symbolic link, both its folder and its target's count.
+func (s *fileState) inTree(path string) bool {
+	dir, _ := filepath.Split(s.top)
+	realDir, dirErr := filepath.EvalSymlinks(dir)
+	self, selfErr := filepath.EvalSymlinks(s.top)
+	return dirErr == nil && within(realDir, path) || selfErr == nil && within(filepath.Dir(self), path)
 }
 
 func within(dir, path string) bool {

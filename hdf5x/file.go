@@ -27,6 +27,7 @@ type fileState struct {
 	writable bool
 
 	id    h5.ID        // valid while any object is; zero after an external link
+	fd    int          // libhdf5's, if we opened the file on disk
 	space *reservation // nil unless we write the file on disk
 	draft *draft       // nil unless we created it there
 
@@ -114,17 +115,17 @@ func (s *fileState) openExisting() (h5.ID, error) {
 // attach opens the file on disk.
 func (s *fileState) attach(open func(h5.Lib) (h5.ID, error)) (h5.ID, error) {
 	err := h5.Do(func(l h5.Lib) error {
-		id, fd, err := openOnDisk(l, func() (h5.ID, error) { return open(l) })
-		if err != nil || !s.writable {
-			s.id = id
+		var err error
+		if s.id, s.fd, err = openOnDisk(l, func() (h5.ID, error) { return open(l) }); err != nil || !s.writable {
 			return err
 		}
-		s.id, s.space = id, &reservation{fd: fd, unflushed: s.draft != nil}
 		if s.draft != nil {
-			if err = s.draft.inherit(fd); err != nil {
-				l.Fclose(id, &err)
+			if err = s.draft.inherit(s.fd); err != nil {
+				l.Fclose(s.id, &err)
+				return err
 			}
 		}
+		s.space = joinReservation(s.fd, s.draft != nil)
 		return err
 	})
 	return s.id, err
@@ -148,7 +149,7 @@ func openOnDisk(l h5.Lib, open func() (h5.ID, error)) (id h5.ID, fd int, err err
 
 // Name returns the path that the file was opened with.
 func (f *File) Name() string {
-	if f.file == nil {
+	if f == nil || f.file == nil {
 		return ""
 	}
 	return f.file.name
@@ -205,6 +206,8 @@ func (s *fileState) closeFile(id h5.ID) error {
 			s.space.giveBack()
 		}
 		l.Fclose(id, &err)
+		s.space.leave()
+		reservations[s.fd].forget()
 		return err
 	}))
 	_ = s.lost(s.draft.finish(s.firstLoss() == nil))

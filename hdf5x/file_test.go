@@ -160,6 +160,51 @@ func TestOverwriteKeepsTheOldFileUntilClose(t *testing.T) {
 	wantFileCount(t, path, 2)
 }
 
+func TestOverwriteWritesThroughADanglingLink(t *testing.T) {
+	link := tempPath(t)
+	check(t, os.Symlink("target.h5", link))
+	wantError(t, errorOf(hdf5x.Create(link)), fs.ErrExist, "create")
+	f := must(hdf5x.Create(link, hdf5x.Overwrite()))
+	check(t, f.SetAttr("v", 1))
+	check(t, f.Close())
+	wantVersion(t, filepath.Join(filepath.Dir(link), "target.h5"), 1)
+}
+
+func TestOverwriteRefusesAWritersFileButNotAReaders(t *testing.T) {
+	path := tempPath(t)
+	versionedFile(t, path, 1)
+	writer := must(hdf5x.OpenReadWrite(path))
+	wantError(t, errorOf(hdf5x.Create(path, hdf5x.Overwrite())), syscall.EWOULDBLOCK, "open for writing")
+	check(t, writer.Close())
+
+	reader := closing(t, must(hdf5x.Open(path)))
+	check(t, must(hdf5x.Create(path, hdf5x.Overwrite())).Close())
+	wantEqual(t, must(hdf5x.Attr[int](reader, "v")), 1)
+}
+
+func TestFinishedFileSurvivesAFailedRename(t *testing.T) {
+	path := tempPath(t)
+	versionedFile(t, path, 1)
+	f := must(hdf5x.Create(path, hdf5x.Overwrite()))
+	check(t, f.SetAttr("v", 2))
+	check(t, os.Remove(path))
+	check(t, os.Mkdir(path, 0o700))
+	err := f.Close()
+	left := must(filepath.Glob(filepath.Dir(path) + "/.*.tmp"))
+	if len(left) != 1 {
+		t.Fatalf("found %v after %v", left, err)
+	}
+	wantError(t, err, nil, "stays at "+left[0])
+	wantVersion(t, left[0], 2)
+}
+
+func TestNilObjectsCanBeClosed(t *testing.T) {
+	for _, o := range []hdf5x.Object{(*hdf5x.File)(nil), (*hdf5x.Group)(nil), (*hdf5x.Dataset)(nil), (*hdf5x.NamedType)(nil)} {
+		check(t, o.Close())
+	}
+	wantEqual(t, (*hdf5x.File)(nil).Name(), "")
+}
+
 func TestDiscard(t *testing.T) {
 	path := tempPath(t)
 	check(t, must(hdf5x.Create(path, hdf5x.Overwrite())).Discard())

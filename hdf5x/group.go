@@ -47,12 +47,7 @@ type Group struct{ container }
 
 // Close closes the group. Objects that were opened through it stay open, for
 // they belong to the [File]. Closing again, or a nil Group, does nothing.
-func (g *Group) Close() error {
-	if g == nil {
-		return nil
-	}
-	return g.object.Close()
-}
+func (g *Group) Close() error { return baseOf(g).Close() }
 
 // CreateGroup creates a group, and any missing groups above it. If path is
 // taken, the error matches [fs.ErrExist].
@@ -181,6 +176,11 @@ func (c *container) withParents(l h5.Lib, at h5.ID, path string, link func() err
 	if strings.Count(dir, "/") > maxDepth {
 		return errTooDeep
 	}
+	for name := range strings.SplitSeq(path, "/") {
+		if len(name) > maxName {
+			return errLongName
+		}
+	}
 	end := 0
 	for part := range strings.SplitAfterSeq(dir, "/") {
 		end += len(part)
@@ -207,7 +207,16 @@ func (c *container) withParents(l h5.Lib, at h5.ID, path string, link func() err
 			return err
 		}
 	}
-	return link()
+	err = link()
+	// If a link has the name, libhdf5 may follow it and report where that failed.
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, h5.ErrExternalLink) {
+		if taken, lookErr := l.Lexists(at, path); lookErr != nil {
+			return lookErr
+		} else if taken {
+			return fs.ErrExist
+		}
+	}
+	return err
 }
 
 // split returns the path of the group that holds a link, and the link's name.

@@ -203,7 +203,7 @@ for name in "outside.h5", "tree2/alike.h5", "tree/beside.h5", "tree/sub/below.h5
         f.create_group("g/h").attrs["file"] = name
         f["up"] = h5py.ExternalLink("../beside.h5", "/g")
         f["escape"] = h5py.ExternalLink("../../outside.h5", "/g")
-os.symlink("../outside.h5", "tree/symlink.h5"); os.mkfifo("tree/pipe.h5")
+os.symlink("../outside.h5", "tree/symlink.h5"); os.symlink("../tree/main.h5", "tree2/link.h5"); os.mkfifo("tree/pipe.h5")
 with h5py.File("tree/main.h5", "w") as f:
     for name, file, target in [
         ("beside", "beside.h5", "/g"), ("below", "sub/below.h5", "g"), ("chain", "sub/below.h5", "up"),
@@ -211,6 +211,7 @@ with h5py.File("tree/main.h5", "w") as f:
         ("parent", "../outside.h5", "/g"), ("alike", "../tree2/alike.h5", "/g"), ("symlink", "symlink.h5", "/g"),
         ("far", os.path.abspath("outside.h5"), "/g"), ("escape", "sub/below.h5", "escape"),
         ("probe", "../none.h5", "/g"), ("cwd", "outside.h5", "/g"), ("pipe", "pipe.h5", "/g"), ("loop", "main.h5", "loop"),
+        ("as opened", "tree/beside.h5", "/g"), ("missing", "none.h5", "/g"),
     ]: f[name] = h5py.ExternalLink(file, target)
     f["soft"] = h5py.SoftLink("/below")`, dir)
 	t.Chdir(dir)
@@ -228,19 +229,23 @@ with h5py.File("tree/main.h5", "w") as f:
 	lax := closing(t, must(hdf5x.OpenReadWrite(filepath.Join(dir, "tree", "main.h5"), hdf5x.AllowExternal())))
 	for link, want := range map[string]string{
 		"beside": "tree/beside.h5", "below": "tree/sub/below.h5", "soft": "tree/sub/below.h5",
-		"chain": "tree/beside.h5", "absolute": "tree/beside.h5", "moved": "tree/beside.h5",
+		"chain": "tree/beside.h5", "absolute": "tree/beside.h5", "moved": "tree/beside.h5", "as opened": "tree/beside.h5",
 	} {
 		wantEqual(t, must(source(strict, link)), want)
 	}
 	for link, want := range map[string]string{
 		"parent": "outside.h5", "alike": "tree2/alike.h5", "symlink": "outside.h5", "far": "outside.h5", "escape": "outside.h5",
+		"cwd": "outside.h5",
 	} {
 		wantError(t, errorOf(source(strict, link)), hdf5x.ErrExternal, "AllowExternal")
 		wantError(t, errorOf(strict.Link(link+"/h")), fs.ErrPermission, "AllowExternal")
 		wantEqual(t, must(source(lax, link)), want)
 	}
 	wantError(t, errorOf(source(strict, "probe")), hdf5x.ErrExternal, "AllowExternal")
-	wantError(t, errorOf(source(strict, "cwd")), fs.ErrNotExist, "outside.h5")
+	wantError(t, errorOf(source(strict, "missing")), fs.ErrNotExist, "none.h5")
+	linked := closing(t, must(hdf5x.Open("tree2/link.h5")))
+	wantEqual(t, must(source(linked, "below")), "tree/sub/below.h5")
+	wantError(t, errorOf(source(linked, "far")), hdf5x.ErrExternal, "AllowExternal")
 	wantError(t, errorOf(source(strict, "pipe")), nil, "not a regular file")
 	wantError(t, errorOf(source(strict, "loop")), nil, "too many links")
 
@@ -277,4 +282,29 @@ for name, depth in (b"deep", 20000), (b"fine", 990):
 	wantEqual(t, count, 990)
 	check(t, f.Copy(fine, "copy"))
 	check(t, f.Delete("copy"))
+}
+
+func TestNameOfABrokenLinkIsTaken(t *testing.T) {
+	f := newFile(t)
+	check(t, f.CreateSoftLink("/nowhere", "soft"))
+	check(t, f.CreateExternalLink("none.h5", "/", "external"))
+	g := must(f.CreateGroup("g"))
+	for _, name := range []string{"soft", "external"} {
+		wantError(t, errorOf(f.CreateGroup(name)), fs.ErrExist, name)
+		wantError(t, f.Copy(g, name), fs.ErrExist, name)
+		wantError(t, hdf5x.WriteDataset(f, name, []int{1}), fs.ErrExist, name)
+	}
+	check(t, hdf5x.WriteDataset(f, "d", []int{1}))
+	wantError(t, errorOf(f.OpenGroup("d/below")), fs.ErrNotExist, "not a group")
+}
+
+func TestOnlyUTF8NamesAreMarkedAsSuch(t *testing.T) {
+	f := newFile(t)
+	for _, name := range []string{"plain", "é", "\xff"} {
+		check(t, createGroup(f, name))
+		check(t, f.SetAttr(name, 1))
+	}
+	h5pyCheck(t, f, `
+for name, cset in (b"plain", 0), ("é".encode(), 1), (b"\xff", 0):
+    assert f.id.links.get_info(name).cset == h5py.h5a.get_info(f.id, name).cset == cset, name`)
 }

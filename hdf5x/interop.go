@@ -112,7 +112,9 @@ func (f *File) Adopt(id int64) (Object, error) {
 func inspectID(id h5.ID, check func(h5.Lib, h5.Kind) error) error {
 	return h5.Do(func(l h5.Lib) error {
 		kind, err := l.Ikind(id)
-		if err == nil {
+		if err != nil {
+			err = fmt.Errorf("the id %d is not known to be open: %w", id, err)
+		} else {
 			err = check(l, kind)
 		}
 		if err != nil {

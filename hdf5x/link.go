@@ -87,13 +87,16 @@ func (c *container) CreateSoftLink(target, path string) error {
 }
 
 // CreateExternalLink makes path lead to target in another file. A relative
-// file name starts from this file's folder.
+// file name starts from this file's folder, or else from the working folder.
 func (c *container) CreateExternalLink(file, target, path string) error {
 	return c.createLink(path, h5.Link{Kind: h5.ExternalLink, File: file, Target: target}, file, target)
 }
 
 func (c *container) createLink(path string, to h5.Link, names ...string) error {
 	return c.modify("create link", path, int64(len(to.File)+len(to.Target)), func(l h5.Lib, id h5.ID) error {
+		if _, name := split(path); to.Kind != h5.HardLink {
+			names = append(names, name)
+		}
 		if err := checkStored(names...); err != nil {
 			return err
 		}

@@ -16,6 +16,7 @@ type fileOptions struct {
 
 // Overwrite lets [Create] replace a file. The old one stays as it is until
 // [File.Close] succeeds: meanwhile the new one has a temporary name beside it.
+// The old one may be open for reading, but not for writing.
 func Overwrite() FileOption { return func(o *fileOptions) { o.overwrite = true } }
 
 // AllowExternal lets the file lead to any other that the process can read,

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"os"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -26,6 +28,7 @@ const plenty = 1 << 30
 // It is used under the gate's lock.
 type reservation struct {
 	fd    int
+	users int   // Files
 	end   int64 // there is room up to here; zero if that is unknown
 	spare int64 // the least of it that is still unused
 
@@ -36,6 +39,28 @@ type reservation struct {
 	allocated bool
 
 	caches dirtyCaches
+}
+
+// reservations holds those in use, by descriptor: libhdf5 has one for each file,
+// however often it is opened. It is used under the gate's lock.
+var reservations = make(map[int]*reservation)
+
+func joinReservation(fd int, isNew bool) *reservation {
+	r := reservations[fd]
+	if r == nil {
+		r = &reservation{fd: fd, unflushed: isNew}
+		reservations[fd] = r
+	}
+	r.users++
+	return r
+}
+
+func (r *reservation) leave() {
+	if r != nil {
+		if r.users--; r.users == 0 {
+			delete(reservations, r.fd)
+		}
+	}
 }
 
 // reserve checks that the file may be changed, and can grow by size bytes.
@@ -112,15 +137,29 @@ func (r *reservation) allocate(end int64) error {
 	return nil
 }
 
+var isRoot = sync.OnceValue(func() bool { return os.Geteuid() == 0 })
+
 // hasRoom reports whether size bytes are free, or the file system does not count.
 func hasRoom(disk *unix.Statfs_t, size int64) bool {
-	return disk.Blocks == 0 || disk.Bsize == 0 || uint64(size)/uint64(disk.Bsize) <= disk.Bfree
+	free := disk.Bavail
+	if isRoot() {
+		free = disk.Bfree // with the blocks that others may not use
+	}
+	return disk.Blocks == 0 || disk.Bsize == 0 || uint64(size)/uint64(disk.Bsize) <= free
 }
 
-// flushed notes a flush, which may have truncated the file and freed the blocks.
-func (r *reservation) flushed() {
+// forget notes that the file may have been flushed, which can truncate it and
+// free the blocks. libhdf5 does that when any id of the file is closed.
+func (r *reservation) forget() {
 	if r != nil {
 		r.end, r.spare, r.unflushed = 0, 0, false
+	}
+}
+
+// flushed notes a flush.
+func (r *reservation) flushed() {
+	if r != nil {
+		r.forget()
 		r.caches.flushed()
 	}
 }

@@ -97,6 +97,23 @@ func TestFullDiskRefusesNewFilesAndRecovers(t *testing.T) {
 	})
 }
 
+// Closing one File frees the blocks that were set aside for the other.
+func TestFullDiskLosesNothingOfAFileOpenedTwice(t *testing.T) {
+	onSmallDisk(t, "4m", func(dir string) {
+		path := dir + "/twice.h5"
+		versionedFile(t, path, 1)
+		f, other := must(hdf5x.OpenReadWrite(path)), must(hdf5x.OpenReadWrite(path))
+		check(t, f.SetAttr("large", make([]byte, 2<<20)))
+		check(t, other.SetAttr("small", 1))
+		check(t, other.Close())
+		free := fillDisk(t, dir)
+		wantError(t, f.SetAttr("late", make([]byte, 100<<10)), syscall.ENOSPC, "making room")
+		check(t, f.Close())
+		free()
+		wantVersion(t, path, 1)
+	})
+}
+
 func TestFileSizeLimitLosesNothing(t *testing.T) {
 	if path, ok := inSubprocess(); ok {
 		check(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 1 << 20, Max: 1 << 20}))

@@ -129,6 +129,9 @@ func (t Type) Members() (map[string]any, error) {
 // It is safe for concurrent use.
 type NamedType struct{ object }
 
+// Close closes the named type. Closing again, or a nil NamedType, does nothing.
+func (n *NamedType) Close() error { return baseOf(n).Close() }
+
 // Type returns the type.
 func (n *NamedType) Type() (t Type, err error) {
 	err = n.do("read type", "", func(l h5.Lib, id h5.ID) error {

@@ -50,7 +50,7 @@ func (c compiler) structure(t *dtype.Type, g reflect.Type) (*plan, error) {
 	stored := make([]dtype.Field, len(fields))
 	used := make([]bool, len(names))
 	for i, f := range fields {
-		k := Match(names, f.Name)
+		k := matchName(names, f.Name)
 		if k < 0 || used[k] {
 			return nil, fmt.Errorf("%v has no field %q for Go type %v", t, f.Name, g)
 		}
@@ -62,9 +62,9 @@ func (c compiler) structure(t *dtype.Type, g reflect.Type) (*plan, error) {
 	return c.record(t, g, stored, fields)
 }
 
-// Match returns the index of name in names, or else of the only one that
+// matchName returns the index of name in names, or else of the only one that
 // differs just in case, or else -1.
-func Match(names []string, name string) int {
+func matchName(names []string, name string) int {
 	if i := slices.Index(names, name); i >= 0 {
 		return i
 	}

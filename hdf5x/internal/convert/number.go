@@ -42,8 +42,8 @@ func goNumber(g reflect.Type) *dtype.Type {
 	return nil
 }
 
-// IsNumber reports whether T is an integer or a float.
-func IsNumber[T any]() bool { return goNumber(reflect.TypeFor[T]()) != nil }
+// NumberType describes T if it is an integer or a float, and else returns nil.
+func NumberType[T any]() *dtype.Type { return goNumber(reflect.TypeFor[T]()) }
 
 // Number converts one integer or float to T, which must be a number too. It
 // needs no plan, and allocates nothing.
@@ -51,7 +51,7 @@ func Number[T any](t *dtype.Type, raw []byte) (T, error) {
 	var value, zero T
 	err := checkFormat(t)
 	if err == nil {
-		err = convertNumbers(goNumber(reflect.TypeFor[T]()), t, column{base: unsafe.Pointer(&value)}, column{base: pointerTo(raw[:t.Size])}, 1)
+		err = convertNumbers(NumberType[T](), t, column{base: unsafe.Pointer(&value)}, column{base: pointerTo(raw[:t.Size])}, 1)
 	}
 	if err != nil {
 		return zero, err

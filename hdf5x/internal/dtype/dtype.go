@@ -180,6 +180,22 @@ func (t *Type) HasPointers() bool {
 	})
 }
 
+// StoredSize returns the bytes of one value in a file with 8-byte addresses,
+// not counting what it points at.
+func (t *Type) StoredSize() int {
+	switch t.Class {
+	case VarString, Sequence:
+		return 16 // a length, and a place in a heap
+	case Array:
+		return t.Size / t.Base.Size * t.Base.StoredSize()
+	}
+	size := t.Size
+	for _, f := range t.Fields {
+		size += f.Type.StoredSize() - f.Type.Size
+	}
+	return size
+}
+
 // Flatten strips the array types around t, and returns their dimensions.
 func (t *Type) Flatten() (elem *Type, dims []int) {
 	for t.Class == Array {

@@ -82,24 +82,29 @@ func (l Lib) Aput(object ID, name string, datatype, space ID, buf []byte) (creat
 		value = data(buf)
 	}
 	result, err := batch(putAttr, func(b *C.batch_t) C.int {
-		return C.attr_put(b, object.c(), l.str(name), datatype.c(), space.c(), value)
+		return C.attr_put(b, object.c(), l.str(name), datatype.c(), space.c(), named(name, C.sh_constants.attr_create), value)
 	})
 	return result != 0, err
 }
 
 var number C.number_t
 
-var getNumber = []fault.Site{aopen, agetType, tencode, aread, tclose, aclose}
+var getNumber = []fault.Site{aopen, agetType, tequal, tencode, aread, tclose, aclose}
 
 // Anumber reads an attribute that holds one integer or float of up to 8 bytes.
-// For any other, t is nil. raw is valid until the next call.
-func (l Lib) Anumber(object ID, name string) (t *dtype.Type, raw []byte, err error) {
-	number = C.number_t{}
-	size, err := batch(getNumber, func(b *C.batch_t) C.int { return C.attr_number(b, object.c(), l.str(name), &number) })
+// For any other, t is nil. raw is valid until the next call. It is fastest if
+// the type is likely, which must be that of a Go number.
+func (l Lib) Anumber(object ID, name string, likely *dtype.Type) (t *dtype.Type, raw []byte, err error) {
+	number = C.number_t{likely_size: C.int(likely.Size)}
+	size, err := batch(getNumber, func(b *C.batch_t) C.int {
+		return C.attr_number(b, object.c(), l.str(name), predefined(likely).c(), &number)
+	})
 	if err != nil || size == 0 {
 		return nil, nil, err
 	}
-	t, err = dtype.Parse(bytesOf(number.encoded[:]))
+	if t = likely; number.as_likely == 0 {
+		t, err = dtype.Parse(bytesOf(number.encoded[:]))
+	}
 	return t, bytesOf(number.value[:size]), err
 }
 

@@ -19,12 +19,14 @@ typedef struct {
 } attr_t;
 
 typedef struct {
+	int likely_size; // in
+	int as_likely;   // if not, the type is in encoded
 	unsigned char encoded[24], value[8];
 } number_t;
 
 int attr_open(batch_t *b, hid_t object, const char *name, attr_t *a);
 int attr_close(batch_t *b, hid_t id, hid_t type, hid_t space);
-int attr_put(batch_t *b, hid_t object, const char *name, hid_t type, hid_t space, const void *data);
-int attr_number(batch_t *b, hid_t object, const char *name, number_t *n);
+int attr_put(batch_t *b, hid_t object, const char *name, hid_t type, hid_t space, hid_t creation, const void *data);
+int attr_number(batch_t *b, hid_t object, const char *name, hid_t likely, number_t *n);
 
 #endif

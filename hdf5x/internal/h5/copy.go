@@ -12,9 +12,8 @@ var (
 
 // Ocopy copies a dataset or named type, without its attributes, to a name in a group.
 func (l Lib) Ocopy(object, group ID, name string) error {
-	c := &C.sh_constants
 	return l.status(ocopy, func() C.herr_t {
-		return C.H5Ocopy(object.c(), l.str("."), group.c(), l.str(name), c.bare_copy, c.link_create)
+		return C.H5Ocopy(object.c(), l.str("."), group.c(), l.str(name), C.sh_constants.bare_copy, linkCreation(name))
 	})
 }
 

@@ -53,6 +53,9 @@ func failure(name string, injected error) error {
 	e := &Error{Call: name, Cause: C.GoString(&innermost.text[0])}
 	if innermost.not_found != 0 {
 		e.Err = fs.ErrNotExist
+		if e.Cause == "message type not found" { // the table of links, in an object that has none
+			e.Cause = "the path leads through something that is not a group: " + e.Cause
+		}
 	} else if innermost.not_hdf5 != 0 {
 		e.Cause = "not an HDF5 file: " + e.Cause
 	} else if innermost.exists != 0 {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 	"unsafe"
 
 	"github.com/safehandle/safehandle/handle/fault"
@@ -36,6 +37,22 @@ const (
 type Link struct {
 	Kind         int
 	File, Target string
+}
+
+// named returns the creation list for a name: utf8List if it needs to be marked
+// as UTF-8, and else the default. That is faster, and a marked link makes
+// libhdf5 rewrite a group of the old format, which older readers cannot list.
+func named(name string, utf8List C.hid_t) C.hid_t {
+	if utf8.ValidString(name) && utf8.RuneCountInString(name) < len(name) {
+		return utf8List
+	}
+	return C.H5P_DEFAULT
+}
+
+// linkCreation returns the creation list for a link at path.
+func linkCreation(path string) C.hid_t {
+	path = strings.TrimRight(path, "/")
+	return named(path[strings.LastIndexByte(path, '/')+1:], C.sh_constants.link_create)
 }
 
 // Lexists reports whether the link exists. Its parent must.
@@ -97,7 +114,7 @@ func (l Lib) names(site fault.Site, iterate func() C.herr_t) (names []string, ma
 
 // Lcreate creates a link. The target of a hard link is a path from at.
 func (l Lib) Lcreate(at ID, path string, to Link) error {
-	create, access := C.sh_constants.link_create, C.sh_constants.link_access
+	create, access := linkCreation(path), C.sh_constants.link_access
 	switch to.Kind {
 	case HardLink:
 		return l.status(lcreateHard, func() C.herr_t {
@@ -123,6 +140,6 @@ func (l Lib) Ldelete(at ID, path string) error {
 // Lmove renames a link.
 func (l Lib) Lmove(at ID, from, to string) error {
 	return l.status(lmove, func() C.herr_t {
-		return C.H5Lmove(at.c(), l.str(from), at.c(), l.str(to), C.sh_constants.link_create, C.sh_constants.link_access)
+		return C.H5Lmove(at.c(), l.str(from), at.c(), l.str(to), linkCreation(to), C.sh_constants.link_access)
 	})
 }

@@ -37,7 +37,7 @@ const (
 func (l Lib) Gcreate(at ID, path string) (ID, error) {
 	c := &C.sh_constants
 	return l.id(gcreate, func() C.hid_t {
-		return C.H5Gcreate2(at.c(), l.str(path), c.link_create, c.group_create, c.group_access)
+		return C.H5Gcreate2(at.c(), l.str(path), linkCreation(path), c.group_create, c.group_access)
 	})
 }
 
@@ -62,6 +62,12 @@ func (l Lib) Oinfo(object ID) (who Identity, links int, err error) {
 	info := &out.object
 	err = l.status(ogetInfo, func() C.herr_t { return C.sh_object_info(object.c(), info) })
 	return Identity{uint64(info.file), *(*[16]byte)(unsafe.Pointer(&info.token))}, int(info.links), err
+}
+
+// OisOld reports whether an object has the header of HDF5 1.6.
+func (l Lib) OisOld(object ID) (bool, error) {
+	version, err := invoke(ogetNativeInfo, func() C.int { return C.sh_header_version(object.c()) })
+	return version == 1, err
 }
 
 // Ikind returns what id stands for. It fails if id is not open.
@@ -106,9 +112,6 @@ func (l Lib) Pcreate(class ID) (ID, error) {
 func (l Lib) Pclose(list ID, err *error) {
 	l.free(pclose, err, func() C.herr_t { return C.H5Pclose(list.c()) })
 }
-
-// LinkCreate returns the creation list for links. It is never closed.
-func (Lib) LinkCreate() ID { return ID(C.sh_constants.link_create) }
 
 // DatasetAccess returns an access list that refuses external links. It is never closed.
 func (Lib) DatasetAccess() ID { return ID(C.sh_constants.dataset_access) }

@@ -26,7 +26,6 @@ static herr_t no_external(hid_t list) { return H5Pset_elink_cb(list, refuse_exte
 static herr_t utf8_names(hid_t list) { return H5Pset_char_encoding(list, H5T_CSET_UTF8); }
 static herr_t no_attrs(hid_t list) { return H5Pset_copy_object(list, H5O_COPY_WITHOUT_ATTR_FLAG); }
 static herr_t on_disk(hid_t list) { return set_format(list) < 0 ? -1 : H5Pset_fapl_sec2(list); }
-static herr_t new_link(hid_t list) { return utf8_names(list) < 0 ? -1 : H5Pset_create_intermediate_group(list, 1); }
 
 // make_list keeps what an earlier, failed attempt has made.
 static int make_list(hid_t *list, hid_t class, herr_t (*set)(hid_t))
@@ -50,7 +49,7 @@ static int make_constants(sh_constants_t *c)
 		make_list(&c->group_create, H5P_GROUP_CREATE, no_times) &&
 		make_list(&c->group_access, H5P_GROUP_ACCESS, no_external) &&
 		make_list(&c->dataset_access, H5P_DATASET_ACCESS, no_external) &&
-		make_list(&c->link_create, H5P_LINK_CREATE, new_link) &&
+		make_list(&c->link_create, H5P_LINK_CREATE, utf8_names) &&
 		make_list(&c->link_access, H5P_LINK_ACCESS, no_external) &&
 		make_list(&c->attr_create, H5P_ATTRIBUTE_CREATE, utf8_names) &&
 		make_list(&c->bare_copy, H5P_OBJECT_COPY, no_attrs) &&
@@ -159,17 +158,24 @@ herr_t sh_object_info(hid_t object, sh_object_t *out)
 	return 0;
 }
 
+#if !H5_VERSION_GE(1, 12, 0)
+#define H5O_native_info_t H5O_info_t
+#define H5Oget_native_info H5Oget_info2
+#define H5O_NATIVE_INFO_HDR H5O_INFO_HDR
+#define H5O_NATIVE_INFO_META_SIZE H5O_INFO_META_SIZE
+#endif
+
+int sh_header_version(hid_t object)
+{
+	H5O_native_info_t info;
+	return H5Oget_native_info(object, &info, H5O_NATIVE_INFO_HDR) < 0 ? -1 : (int)info.hdr.version;
+}
+
 int64_t sh_stored_size(hid_t object)
 {
-#if H5_VERSION_GE(1, 12, 0)
 	H5O_native_info_t info;
-	if (H5Oget_native_info(object, &info, H5O_NATIVE_INFO_ALL) < 0)
+	if (H5Oget_native_info(object, &info, H5O_NATIVE_INFO_HDR | H5O_NATIVE_INFO_META_SIZE) < 0)
 		return -1;
-#else
-	H5O_info_t info;
-	if (H5Oget_info2(object, &info, H5O_INFO_HDR | H5O_INFO_META_SIZE) < 0)
-		return -1;
-#endif
 	return info.hdr.space.total + info.meta_size.obj.index_size + info.meta_size.obj.heap_size +
 		(H5Iget_type(object) == H5I_DATASET ? H5Dget_storage_size(object) : 0);
 }

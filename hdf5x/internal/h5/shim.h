@@ -48,6 +48,7 @@ typedef struct {
 	unsigned links;
 } sh_object_t;
 herr_t sh_object_info(hid_t object, sh_object_t *info);
+int sh_header_version(hid_t object);
 int64_t sh_stored_size(hid_t object);
 htri_t sh_heap_size(hid_t dataset, hid_t type, hssize_t limit, hsize_t *size);
 
