@@ -445,3 +445,20 @@ func TestNoStaleByteReachesADataset(t *testing.T) {
 		t.Errorf("the file has stale bytes at %d", i)
 	}
 }
+
+// The file's metadata outgrows libhdf5's cache, and its chunks that of the dataset.
+func TestLongRunOfMixedWrites(t *testing.T) {
+	f := newFile(t)
+	log := must(hdf5x.CreateDataset[string](f, "log", hdf5x.Deflate(1)))
+	rows := must(hdf5x.CreateDataset[int32](f, "rows", hdf5x.Shape(0, 100), hdf5x.Chunks(7, 64), hdf5x.Deflate(1), hdf5x.Checksum()))
+	values := ramp[int32](1500 * 1000)
+	for step := range 1500 {
+		check(t, hdf5x.Append(log, slices.Repeat([]string{strconv.Itoa(step)}, 60)))
+		check(t, hdf5x.Append(rows, values[1000*step:][:1000]))
+		check(t, hdf5x.WriteDataset(f, fmt.Sprint("steps/", step), []int{step}, hdf5x.Shuffle()))
+	}
+	h5pyCheck(t, f, `
+assert (f["log"][...].astype(int) == np.arange(1500).repeat(60)).all()
+assert (f["rows"][...].ravel() == np.arange(1500 * 1000)).all()
+assert all(f[f"steps/{step}"][0] == step for step in range(1500))`)
+}
