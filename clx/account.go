@@ -21,6 +21,12 @@ type account struct {
 	lowWater  atomic.Int64 // the least in use since the last collection
 }
 
+// A charge is the memory of one buffer or image.
+type charge struct {
+	bytes    int64
+	released atomic.Bool
+}
+
 // minGrowth is how much memory may be taken before a collection is worth its cost.
 const minGrowth = 256 << 20
 
@@ -68,16 +74,35 @@ func (c *Context) allocate(name string, bytes int, create func() (cl.Object, err
 	}
 	a := c.account
 	a.pace()
-	return c.ownWith(name, func() (cl.Object, error) {
-		if lingering := a.lingering.Load(); a.budget.Used()+lingering > a.budget.Limit() {
-			if err := c.sched.drain(); err != nil {
-				return cl.Object{}, err
-			}
-			a.lingering.Add(-min(lingering, a.lingering.Load()))
+	charged := &charge{bytes: int64(bytes)}
+	o, err := c.ownWith(name, func() (cl.Object, error) {
+		if err := a.makeRoom(c.sched); err != nil {
+			return cl.Object{}, err
 		}
 		return create()
 	}, func(raw cl.Object) error {
-		a.lingering.Add(int64(bytes))
+		charged.released.Store(true)
+		a.lingering.Add(charged.bytes)
 		return raw.Release()
-	}, handle.Weight(a.budget, int64(bytes)))
+	}, handle.Weight(a.budget, charged.bytes))
+	o.charge = charged
+	return o, err
+}
+
+// makeRoom waits for enqueued commands to let go of closed memory, if the budget
+// would not cover it as well as what is reserved.
+func (a *account) makeRoom(sched *scheduler) error {
+	lingering := a.lingering.Load()
+	if a.budget.Used()+lingering <= a.budget.Limit() {
+		return nil
+	}
+	stranded := sched.stranded() // first, or a command that is sent meanwhile would be missed
+	if err := sched.drain(); err != nil {
+		return err
+	}
+	a.lingering.Add(stranded - min(lingering, a.lingering.Load()))
+	if a.budget.Used()+stranded > a.budget.Limit() {
+		return fmt.Errorf("%w: commands that wait for a user event keep %d bytes of closed memory", handle.ErrOverBudget, stranded)
+	}
+	return nil
 }

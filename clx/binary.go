@@ -61,7 +61,7 @@ func (p *Program) allSignatures() (_ map[string][]Param, err error) {
 	defer func() { err = errors.Join(err, cl.ReleaseAll(kernels)) }()
 	signatures := map[string][]Param{}
 	for _, k := range kernels {
-		name, params, err := readSignature(k, nil)
+		name, params, err := readSignature(k, &p.ctx.device, nil)
 		if err != nil {
 			return nil, err
 		}

@@ -202,6 +202,7 @@ func (b *buffer) carve(parent *buffer, offset, n int) error {
 		// OpenCL has no sub-buffers of sub-buffers, so all are cut from the whole.
 		return cl.CreateSubBuffer(parent.store, start, u.span.size)
 	}, cl.Object.Release, handle.Parent(parent.h))
+	b.charge = parent.charge
 	return err
 }
 
@@ -273,8 +274,13 @@ func (b *buffer) transfer(q *Queue, m mode, d cl.Direction, offset int, host []b
 		return q.submit(m, []use{u}, nil, cl.Marker)
 	}
 	raw, start := b.raw, offset*b.elem.size
-	if stager := b.ctx.stager; m == blocking && stager.takes(host) {
-		return q.submit(m, []use{u}, host, func(o cl.Order) error { return stager.transfer(o, d, raw, start, host) })
+	if m == blocking {
+		return nil, q.perform([]use{u}, func(o cl.Order) error {
+			if stager := b.ctx.stager; stager.takes(host) {
+				return stager.transfer(o, d, raw, start, host)
+			}
+			return cl.Transfer(o, d, raw, start, host)
+		})
 	}
 	return q.submit(m, []use{u}, host, func(o cl.Order) error { return cl.Transfer(o, d, raw, start, host) })
 }

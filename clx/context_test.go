@@ -113,6 +113,18 @@ func TestMemoryOfEnqueuedWorkCountsUntilItEnds(t *testing.T) {
 	}
 }
 
+func TestMemoryOfHeldCommandsCountsUntilTheyEnd(t *testing.T) {
+	c, q := open(t, clx.Budget(handle.NewBudget(1000)))
+	gate, b := must(c.NewUserEvent()), must(clx.NewBuffer[byte](c, 600))
+	check(t, errors.Join(must(b.Sub(0, 1)).Fill(q.After(gate.Event), 1), b.Fill(q, 2), b.Close()))
+	for range 2 {
+		wantErr(t, errOf(clx.NewBuffer[byte](c, 600)), handle.ErrOverBudget, "user event")
+		check(t, must(clx.NewBuffer[byte](c, 400)).Close())
+	}
+	check(t, gate.Complete())
+	must(clx.NewBuffer[byte](c, 1000))
+}
+
 func TestForgottenBuffersDoNotPileUp(t *testing.T) {
 	c, _ := openForgetful(t, clx.Budget(handle.NewBudget(8<<10)))
 	for range 64 {

@@ -136,6 +136,35 @@ func TestWaitsGiveUpWithTheirContext(t *testing.T) {
 	check(t, errors.Join(gate.Complete(), running.Wait(t.Context()), held.Wait(t.Context()), q.Wait(t.Context())))
 }
 
+func TestQueueCloseWaitsAfterAWaitWasGivenUp(t *testing.T) {
+	c, q := open(t)
+	b, got := must(clx.BufferFrom(c, []int32{7})), make([]int32, 1)
+	slow(c, q)
+	must(b.ReadAsync(q, 0, got))
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
+	defer cancel()
+	if err := q.Wait(ctx); err != nil {
+		wantErr(t, err, context.DeadlineExceeded)
+	}
+	check(t, q.Close())
+	wantSlice(t, got, 7)
+}
+
+func TestCommandsCannotPileUpBehindASlowOne(t *testing.T) {
+	c, q := open(t)
+	if simulated(c) {
+		return // it runs each fill as it is enqueued
+	}
+	b := must(clx.NewBuffer[[3]float32](c, 6000))
+	running := slow(c, q)
+	for range 600 { // each keeps 64 KiB until it has run
+		check(t, b.Fill(q, [3]float32{1, 2, 3}))
+	}
+	if !must(running.Done()) {
+		t.Error("all were enqueued at once")
+	}
+}
+
 func TestSliceStaysPinnedWhenItsEventIsGone(t *testing.T) {
 	c, q := openForgetful(t)
 	b := must(clx.BufferFrom(c, ramp(1024)))

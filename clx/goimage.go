@@ -7,6 +7,7 @@ import (
 	"image"
 	"image/color"
 	"image/draw"
+	"reflect"
 
 	"github.com/safehandle/safehandle/clx/internal/cl"
 	"github.com/safehandle/safehandle/handle"
@@ -16,7 +17,7 @@ import (
 // A, and all others RGBA with alpha not premultiplied. The channels are Unorm16
 // if src has 16 bits, and otherwise Unorm8.
 func ImageFromGo(c *Context, src image.Image, access Access) (*Image[byte], error) {
-	if src == nil {
+	if v := reflect.ValueOf(src); src == nil || v.Kind() == reflect.Pointer && v.IsNil() {
 		return nil, wrap("create", "image", invalid("the Go image is nil"))
 	}
 	bounds := src.Bounds()
@@ -96,14 +97,7 @@ func packedPixels(src image.Image, f Format) []byte {
 	bounds := src.Bounds()
 	pix, stride := pixelsOf(src)
 	if pix == nil {
-		var dst draw.Image
-		if _, opaque := src.(*image.YCbCr); opaque {
-			dst = image.NewRGBA(bounds) // draw has a fast path for this pair
-		} else {
-			dst = newGoImage(f, bounds)
-		}
-		draw.Draw(dst, bounds, src, bounds.Min, draw.Src)
-		pix, stride = pixelsOf(dst)
+		pix, stride = pixelsOf(convert(src, f))
 	}
 	row := bounds.Dx() * f.pixelSize()
 	if f.Type == Unorm8 && stride == row {
@@ -117,6 +111,28 @@ func packedPixels(src image.Image, f Format) []byte {
 		swapBytes(packed)
 	}
 	return packed
+}
+
+// convert returns a copy of src that has f's pixels.
+func convert(src image.Image, f Format) image.Image {
+	bounds := src.Bounds()
+	var dst draw.Image
+	switch src.(type) {
+	case *image.YCbCr, *image.CMYK:
+		dst = image.NewRGBA(bounds) // they are opaque, and draw has fast paths to this
+	case *image.RGBA, *image.RGBA64, *image.NYCbCrA:
+		dst = newGoImage(f, bounds)
+	default: // draw would premultiply, which spoils the colour of faint pixels
+		dst = newGoImage(f, bounds)
+		for y := bounds.Min.Y; y < bounds.Max.Y; y++ {
+			for x := bounds.Min.X; x < bounds.Max.X; x++ {
+				dst.Set(x, y, src.At(x, y))
+			}
+		}
+		return dst
+	}
+	draw.Draw(dst, bounds, src, bounds.Min, draw.Src)
+	return dst
 }
 
 // swapBytes converts 16-bit channels between Go's big-endian and the device's order.

@@ -93,9 +93,7 @@ func TestImagesAndSamplersAsArguments(t *testing.T) {
 	dst := must(clx.NewImage[float32](c, gray, size, clx.WriteOnly))
 	for edge, last := range map[clx.Edge]float32{clx.ClampToEdge: 3, clx.ClampToBorder: 0} {
 		sampler := must(c.NewSampler(clx.Sampling{Edge: edge}))
-		slow(c, q)
 		check(t, errors.Join(q.Run(k, clx.Global(3, 1), src, dst, sampler), sampler.Close()))
-		must(c.NewSampler(clx.Sampling{Edge: clx.Mirror, Normalized: true})) // may take its place
 		wantSlice(t, pixels(q, dst, 3), 2, 3, last)
 	}
 
@@ -110,6 +108,26 @@ func TestImagesAndSamplersAsArguments(t *testing.T) {
 	wantErr(t, q.Run(kernel(c, "axpy"), clx.Global(3), 1, src, b, 3), clx.ErrInvalid)
 }
 
+func TestLaunchOutlivesItsArguments(t *testing.T) {
+	if !inChild(t, "MALLOC_PERTURB_=165", "GLIBC_TUNABLES=glibc.malloc.tcache_count=0") { // so that freed memory is spoilt
+		return
+	}
+	c, q := open(t)
+	size := clx.Size{Width: 3, Height: 1}
+	for _, held := range []bool{false, true} {
+		k, sampler, gate := kernel(c, "shift"), must(c.NewSampler(clx.Sampling{})), must(c.NewUserEvent())
+		src := must(clx.ImageFrom(c, gray, size, clx.ReadOnly, []float32{1, 2, 3}))
+		dst := must(clx.NewImage[float32](c, gray, size, clx.WriteOnly))
+		slow(c, q)
+		on := q
+		if held {
+			on = q.After(gate.Event)
+		}
+		check(t, errors.Join(on.Run(k, clx.Global(3, 1), src, dst, sampler), sampler.Close(), src.Close(), k.Close(), gate.Complete()))
+		wantSlice(t, pixels(q, dst, 3), 2, 3, 3)
+	}
+}
+
 func TestGoImagesRoundTrip(t *testing.T) {
 	c, q := open(t)
 	r, part := image.Rect(-1, 2, 5, 7), image.Rect(0, 3, 4, 6)
@@ -117,6 +135,7 @@ func TestGoImagesRoundTrip(t *testing.T) {
 	for _, m := range []draw.Image{
 		image.NewGray(r), image.NewGray16(r), image.NewAlpha(r), image.NewAlpha16(r), image.NewRGBA(r), image.NewNRGBA(r),
 		image.NewRGBA64(r), image.NewNRGBA64(r), image.NewCMYK(r), image.NewPaletted(r, palette.Plan9),
+		image.NewPaletted(r, color.Palette{color.NRGBA{10, 20, 30, 1}}),
 	} {
 		for i := range r.Dx() * r.Dy() {
 			m.Set(r.Min.X+i%r.Dx(), r.Min.Y+i/r.Dx(), color.NRGBA64{uint16(i * 2001), 0x1234, uint16(^i * 999), uint16(^(i * 1500))})
@@ -137,6 +156,8 @@ func TestGoImagesRoundTrip(t *testing.T) {
 			}
 		}
 	}
+
+	wantErr(t, errOf(clx.ImageFromGo(c, (*image.RGBA)(nil), clx.ReadOnly)), clx.ErrInvalid)
 
 	one := clx.Size{Width: 1, Height: 1}
 	bgra := must(clx.ImageFrom(c, clx.Format{Order: clx.BGRA, Type: clx.Unorm8}, one, clx.ReadOnly, []byte{1, 2, 3, 4}))

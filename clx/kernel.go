@@ -17,6 +17,7 @@ type Kernel struct {
 	object
 	info     KernelInfo
 	params   []param
+	samples  bool // it has a sampler parameter
 	launcher *launcher
 }
 
@@ -94,7 +95,7 @@ func (c *Context) ownKernel(signatures map[string][]Param, create func() (cl.Obj
 }
 
 func (k *Kernel) describe(raw cl.Object, d Device, signatures map[string][]Param) error {
-	name, params, err := readSignature(raw, signatures)
+	name, params, err := readSignature(raw, &d, signatures)
 	if err != nil {
 		return err
 	}
@@ -110,6 +111,7 @@ func (k *Kernel) describe(raw cl.Object, d Device, signatures map[string][]Param
 	for _, p := range params {
 		k.params = append(k.params, classify(p))
 	}
+	k.samples = slices.ContainsFunc(k.params, func(p param) bool { return p.class == samplerParam })
 	k.launcher = &launcher{kernel: raw, current: make([]argument, len(params))}
 	return q.Err
 }
@@ -162,8 +164,13 @@ func (q *Queue) run(m mode, k *Kernel, r *Range, args []any) (e *Event, err erro
 	}
 	if err == nil {
 		err = q.borrowWith(uses, func() (err error) {
-			if m == detached && q.isClear() {
-				return k.launcher.launch(cl.Order{Queue: q.raw}, values, &r.shape)
+			if m == detached {
+				if err := q.lane.throttle(commandBytes); err != nil {
+					return err
+				}
+				if !k.samples && q.isClear() {
+					return k.launcher.launch(cl.Order{Queue: q.raw}, values, &r.shape)
+				}
 			}
 			launcher, values, shape := k.launcher, slices.Clone(values), r.shape
 			e, err = q.start(m, &task{enqueue: func(o cl.Order) error { return launcher.launch(o, values, &shape) }}, uses)

@@ -2,6 +2,7 @@ package clx
 
 import (
 	"cmp"
+	"errors"
 	"runtime"
 	"sync/atomic"
 
@@ -10,19 +11,60 @@ import (
 
 // A lane is the scheduler's state for one queue.
 type lane struct {
-	queue     cl.Object
-	held      []*task     // oldest first
-	transfers []*transfer // in flight, oldest first
-	failure   error       // why a command was lost, until Finish reports it
-	blocked   atomic.Bool // there is a held task or a failure; read without the lock
-	closing   bool        // its Queue has been released, and nobody has begun to end it
-	waiter    waiter
+	queue   cl.Object
+	held    []*task      // oldest first
+	loans   []*loan      // in flight, oldest first
+	failure error        // why a command was lost, until Finish reports it
+	blocked atomic.Bool  // there is a held task or a failure; read without the lock
+	closing bool         // its Queue has been released, and nobody has begun to end it
+	backlog atomic.Int64 // about how many bytes the commands since the last wait take up
+	waiter  waiter
 }
 
-// A transfer keeps host memory pinned until its command has ended.
-type transfer struct {
-	event cl.Object
-	pin   runtime.Pinner
+// A loan keeps host memory pinned, and samplers alive, until its command has
+// ended. PoCL reads a sampler when the kernel starts, but does not retain it.
+type loan struct {
+	event    cl.Object
+	pin      runtime.Pinner
+	samplers []cl.Object
+}
+
+func (n *loan) begin(host []byte, samplers []cl.Object) error {
+	if len(host) > 0 {
+		n.pin.Pin(&host[0])
+	}
+	for _, s := range samplers {
+		kept, err := s.Retain()
+		if err != nil {
+			return err
+		}
+		n.samplers = append(n.samplers, kept)
+	}
+	return nil
+}
+
+func (n *loan) end() error {
+	n.pin.Unpin()
+	err := n.event.ReleaseQuietly()
+	for _, s := range n.samplers {
+		err = errors.Join(err, s.ReleaseQuietly())
+	}
+	return err
+}
+
+const (
+	commandBytes = 1 << 10 // about what a driver keeps for an enqueued command
+	maxBacklog   = 32 << 20
+)
+
+// throttle notes a command that will take up the given bytes until it has run.
+// PoCL accepts any number, so a caller that never waits is made to now and then.
+func (l *lane) throttle(bytes int) error {
+	if l.backlog.Add(int64(bytes)) < maxBacklog {
+		return nil
+	}
+	l.backlog.Store(0)
+	return cl.Drain(l.queue)
 }
 
 // trim forgets the tasks that are no longer held. Those that were sent are at
@@ -39,20 +81,19 @@ func (l *lane) trim() {
 func (l *lane) update() { l.blocked.Store(len(l.held) > 0 || l.failure != nil) }
 
 func (l *lane) reap() {
-	for len(l.transfers) > 0 {
-		ended, err := cl.Poll(l.transfers[0].event)
+	for len(l.loans) > 0 {
+		ended, err := cl.Poll(l.loans[0].event)
 		if !ended {
 			break
 		}
-		l.failure = cmp.Or(l.failure, err, l.endTransfer())
+		l.failure = cmp.Or(l.failure, err, l.endLoan())
 	}
 	l.update()
 }
 
-func (l *lane) endTransfer() error {
-	tr := l.transfers[0]
-	l.transfers[0] = nil
-	l.transfers = l.transfers[1:]
-	tr.pin.Unpin()
-	return tr.event.ReleaseQuietly()
+func (l *lane) endLoan() error {
+	oldest := l.loans[0]
+	l.loans[0] = nil
+	l.loans = l.loans[1:]
+	return oldest.end()
 }

@@ -28,7 +28,7 @@ func (o *object) lend(subject string, prepare func() error, f func(unsafe.Pointe
 // WithPointer lends the cl_context to f, which must retain it to keep it.
 func (c *Context) WithPointer(f func(unsafe.Pointer) error) error {
 	c = orZero(c)
-	return (&object{c.h, c.raw, c}).lend("context", nil, f)
+	return (&object{h: c.h, raw: c.raw, ctx: c}).lend("context", nil, f)
 }
 
 // WithPointer lends the cl_command_queue to f, which must retain it to keep it. What

@@ -10,6 +10,8 @@ type object struct {
 	h   *handle.Owned[cl.Object]
 	raw cl.Object // h's value: valid only while h is borrowed, or a child of h is open
 	ctx *Context
+
+	charge *charge // for a buffer or an image
 }
 
 // own makes a child of c from what create returns, and releases it plainly.

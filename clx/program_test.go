@@ -3,6 +3,7 @@ package clx_test
 import (
 	"errors"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -32,6 +33,7 @@ func TestBadTextIsRefused(t *testing.T) {
 	for _, opt := range []clx.BuildOption{
 		clx.Define("A B", 1), clx.Define("A", "1\n#error"), clx.Define("A", `1\`), clx.Flags("-w\x00"),
 		clx.Header("../a.h", ""), clx.Header("/a.h", ""), clx.Header("", ""), clx.Header("a.h", "\x00"),
+		clx.Header(strings.Repeat("deep/", 400)+"a.h", ""), clx.Flags("-w", "-I"), clx.Flags("-w -D "),
 	} {
 		wantErr(t, errOf(c.Build(kernelSource, opt)), clx.ErrInvalid)
 	}
@@ -96,5 +98,28 @@ func TestSavedBinaryRunsAndADamagedOneIsRefused(t *testing.T) {
 		flipped := slices.Clone(saved)
 		flipped[at] ^= 1
 		wantErr(t, errOf(c.LoadBinary(flipped)), clx.ErrInvalid)
+	}
+}
+
+func TestDefinedFloatsKeepTheirTypeAndValue(t *testing.T) {
+	c, q := open(t)
+	p := must(c.Build("\uFEFF"+`kernel void answer(global double *out) {
+		out[0] = 1 / TWO; out[1] = sizeof(TWO); out[2] = TENTH; out[3] = sizeof(TENTH); out[4] = 1-LOW; out[5] = isnan(BAD);
+	}`, clx.Define("TWO", 2.0), clx.Define("TENTH", float32(0.1)), clx.Define("LOW", math.Inf(-1)), clx.Define("BAD", float32(math.NaN()))))
+	out := must(clx.NewBuffer[float64](c, 6))
+	check(t, q.Run(must(p.Kernel("answer")), clx.Global(1), out))
+	wantSlice(t, read(q, out), 0.5, 8, float64(float32(0.1)), 4, math.Inf(1), 1)
+}
+
+func TestLongKernelNameRunsOrIsRefused(t *testing.T) {
+	c, q := open(t)
+	long := strings.Repeat("k", 240)
+	p := must(c.Build("kernel void " + long + "(global int *out) { *out = 1; } kernel void " + long + long + "(void) {}"))
+	out := must(clx.NewBuffer[int32](c, 1))
+	check(t, q.Run(must(p.Kernel(long)), clx.Global(1), out))
+	wantSlice(t, read(q, out), 1)
+	if !simulated(c) {
+		wantErr(t, errOf(p.Kernel(long+long)), clx.ErrInvalid, "240 bytes")
+		wantErr(t, errOf(p.Binary()), clx.ErrInvalid, "240 bytes")
 	}
 }

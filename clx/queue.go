@@ -15,6 +15,9 @@ import (
 // If a command is lost, because an event that it waits for fails, so are the
 // commands behind it. The queue then refuses new ones until [Queue.Finish] has
 // reported the cause, so that nothing reads results that were never computed.
+//
+// A caller that enqueues thousands of commands without an event, and never
+// waits, is made to wait now and then, so that they cannot fill the memory.
 type Queue struct {
 	object
 	lane  *lane
@@ -57,7 +60,15 @@ func (c *Context) ownQueue(create func() (cl.Object, error)) (*Queue, error) {
 // Close waits for the queue's commands and releases it. Commands that depend on
 // an unset user event outlive it: they run if that completes, and
 // [UserEvent.Complete] then waits for them.
-func (q *Queue) Close() error { return wrap("close", "queue", orZero(q).h.Close()) }
+func (q *Queue) Close() error {
+	q = orZero(q)
+	// The release waits too, but is put off while a wait that was given up has the queue.
+	err := q.h.Use(cl.Drain)
+	if errors.Is(err, handle.ErrClosed) {
+		return nil
+	}
+	return wrap("close", "queue", errors.Join(err, q.h.Close()))
+}
 
 // After returns a view of q that gives a wait list to every command: the
 // command starts only when the events have completed. The view is the same
@@ -106,6 +117,7 @@ func (q *Queue) Wait(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		q.lane.backlog.Store(0)
 		return errors.Join(refused, sched.takeFailure(q.lane))
 	}))
 }
@@ -123,22 +135,37 @@ const (
 // is what the driver reads or writes as the command runs. Since enqueue may be
 // called after submit has returned, it must refer only to raw objects.
 func (q *Queue) submit(m mode, uses []use, host []byte, enqueue func(cl.Order) error) (e *Event, err error) {
+	if m == blocking {
+		return nil, q.perform(uses, enqueue)
+	}
 	q = orZero(q)
 	err = q.borrowWith(uses, func() (err error) {
-		switch {
-		case m == blocking:
-			if err := q.awaitTurn(); err != nil {
+		if m == detached {
+			if err := q.lane.throttle(commandBytes + len(host)); err != nil {
 				return err
 			}
-			defer q.ctx.sched.reap(q.lane) // earlier transfers have ended too
-			return enqueue(cl.Order{Queue: q.raw, Blocking: true})
-		case m == detached && host == nil && q.isClear():
-			return enqueue(cl.Order{Queue: q.raw})
+			if host == nil && q.isClear() {
+				return enqueue(cl.Order{Queue: q.raw})
+			}
 		}
 		e, err = q.start(m, &task{enqueue: enqueue, host: host}, uses)
 		return err
 	})
 	return e, err
+}
+
+// perform is submit for a blocking command. It does not keep enqueue, which can
+// therefore stay on the caller's stack.
+func (q *Queue) perform(uses []use, enqueue func(cl.Order) error) error {
+	q = orZero(q)
+	return q.borrowWith(uses, func() error {
+		if err := q.awaitTurn(); err != nil {
+			return err
+		}
+		defer q.ctx.sched.reap(q.lane) // earlier commands have ended too
+		q.lane.backlog.Store(0)
+		return enqueue(cl.Order{Queue: q.raw, Blocking: true})
+	})
 }
 
 // borrowWith runs f while q and the objects that a command uses are borrowed.

@@ -58,8 +58,8 @@ func (s *scheduler) change(f func() error) error {
 		err = errors.Join(err, cl.Drain(l.queue))
 		s.mu.Lock()
 		s.lanes = slices.DeleteFunc(s.lanes, func(m *lane) bool { return m == l })
-		for len(l.transfers) > 0 {
-			err = errors.Join(err, l.endTransfer())
+		for len(l.loans) > 0 {
+			err = errors.Join(err, l.endLoan())
 		}
 		s.mu.Unlock()
 		err = errors.Join(err, l.queue.Release())
@@ -79,6 +79,23 @@ func (s *scheduler) drain() (err error) {
 		err = errors.Join(err, drain())
 	}
 	return err
+}
+
+// stranded returns how much memory is closed, but kept by held commands.
+func (s *scheduler) stranded() (bytes int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	seen := map[*charge]bool{}
+	for _, l := range s.lanes {
+		for _, t := range l.held {
+			for _, c := range t.charges {
+				if c.released.Load() && !seen[c] {
+					bytes, seen[c] = bytes+c.bytes, true
+				}
+			}
+		}
+	}
+	return bytes
 }
 
 // add sends t, or holds it. The caller has borrowed the objects that it uses,
@@ -107,6 +124,11 @@ func (s *scheduler) add(t *task, after []*task, uses []use) error {
 	if len(l.held) > 0 {
 		blockers = append(blockers, l.held[len(l.held)-1])
 	}
+	for _, u := range uses {
+		if u.raw.Class == cl.Sampler {
+			t.samplers = append(t.samplers, u.raw)
+		}
+	}
 	if len(blockers) == 0 {
 		t.err = t.send()
 		return errors.Join(t.err, t.tidy())
@@ -114,6 +136,9 @@ func (s *scheduler) add(t *task, after []*task, uses []use) error {
 
 	for _, u := range uses {
 		needed = append(needed, u.raw)
+		if u.charge != nil {
+			t.charges = append(t.charges, u.charge)
+		}
 	}
 	for _, o := range needed {
 		if err := t.keep(o); err != nil {
@@ -175,7 +200,7 @@ func (s *scheduler) lastHeld(l *lane) *task {
 	return l.held[len(l.held)-1]
 }
 
-// reap unpins the memory of a lane's transfers that have ended.
+// reap ends the loans of a lane's commands that have ended.
 func (s *scheduler) reap(l *lane) {
 	if l != nil {
 		s.mu.Lock()

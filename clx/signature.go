@@ -30,10 +30,16 @@ var spaces = map[int]string{
 	cl.KERNEL_ARG_ADDRESS_LOCAL:    "local",
 }
 
+// maxFileName limits the names that PoCL makes files of. It crashes on longer ones.
+const maxFileName = 240
+
 // readSignature returns a kernel's declaration, from known if it is there.
-func readSignature(kernel cl.Object, known map[string][]Param) (name string, params []Param, err error) {
+func readSignature(kernel cl.Object, d *Device, known map[string][]Param) (name string, params []Param, err error) {
 	q := kernel.Query()
 	name = q.Text(cl.KERNEL_FUNCTION_NAME)
+	if len(name) > maxFileName && d.Platform.Name == "Portable Computing Language" {
+		return "", nil, invalid("PoCL cannot run a kernel whose name is longer than %d bytes", maxFileName)
+	}
 	if params, ok := known[name]; ok {
 		return name, params, q.Err
 	}

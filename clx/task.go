@@ -12,8 +12,11 @@ import (
 type task struct {
 	lane    *lane // nil for a user event, or an adopted one
 	enqueue func(cl.Order) error
-	host    []byte // memory that the command uses after enqueue returns
-	awaited bool   // its caller is waiting, and will report a failure
+	awaited bool // its caller is waiting, and will report a failure
+
+	// What the command uses as it runs, and the driver does not keep for it.
+	host     []byte
+	samplers []cl.Object
 
 	held       bool
 	settled    chan struct{} // closed when it is no longer held; nil if it never was
@@ -21,6 +24,7 @@ type task struct {
 	dependents []*task
 	after      []uintptr   // its wait list
 	kept       []cl.Object // references that it needs while held
+	charges    []*charge   // for the memory among those
 
 	observed bool      // an open Event refers to it
 	event    cl.Object // from when it is sent, for as long as it is observed
@@ -38,21 +42,22 @@ func (t *task) keep(o cl.Object) error {
 // send gives t to the driver.
 func (t *task) send() (err error) {
 	l := t.lane
-	if len(t.host) > 0 {
+	if len(t.host) > 0 || len(t.samplers) > 0 {
 		l.reap()
-		tr := new(transfer)
-		tr.pin.Pin(&t.host[0])
+		lent := new(loan)
 		defer func() {
 			if err == nil {
-				tr.event, err = t.event.Retain()
+				lent.event, err = t.event.Retain()
 			}
 			if err == nil {
-				l.transfers = append(l.transfers, tr)
+				l.loans = append(l.loans, lent)
 				return
 			}
-			err = errors.Join(err, cl.Drain(l.queue)) // it may have been enqueued
-			tr.pin.Unpin()
+			err = errors.Join(err, cl.Drain(l.queue), lent.end()) // it may have been enqueued
 		}()
+		if err := lent.begin(t.host, t.samplers); err != nil {
+			return err
+		}
 	}
 	if err := t.enqueue(cl.Order{Queue: l.queue, After: t.after, Event: &t.event}); err != nil {
 		return err
@@ -67,7 +72,8 @@ func (t *task) tidy() error {
 		t.kept, t.event = append(t.kept, t.event), cl.Object{}
 	}
 	err := cl.ReleaseAll(t.kept)
-	t.enqueue, t.host, t.after, t.kept, t.dependents = nil, nil, nil, nil, nil
+	t.enqueue, t.host, t.samplers = nil, nil, nil
+	t.after, t.kept, t.charges, t.dependents = nil, nil, nil, nil
 	return err
 }
 

@@ -61,19 +61,17 @@ func (o Object) Retain() (Object, error) {
 }
 
 // Release gives the reference up.
-func (o Object) Release() error {
+func (o Object) Release() error { return o.release(false) }
+
+// ReleaseQuietly is Release at a moment that depends on timing.
+func (o Object) ReleaseQuietly() error { return o.release(true) }
+
+func (o Object) release(quiet bool) error {
 	if o.ID == 0 {
 		return nil
 	}
-	return o.releaseWith(o.Class.release)
-}
-
-// ReleaseQuietly is Release at a moment that depends on timing.
-func (o Object) ReleaseQuietly() error { return o.releaseWith(o.Class.release.quietly()) }
-
-func (o Object) releaseWith(release function) error {
 	ledger.remove(o)
-	return release.with(o.ID).status()
+	return function{o.Class.release.symbol, quiet}.with(o.ID).status()
 }
 
 // Query starts reading the object's properties.
