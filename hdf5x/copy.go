@@ -28,7 +28,7 @@ func (c *container) Copy(src Object, path string) error {
 			}
 			cp := copier{Lib: l, from: from.file, to: c.file, at: id, home: home.File, copies: make(map[h5.Identity]string)}
 			return c.withParents(l, id, path, func() error {
-				err := cp.object(source, ".", path, 0)
+				err := cp.tree(source, path)
 				if err != nil && cp.begun {
 					err = errors.Join(err, l.Ldelete(id, path))
 				}
@@ -52,7 +52,25 @@ type copier struct {
 	copies map[h5.Identity]string // the path of each object's copy
 }
 
-func (c *copier) object(parent h5.ID, name, path string, depth int) (err error) {
+// A place is where a copy goes. Creating it in an open group keeps the cost
+// from growing with depth, and H5Ocopy from following links: it takes no access list.
+type place struct {
+	group h5.ID
+	name  string
+	path  string // from copier.at
+}
+
+func (c *copier) tree(src h5.ID, path string) (err error) {
+	dir, name := split(path)
+	group, err := c.Oopen(c.at, dir)
+	if err != nil {
+		return err
+	}
+	defer c.Oclose(group, &err)
+	return c.object(src, ".", place{group, name, path}, 0)
+}
+
+func (c *copier) object(parent h5.ID, name string, to place, depth int) (err error) {
 	if depth > maxDepth {
 		return errTooDeep
 	}
@@ -66,15 +84,15 @@ func (c *copier) object(parent h5.ID, name, path string, depth int) (err error) 
 		return err
 	}
 	if first, ok := c.copies[who]; ok {
-		return c.link(path, h5.Link{Kind: h5.HardLink, Target: first})
+		return c.link(c.at, to.path, h5.Link{Kind: h5.HardLink, Target: first})
 	}
-	c.copies[who] = path
+	c.copies[who] = to.path
 	kind, err := c.Ikind(src)
 	if err != nil {
 		return err
 	}
 	foreign := who.File != c.home
-	dst, err := c.bare(src, kind, path, foreign)
+	dst, err := c.bare(src, kind, to, foreign)
 	if err != nil {
 		return err
 	}
@@ -87,58 +105,51 @@ func (c *copier) object(parent h5.ID, name, path string, depth int) (err error) 
 	if err := c.attrs(src, dst, foreign); err != nil || kind != h5.Group {
 		return err
 	}
-	return c.members(src, path, depth+1)
+	return c.members(src, dst, to.path, depth+1)
 }
 
-func (c *copier) members(group h5.ID, path string, depth int) error {
+func (c *copier) members(group, dst h5.ID, path string, depth int) error {
 	names, indirect, err := c.Lnames(group)
 	for i := 0; i < len(names) && err == nil; i++ {
 		var link h5.Link
 		if name := names[i]; !indirect[name] {
-			err = c.object(group, name, path+"/"+name, depth)
+			err = c.object(group, name, place{dst, name, path + "/" + name}, depth)
 		} else if link, err = c.Lget(group, name); err == nil {
-			err = c.link(path+"/"+name, link)
+			err = c.link(dst, name, link)
 		}
 	}
 	return err
 }
 
-func (c *copier) link(path string, to h5.Link) error {
+func (c *copier) link(at h5.ID, path string, to h5.Link) error {
 	if err := c.to.reserve(c.Lib, int64(len(path)+len(to.File)+len(to.Target))); err != nil {
 		return err
 	}
-	return c.Lcreate(c.at, path, to)
+	return c.Lcreate(at, path, to)
 }
 
 // bare copies an object without its attributes and members, and opens the copy.
-func (c *copier) bare(src h5.ID, kind h5.Kind, path string, foreign bool) (dst h5.ID, err error) {
+func (c *copier) bare(src h5.ID, kind h5.Kind, to place, foreign bool) (dst h5.ID, err error) {
 	var size int64
 	if kind == h5.Dataset {
 		size, err = c.datasetSize(src, foreign)
 	}
 	if err == nil {
-		err = c.to.reserve(c.Lib, size+int64(len(path)))
+		err = c.to.reserve(c.Lib, size+int64(len(to.name)))
 	}
 	if err != nil {
 		return 0, err
 	}
 	if kind == h5.Group {
-		dst, err = c.Gcreate(c.at, path)
+		dst, err = c.Gcreate(to.group, to.name)
 		c.begun = c.begun || err == nil
 		return dst, err
 	}
-	// H5Ocopy takes no access list, so it would follow any link in a path.
-	dir, name := split(path)
-	parent, err := c.Oopen(c.at, dir)
-	if err != nil {
+	if err := c.Ocopy(src, to.group, to.name); err != nil {
 		return 0, err
 	}
-	err = c.Ocopy(src, parent, name)
-	c.begun = c.begun || err == nil
-	if c.Oclose(parent, &err); err != nil {
-		return 0, err
-	}
-	return c.Oopen(c.at, path)
+	c.begun = true
+	return c.Oopen(to.group, to.name)
 }
 
 func isReference(t *dtype.Type) bool { return t.Class == dtype.Reference }

@@ -289,12 +289,13 @@ func TestNameOfABrokenLinkIsTaken(t *testing.T) {
 	check(t, f.CreateSoftLink("/nowhere", "soft"))
 	check(t, f.CreateExternalLink("none.h5", "/", "external"))
 	g := must(f.CreateGroup("g"))
+	check(t, hdf5x.WriteDataset(f, "d", []int{1}))
 	for _, name := range []string{"soft", "external"} {
+		wantError(t, f.Copy(must(f.OpenDataset("d")), name), fs.ErrExist, name)
 		wantError(t, errorOf(f.CreateGroup(name)), fs.ErrExist, name)
 		wantError(t, f.Copy(g, name), fs.ErrExist, name)
 		wantError(t, hdf5x.WriteDataset(f, name, []int{1}), fs.ErrExist, name)
 	}
-	check(t, hdf5x.WriteDataset(f, "d", []int{1}))
 	wantError(t, errorOf(f.OpenGroup("d/below")), fs.ErrNotExist, "not a group")
 }
 
