@@ -37,6 +37,7 @@ f.create_group("notes").attrs["text"] = "x" * 300000`))))
 		copying := func(path string) func(*hdf5x.File, string) error {
 			return func(f *hdf5x.File, name string) error { return f.Copy(must(source.OpenObject(path)), name) }
 		}
+		results := t.TempDir() // for one run of h5py
 		for kind, grow := range map[string]func(f *hdf5x.File, name string) error{
 			"groups":  func(f *hdf5x.File, name string) error { return createGroup(f, name+"/below") },
 			"links":   func(f *hdf5x.File, name string) error { return f.CreateSoftLink(strings.Repeat("x", 5000), name) },
@@ -66,13 +67,20 @@ f.create_group("notes").attrs["text"] = "x" * 300000`))))
 						t.Errorf("%s: refused with only %d bytes written", kind, size)
 					}
 				}
-				h5pyCheck(t, f, fmt.Sprintf(`
-assert f.attrs["early"] == 1 and len(f) + len(dict(f.attrs)) == 1 + %d
-f.visititems(lambda name, o: (dict(o.attrs), isinstance(o, h5py.Dataset) and o[()]) and None)`, n))
+				check(t, f.Close())
+				check(t, os.WriteFile(fmt.Sprint(results, "/", kind, "-", crowded, "-", n), must(os.ReadFile(f.Name())), 0o600))
 				free()
 				check(t, os.Remove(f.Name()))
 			}
 		}
+		python(t, `
+import glob
+paths = glob.glob(sys.argv[1] + "/*")
+assert len(paths) == 16
+for path in paths:
+    f = h5py.File(path)
+    assert f.attrs["early"] == 1 and len(f) + len(dict(f.attrs)) == 1 + int(path.split("-")[-1]), path
+    f.visititems(lambda name, o: (dict(o.attrs), isinstance(o, h5py.Dataset) and o[()]) and None)`, results)
 	})
 }
 

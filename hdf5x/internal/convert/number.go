@@ -48,6 +48,9 @@ func NumberType[T any]() *dtype.Type { return goNumber(reflect.TypeFor[T]()) }
 // Number converts one integer or float to T, which must be a number too. It
 // needs no plan, and allocates nothing.
 func Number[T any](t *dtype.Type, raw []byte) (T, error) {
+	if t == NumberType[T]() {
+		return *(*T)(pointerTo(raw[:t.Size])), nil
+	}
 	var value, zero T
 	err := checkFormat(t)
 	if err == nil {
