@@ -63,7 +63,7 @@ func NewOn[T any](t *Thread, create func() (T, error), release func(T) error, op
 		if err != nil {
 			return nil, err
 		}
-		return &Bound[T]{h, w}, nil //handlecheck:ignore the worker lives as long as its child h
+		return &Bound[T]{h, w}, nil
 	})
 }
 
