@@ -14,13 +14,14 @@
 // clean error, a leak, a wrong result, a hang or a death.
 //
 // C libraries often crash on their own when memory runs out. So a death or hang
-// is placed at the first stack frame outside the C and C++ runtimes, and leaked
-// memory where it was allocated. What lies in a shared library is listed apart,
-// grouped by site, and does not fail the test. What lies in Go or in the test
-// binary's own C does, as do a wrong result and a leaked handle. The place is
-// evidence, not proof: a library also crashes on its caller's bad pointer, and
-// memory that a library allocated may be the caller's to free. [Ledgers] and
-// [Strict] catch those.
+// is placed at the first stack frame outside the C and C++ runtimes. One in a
+// shared library is listed apart, grouped by site, and does not fail the test.
+// One in Go or in the test binary's own C does. The place is evidence, not
+// proof: a library also crashes on its caller's bad pointer. [Strict] catches that.
+//
+// A wrong result fails the test, and so does any leak, since what a library
+// allocates is often its caller's to free. For a library that leaks on its own,
+// there is [TolerateLibraryLeaks].
 //
 // # Workers
 //

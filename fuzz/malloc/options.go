@@ -20,6 +20,7 @@ type config struct {
 	timeout   time.Duration
 	onward    bool
 	strict    bool
+	leaky     bool // shared libraries may leak
 }
 
 // Ledgers makes a run leak if one of these ledgers does not return to its
@@ -44,9 +45,15 @@ func Tolerate(known func(Run) bool) Option {
 	return func(c *config) { c.tolerated = append(c.tolerated, known) }
 }
 
-// Strict makes a death, hang or leak in a shared library fail the sweep too. Use
-// it when the library is your own, or is known to survive failed allocations:
-// it then also catches the library's objects that your code forgets to free.
+// TolerateLibraryLeaks keeps memory that a shared library allocated from failing
+// the sweep. It is for libraries that leak on their own when memory runs out, as
+// libhdf5 and PoCL do. Only [Ledgers] then finds their objects that you forget to free.
+func TolerateLibraryLeaks() Option {
+	return func(c *config) { c.leaky = true }
+}
+
+// Strict makes a death or hang in a shared library fail the sweep too. Use it
+// when the library is your own, or is known to survive failed allocations.
 func Strict() Option {
 	return func(c *config) { c.strict = true }
 }
@@ -73,7 +80,11 @@ func (c *config) verify(scenarioErr error) (err error) {
 // fails reports whether a run fails the sweep. What cannot be placed counts
 // against the code under test.
 func (c *config) fails(run Run) bool {
-	if run.Outcome <= CleanError || run.Site.ThirdParty() && !c.strict {
+	excused := !c.strict
+	if run.Outcome == Leak {
+		excused = c.leaky
+	}
+	if run.Outcome <= CleanError || run.Site.ThirdParty() && excused {
 		return false
 	}
 	return !slices.ContainsFunc(c.tolerated, func(known func(Run) bool) bool { return known(run) })

@@ -147,6 +147,9 @@ func (r Run) describe() string {
 		field("not freed", fmt.Sprintf("%d bytes in %s from %v, starting with call %d",
 			blocks.Bytes, plural(blocks.Count, "block"), blocks.Origin, blocks.FirstCall))
 	}
+	if r.Failed && r.Outcome == Leak && r.Site.ThirdParty() {
+		field("hint", "free what the library gave you; if it leaks on its own, pass malloc.TolerateLibraryLeaks()")
+	}
 	output, _, _ := strings.Cut(r.Output, ownFrames)
 	lines := strings.SplitAfterN(output, "\n", outputLines+1)
 	field("output", strings.Join(lines[:min(len(lines), outputLines)], ""))

@@ -181,6 +181,9 @@ func TestThirdPartyTroubleIsListedApart(t *testing.T) {
 	} {
 		t.Run(function, func(t *testing.T) {
 			var opts []malloc.Option
+			if function == "lib_leaks" {
+				opts = append(opts, malloc.TolerateLibraryLeaks())
+			}
 			if function == "lib_hangs" {
 				opts = append(opts, malloc.Timeout(2*time.Second))
 			}
@@ -193,14 +196,14 @@ func TestThirdPartyTroubleIsListedApart(t *testing.T) {
 	t.Run("a steady leak is listed once", func(t *testing.T) {
 		report := malloc.Sweep(t, func() error {
 			return errors.Join(faulty.CallLibrary(path, "lib_always_leaks"), faulty.SoundArray(2))
-		})
+		}, malloc.TolerateLibraryLeaks())
 		if report.Count(malloc.CleanError) != 4 || !strings.Contains(report.String(), "with no fault: leak of memory from lib_always_leaks") {
 			t.Error("want the leak in the run with no fault alone")
 		}
 	})
 	t.Run("Strict", func(t *testing.T) {
-		_, err := malloc.RunSweep(t, func() error { return faulty.CallLibrary(path, "lib_leaks") }, malloc.Strict())
-		wantError(t, err, "leak of memory from lib_leaks")
+		_, err := malloc.RunSweep(t, func() error { return faulty.CallLibrary(path, "lib_asserts") }, malloc.Strict())
+		wantError(t, err, "death in lib_asserts")
 	})
 	t.Run("own leak beside the library's", func(t *testing.T) {
 		_, err := malloc.RunSweep(t, func() error {
@@ -208,8 +211,28 @@ func TestThirdPartyTroubleIsListedApart(t *testing.T) {
 				return errors.Join(err, faulty.AlwaysLeaks())
 			}
 			return nil
-		})
+		}, malloc.TolerateLibraryLeaks())
 		wantError(t, err, "2 runs (call 1, 2): leak of memory from always_leaks")
+	})
+}
+
+func TestForgottenLibraryObjectFails(t *testing.T) {
+	path := thirdParty(t)
+	t.Run("on an error path", func(t *testing.T) {
+		_, err := malloc.RunSweep(t, func() error {
+			if err := faulty.CallLibrary(path, "lib_open"); err != nil {
+				return err
+			}
+			if err := faulty.SoundArray(0); err != nil {
+				return err
+			}
+			return faulty.CallLibrary(path, "lib_close")
+		})
+		wantError(t, err, "1 run (call 2): leak of memory from lib_open", "TolerateLibraryLeaks")
+	})
+	t.Run("always", func(t *testing.T) {
+		_, err := malloc.RunSweep(t, func() error { return faulty.CallLibrary(path, "lib_open") })
+		wantError(t, err, "with no fault", "leak of memory from lib_open")
 	})
 }
 

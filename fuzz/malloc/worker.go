@@ -77,16 +77,16 @@ func attempt(r *record, scenario func() error, c *config) (res result) {
 		res.Wrong = text(c.verify(err))
 	}
 	res.Held = text(checkLedgers())
-	res.Blocks = settledBlocks()
+	res.Blocks = settledBlocks(c)
 	return res
 }
 
 // settledBlocks is leakedBlocks, once frees on other threads and from finalizers
 // have had time to happen. It waits longest for the blocks that fail a sweep.
-func settledBlocks() []Blocks {
+func settledBlocks(c *config) []Blocks {
 	blocks := leakedBlocks()
 	for pause := time.Millisecond; len(blocks) > 0 && pause < 100*time.Millisecond; pause *= 4 {
-		if slices.ContainsFunc(blocks, Blocks.own) {
+		if !c.leaky || slices.ContainsFunc(blocks, Blocks.own) {
 			runtime.GC()
 		} else if pause > time.Millisecond {
 			break

@@ -37,12 +37,12 @@ func TestWarmLaunch(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer program.Close()
-	malloc.Sweep(t, func() error { return launch(ctx, program) }, malloc.Ledgers(clfuzz.Ledger()))
+	malloc.Sweep(t, func() error { return launch(ctx, program) }, malloc.Ledgers(clfuzz.Ledger()), malloc.TolerateLibraryLeaks())
 }
 
 func TestImage3D(t *testing.T) {
 	ctx := open(t)
-	malloc.Sweep(t, func() error { return copyImage(ctx) }, malloc.Ledgers(clfuzz.Ledger()))
+	malloc.Sweep(t, func() error { return copyImage(ctx) }, malloc.Ledgers(clfuzz.Ledger()), malloc.TolerateLibraryLeaks())
 }
 
 func copyImage(ctx *clx.Context) (err error) {

@@ -29,7 +29,7 @@ func sweep(t *testing.T, scenario func() error, opts ...malloc.Option) {
 		}
 		opts = append(opts, malloc.Onward())
 	}
-	malloc.Sweep(t, scenario, append(opts, malloc.Ledgers(hdf5fuzz.Ledger()), malloc.Tolerate(keptByLibrary))...)
+	malloc.Sweep(t, scenario, append(opts, malloc.Ledgers(hdf5fuzz.Ledger()), malloc.TolerateLibraryLeaks(), malloc.Tolerate(keptByLibrary))...)
 }
 
 var (

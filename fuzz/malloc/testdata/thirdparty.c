@@ -63,3 +63,13 @@ int lib_leaks(void) {
 	free(second);
 	return 0;
 }
+
+// A sound constructor and destructor, which a caller can misuse.
+static void *object;
+
+int lib_open(void) { return (object = malloc(8)) ? 0 : -1; }
+
+int lib_close(void) {
+	free(object);
+	return 0;
+}
