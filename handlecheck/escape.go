@@ -56,13 +56,27 @@ func (b *borrowing) checkEscapes(callback ast.Node, body *ast.BlockStmt, lender 
 			if b.taintOfExpr(n.Value) != clean && !waitsAfter(body, n) {
 				escapes(n, "sent on a channel")
 			}
-		case *ast.GoStmt:
-			if b.taintOfHolder(append(slices.Clone(n.Call.Args), n.Call.Fun)) != clean && !waitsAfter(body, n) {
-				escapes(n, "given to a goroutine that nothing waits for")
+		case *ast.GoStmt, *ast.CallExpr:
+			if b.taintOfHolder(b.givenToGoroutine(n)) != clean && !waitsAfter(body, n) {
+				escapes(n, "given to a goroutine that the callback does not wait for")
 			}
 		}
 		return true
 	})
+}
+
+// givenToGoroutine returns the operands of a go statement, or of the Go method
+// of a sync.WaitGroup or an errgroup.Group.
+func (c *checker) givenToGoroutine(n ast.Node) []ast.Expr {
+	switch n := n.(type) {
+	case *ast.GoStmt:
+		return append(slices.Clone(n.Call.Args), n.Call.Fun)
+	case *ast.CallExpr:
+		if k := c.resolve(n); k.isReceiver(0) && k.fn.Name() == "Go" && hasMethod(c.info.TypeOf(k.args[0].expr), "Wait") {
+			return n.Args
+		}
+	}
+	return nil
 }
 
 // isErrorValue reports whether t is an error, which may quote a borrowed value.
@@ -70,7 +84,7 @@ func isErrorValue(t types.Type) bool { return t != nil && hasMethod(t, "Error") 
 
 // waitsAfter reports whether body has a receive or a Wait call that runs after
 // stmt, and so may be waiting until another goroutine has finished with a loan.
-func waitsAfter(body *ast.BlockStmt, stmt ast.Stmt) (waits bool) {
+func waitsAfter(body *ast.BlockStmt, stmt ast.Node) (waits bool) {
 	ast.PreorderStack(body, nil, func(n ast.Node, stack []ast.Node) bool {
 		deferred := slices.ContainsFunc(stack, func(n ast.Node) bool { _, ok := n.(*ast.DeferStmt); return ok })
 		if n.Pos() < stmt.End() && !deferred {

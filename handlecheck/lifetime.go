@@ -58,6 +58,7 @@ func (c *checker) checkLifetimes(cur inspector.Cursor, signature *ast.FuncType, 
 	}
 	for _, v := range handles {
 		f.follow(v)
+		f.checkDeferredCloses(v)
 	}
 }
 
@@ -73,16 +74,21 @@ func (f *function) runsHere(cur inspector.Cursor) bool {
 // function can close. A child is not: its parent closes it, and a parent that
 // leaks is reported itself.
 func (f *function) creator(v value) *types.Func {
-	k, r := f.resultOf(v)
-	if r.Fresh && !f.mayHaveParent(k, f.cursor.Node()) {
+	if k, r := f.resultOf(f.unwrap(v)); r.Fresh && !f.mayHaveParent(k, f.cursor.Node()) {
 		return k.fn
 	}
+	return nil
+}
+
+// unwrap sees through calls that return their argument, as in must(Open(path)).
+func (f *function) unwrap(v value) value {
+	k, r := f.resultOf(v)
 	for i, arg := range k.args {
-		if r.Parts != 0 && r.Parts == only(k.paramIndex(i)) && k.effect(i)&(keeps|closes) == 0 { // must(Open(path))
-			return f.creator(arg)
+		if r.Parts != 0 && r.Parts == only(k.paramIndex(i)) && k.effect(i)&(keeps|closes) == 0 {
+			return f.unwrap(arg)
 		}
 	}
-	return nil
+	return v
 }
 
 // checkDiscards reports a new handle that a statement gives to no variable.
@@ -124,10 +130,10 @@ func (f *function) guardOf(n ast.Node) *types.Var {
 // follow walks every path with one variable, if anything could be reported.
 func (f *function) follow(v *types.Var) {
 	w := &walk{function: f, v: v, mentions: slices.Clone(f.mentionsOf[v])}
-	for _, parent := range f.parentsOf(v) {
+	for _, parent := range f.ancestorsOf(v) {
 		for _, m := range f.mentionsOf[parent] {
 			if m.action == ends && m.field == "" && m.callee != "Detach" {
-				w.mentions = append(w.mentions, mention{at: m.at, action: cascades, callee: parent.Name() + "." + m.callee})
+				w.mentions = append(w.mentions, mention{at: m.at, action: cascades, callee: m.callee + " of " + parent.Name()})
 			}
 		}
 	}
@@ -138,21 +144,34 @@ func (f *function) follow(v *types.Var) {
 	}
 }
 
-// parentsOf returns variables whose Close certainly closes v: those given to
-// handle.Parent, and a root that v was made from, such as a dataset's file.
-func (f *function) parentsOf(v *types.Var) (all []*types.Var) {
+// ancestorsOf returns variables whose Close certainly closes v.
+func (f *function) ancestorsOf(v *types.Var) []*types.Var {
 	if len(f.origins[v]) != 1 {
 		return nil
 	}
-	k, r := f.resultOf(f.origins[v][0])
+	return f.ancestorsOfResult(f.origins[v][0])
+}
+
+// ancestorsOfResult returns variables whose Close certainly closes what a call
+// makes: those given to handle.Parent, a root that it was made from, such as a
+// dataset's file, and their own ancestors.
+func (f *function) ancestorsOfResult(v value) (all []*types.Var) {
+	k, r := f.resultOf(f.unwrap(v))
 	for i, arg := range k.args {
-		p := f.variable(arg.expr)
+		p, certain := f.variable(arg.expr), false
 		if option, _ := f.resultOf(arg); option.isHandleFunc("Parent") && r.Fresh {
-			if p = f.variable(option.args[0].expr); p != nil && len(f.origins[p]) <= 1 {
-				all = append(all, p)
-			}
-		} else if len(f.origins[p]) == 1 && f.creator(f.origins[p][0]) != nil && !r.Fresh && k.effect(i)&parents != 0 {
+			p = f.variable(option.args[0].expr)
+			certain = p != nil && len(f.origins[p]) <= 1
+		} else if len(f.origins[p]) == 1 && !r.Fresh && k.effect(i)&parents != 0 && r.Holds.has(k.paramIndex(i)) {
+			certain = f.creator(f.origins[p][0]) != nil
+		} else {
+			continue
+		}
+		if certain {
 			all = append(all, p)
+		}
+		if len(f.origins[p]) == 1 && f.origins[p][0].expr.End() <= v.expr.Pos() { // so it cannot go in circles
+			all = append(all, f.ancestorsOf(p)...)
 		}
 	}
 	return all

@@ -17,6 +17,8 @@ type mention struct {
 	callee string // for a use or an end
 	// exposes says that other code can reassign it: through its address, or in a literal.
 	exposes bool
+	// deferred is the statement, if any, that will certainly close it on return.
+	deferred inspector.Cursor
 }
 
 type action uint8
@@ -35,7 +37,7 @@ const (
 
 // closerNames are the methods that end a wrapper's life, provided that they
 // close its handle. One with another name might close only a part of it.
-var closerNames = []string{"Close", "Detach", "Destroy", "Dispose", "Free", "Release"}
+var closerNames = []string{"Close", "Detach", "Destroy", "Discard", "Dispose", "Free", "Release"}
 
 // classify says what happens to the handle that id names in function fn.
 func (c *checker) classify(fn, id inspector.Cursor) mention {
@@ -52,7 +54,7 @@ func (c *checker) classify(fn, id inspector.Cursor) mention {
 			}
 		case *ast.DeferStmt:
 			if m.action == ends {
-				m.action = handsOn
+				m.action, m.deferred = handsOn, cur
 			}
 		case *ast.GoStmt:
 			if m.action != covers {
@@ -116,7 +118,7 @@ func (c *checker) classifyArgument(e *ast.CallExpr, arg ast.Expr) (action, strin
 	kept := effect&closes != 0 || c.mayKeep(k, i)
 	needsOpen := effect&(uses|closes) == uses
 	switch {
-	case effect&closes != 0 && k.isReceiver(i) && slices.Contains(closerNames, name):
+	case effect&finishes != 0, effect&closes != 0 && k.isReceiver(i) && slices.Contains(closerNames, name):
 		return ends, name
 	case effect&reopens != 0 && kept:
 		return renews, name

@@ -77,12 +77,65 @@ func (c *checker) inferOwnership(fn *types.Func, decl *ast.FuncDecl) *summary {
 		if c.inTest(decl) && c.expectsClosed(decl) {
 			e &^= uses
 		}
+		if e &^= finishes; e&(closes|reopens) == closes && o.alwaysCloses(parameters(fn)[i]) {
+			e |= finishes
+		}
 		s.Params[i] = param{Effect: e, Into: o.into[i] &^ only(i)}
 	}
 	for i, f := range results {
 		s.Results[i] = result{Fresh: o.isFresh(results, i), Parts: f.parts & o.paramSet(), Holds: f.holds & o.paramSet()}
 	}
 	return s
+}
+
+// alwaysCloses reports whether the function closes p in a statement that every
+// call reaches.
+func (o *ownership) alwaysCloses(p *types.Var) bool {
+	for _, stmt := range o.decl.Body.List {
+		if e := unconditionalCall(stmt); e != nil {
+			for _, arg := range o.resolve(e).args {
+				if o.variable(arg.expr) != p {
+					continue
+				}
+				if action, callee := o.classifyArgument(e, arg.expr); action == ends && callee != "Detach" {
+					return true
+				}
+			}
+		}
+		for n := range ast.Preorder(stmt) {
+			switch left, _ := sides(n); n.(type) {
+			case *ast.ReturnStmt, *ast.BranchStmt:
+				return false
+			default:
+				if slices.ContainsFunc(left, func(e ast.Expr) bool { return o.variable(e) == p }) {
+					return false
+				}
+			}
+		}
+	}
+	return false
+}
+
+// unconditionalCall returns the call that a statement consists of or starts with.
+func unconditionalCall(stmt ast.Stmt) *ast.CallExpr {
+	var exprs []ast.Expr
+	switch stmt := stmt.(type) {
+	case *ast.DeferStmt:
+		return stmt.Call
+	case *ast.IfStmt:
+		return unconditionalCall(stmt.Init)
+	case *ast.ExprStmt:
+		exprs = []ast.Expr{stmt.X}
+	case *ast.AssignStmt:
+		exprs = stmt.Rhs
+	case *ast.ReturnStmt:
+		exprs = stmt.Results
+	}
+	if len(exprs) != 1 {
+		return nil
+	}
+	e, _ := exprs[0].(*ast.CallExpr)
+	return e
 }
 
 func (o *ownership) paramSet() set { return only(o.params) - 1 }
@@ -333,7 +386,7 @@ func (o *ownership) isOwnScope(e ast.Expr) bool {
 
 func (o *ownership) noteInto(holder, held flow) {
 	for source := range o.into {
-		if held.parts.has(source) {
+		if held.all().has(source) {
 			o.into[source] |= holder.parts & o.paramSet()
 		}
 	}

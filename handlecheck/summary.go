@@ -30,8 +30,9 @@ const (
 	uses    effect = 1 << iota // needs it open
 	parents                    // makes a child of it
 	closes
-	keeps   // puts it where other code may close it
-	reopens // gives the wrapper another handle
+	finishes // closes it on every path, before it returns
+	keeps    // puts it where other code may close it
+	reopens  // gives the wrapper another handle
 )
 
 // A loan is an argument of a callback that is valid only until it returns.
@@ -122,7 +123,7 @@ func (c *checker) mergeImplementations(abstract *types.Func) *summary {
 			merged = &summary{slices.Clone(s.Params), slices.Clone(s.Results)}
 		}
 		for i, p := range s.Params {
-			merged.Params[i].Effect |= p.Effect
+			merged.Params[i].Effect = (merged.Params[i].Effect | p.Effect) &^ finishes
 			merged.Params[i].Into |= p.Into
 		}
 		for i, r := range s.Results {

@@ -33,7 +33,7 @@ func usesAfterClose(r wrapper.Resource, s wrapper.Stream) {
 	d.Name()
 	d.Ping()                  // want `use of d after Close`
 	wrapper.NewBuffer[int](d) // want `use of d after Close`
-	b.Map(nil)                // want `use of b after d.Close`
+	b.Map(nil)                // want `use of b after Close of d`
 	r.Close()
 	r.Ping()         // want `use of r after Close`
 	wrapper.Check(r) // want `use of r after Close`

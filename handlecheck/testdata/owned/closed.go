@@ -43,7 +43,7 @@ func useAfterParentsClose() {
 	c, _ := handle.New(create, release, handle.Parent(p))
 	c.Use(work)
 	p.Close()
-	c.Use(work) // want `use of c after p.Close`
+	c.Use(work) // want `use of c after Close of p`
 }
 
 type pair struct{ a, b *fd }

@@ -36,7 +36,7 @@ func groupOutlivesItsFile(path string) error {
 	g, _ := f.CreateGroup("g")
 	f.Close()
 	f.Names()                // want `use of f after Close`
-	return g.SetAttr("a", 1) // want `use of g after f.Close`
+	return g.SetAttr("a", 1) // want `use of g after Close of f`
 }
 
 func objectAfterClose(o hdf5x.Object, d *hdf5x.Dataset) {

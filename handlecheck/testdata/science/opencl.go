@@ -32,7 +32,7 @@ func queueOutlivesItsContext() error {
 	c, _ := clx.Open()
 	q, _ := c.NewQueue()
 	c.Close()
-	return q.Finish() // want `use of q after c.Close`
+	return q.Finish() // want `use of q after Close of c`
 }
 
 func mappingEscapes(q *clx.Queue, b *clx.Buffer[float32]) (out []float32, mem unsafe.Pointer) {
