@@ -112,6 +112,3 @@ func (l Lib) Pcreate(class ID) (ID, error) {
 func (l Lib) Pclose(list ID, err *error) {
 	l.free(pclose, err, func() C.herr_t { return C.H5Pclose(list.c()) })
 }
-
-// DatasetAccess returns an access list that refuses external links. It is never closed.
-func (Lib) DatasetAccess() ID { return ID(C.sh_constants.dataset_access) }
