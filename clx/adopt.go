@@ -93,7 +93,7 @@ func AdoptBuffer[T any](c *Context, p unsafe.Pointer) (*Buffer[T], error) {
 		q, elem := raw.Query(), elementFor[T]()
 		b := buffer{
 			serial: serials.Add(1),
-			elem:   *elem,
+			elem:   elem,
 			access: accessOf(q),
 			store:  cl.Object{ID: cmp.Or(cl.Value[uintptr](q, cl.MEM_ASSOCIATED_MEMOBJECT), raw.ID), Class: cl.Memory},
 			base:   q.Size(cl.MEM_OFFSET),

@@ -56,7 +56,9 @@ func (k *Kernel) bind(args []any, values []argument, uses []use) (used int, err 
 		p, v, u := &k.params[i], &values[i], &uses[used]
 		switch a := arg.(type) {
 		case int, float64, float32, int32, uint32: // to spare the commonest the cases below
-			err = p.value(v, arg)
+			if !p.plain(v, arg) {
+				err = p.value(v, arg)
+			}
 		case interface{ core() *buffer }:
 			err = a.core().bind(p, v, u)
 		case interface{ core() *picture }:
@@ -104,11 +106,12 @@ func (p *param) pointsTo(e *element, n int) bool {
 }
 
 func (b *buffer) bind(p *param, v *argument, u *use) error {
+	if b.h == nil {
+		return handle.ErrClosed
+	}
 	size := b.length * b.elem.size
 	switch {
-	case b.h == nil:
-		return handle.ErrClosed
-	case p.class != globalPointer || !p.pointsTo(&b.elem, b.length):
+	case p.class != globalPointer || !p.pointsTo(b.elem, b.length):
 		return p.refuse(fmt.Sprintf("a buffer of %d %v", b.length, b.elem.typ))
 	case b.host != 0 && p.size != 0 && b.host%uintptr(p.size) != 0:
 		return invalid("the slice that backs the buffer is not aligned to %d bytes", p.size)
@@ -132,6 +135,26 @@ func (a LocalArg) bind(p *param, v *argument) error {
 	}
 	v.Size, v.Local = size, true
 	return a.elem.err
+}
+
+// plain converts the commonest scalars without reflection, and reports whether it could.
+func (p *param) plain(v *argument, arg any) (ok bool) {
+	if p.class != byValue || p.lanes != 1 || p.half || p.scalar == reflect.Invalid {
+		return false
+	}
+	switch v.Size = p.size; a := arg.(type) {
+	case int:
+		v.Word, ok = p.fromInt(int64(a))
+	case float64:
+		v.Word, ok = p.fromFloat(a)
+	case float32:
+		v.Word, ok = uint64(math.Float32bits(a)), p.scalar == reflect.Float32
+	case int32:
+		v.Word, ok = uint64(a), p.scalar == reflect.Int32
+	case uint32:
+		v.Word, ok = uint64(a), p.scalar == reflect.Uint32
+	}
+	return ok
 }
 
 // value converts an argument that is passed by value.

@@ -23,7 +23,7 @@ type Buffer[T any] struct{ buffer }
 type buffer struct {
 	object
 	serial uint64
-	elem   element
+	elem   *element
 	length int
 	access Access
 	store  cl.Object // the whole buffer, if this is a sub-buffer; otherwise raw
@@ -109,7 +109,7 @@ func (b *buffer) create(c *Context, elem *element, n int, data []byte, opts []Bu
 	if !ok {
 		return fmt.Errorf("%w: the size of %d elements overflows", handle.ErrOverBudget, n)
 	}
-	*b = buffer{serial: serials.Add(1), elem: *elem, length: n, access: cfg.access}
+	*b = buffer{serial: serials.Add(1), elem: elem, length: n, access: cfg.access}
 
 	host := data
 	switch flags |= uintptr(cfg.place); {
@@ -255,10 +255,16 @@ func (b *Buffer[T]) ReadAsync(q *Queue, offset int, dst []T) (*Event, error) {
 	return made(e, "read", "buffer", err)
 }
 
-func (b *buffer) count(host []byte) int { return len(host) / max(b.elem.size, 1) }
+// count returns how many elements are in the given bytes.
+func (b *buffer) count(bytes int) int {
+	if b.elem == nil {
+		return 0
+	}
+	return bytes / b.elem.size
+}
 
 func (b *buffer) transferAll(q *Queue, d cl.Direction, host []byte) error {
-	if n := b.count(host); n != b.length && b.h != nil {
+	if n := b.count(len(host)); n != b.length && b.h != nil {
 		return invalid("the slice has %d elements, and the buffer %d", n, b.length)
 	}
 	_, err := b.transfer(q, blocking, d, 0, host)
@@ -266,7 +272,7 @@ func (b *buffer) transferAll(q *Queue, d cl.Direction, host []byte) error {
 }
 
 func (b *buffer) transfer(q *Queue, m mode, d cl.Direction, offset int, host []byte) (*Event, error) {
-	u, err := b.use(offset, b.count(host), d == cl.ToDevice)
+	u, err := b.use(offset, b.count(len(host)), d == cl.ToDevice)
 	if err != nil {
 		return nil, err
 	}

@@ -251,7 +251,7 @@ func (m *Image[T]) CopyToBuffer(q *Queue, at Point, size Size, dst *Buffer[T], o
 
 func (m *picture) copyBuffer(q *Queue, at Point, size Size, b *buffer, offset int, toBuffer bool) error {
 	imageUse, err := m.use(at, size)
-	bufferUse, bufferErr := b.use(offset, m.bytes(size)/max(b.elem.size, 1), toBuffer)
+	bufferUse, bufferErr := b.use(offset, b.count(m.bytes(size)), toBuffer)
 	if err = cmp.Or(err, bufferErr); err != nil {
 		return err
 	}

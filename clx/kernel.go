@@ -112,7 +112,7 @@ func (k *Kernel) describe(raw cl.Object, d Device, signatures map[string][]Param
 		k.params = append(k.params, classify(p))
 	}
 	k.samples = slices.ContainsFunc(k.params, func(p param) bool { return p.class == samplerParam })
-	k.launcher = &launcher{kernel: raw, current: make([]argument, len(params))}
+	k.launcher = &launcher{driver: cl.Launcher{Kernel: raw}, current: make([]argument, len(params))}
 	return q.Err
 }
 
@@ -184,10 +184,9 @@ func (q *Queue) run(m mode, k *Kernel, r *Range, args []any) (e *Event, err erro
 // not in OpenCL.
 type launcher struct {
 	mu      sync.Mutex
-	kernel  cl.Object
+	driver  cl.Launcher
 	current []argument // what the driver has, so that it is not told again
 	shared  bool       // other code has the kernel too, and may set arguments
-	setter  cl.ArgSetter
 }
 
 func (l *launcher) launch(o cl.Order, values []argument, shape *cl.NDRange) error {
@@ -200,13 +199,13 @@ func (l *launcher) launch(o cl.Order, values []argument, shape *cl.NDRange) erro
 		if remember && *v == l.current[i] {
 			continue
 		}
-		if err := l.setter.Set(l.kernel, i, &v.Arg); err != nil {
+		if err := l.driver.Set(i, &v.Arg); err != nil {
 			l.current[i] = argument{}
 			return err
 		}
 		l.current[i] = *v
 	}
-	return cl.Launch(o, l.kernel, shape)
+	return l.driver.Launch(o, shape)
 }
 
 func (l *launcher) share() {

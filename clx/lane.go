@@ -93,7 +93,10 @@ func (l *lane) reap() {
 
 func (l *lane) endLoan() error {
 	oldest := l.loans[0]
-	l.loans[0] = nil
-	l.loans = l.loans[1:]
+	if l.loans[0] = nil; len(l.loans) == 1 {
+		l.loans = l.loans[:0] // keep the array for the next
+	} else {
+		l.loans = l.loans[1:]
+	}
 	return oldest.end()
 }

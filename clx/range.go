@@ -15,22 +15,27 @@ type Range struct {
 // Global returns a range of one, two or three dimensions. The driver chooses
 // the size of the work-groups, unless the kernel requires one.
 func Global(dims ...int) Range {
-	r := Range{shape: cl.NDRange{Dims: len(dims), Global: [3]int{1, 1, 1}}}
-	copy(r.shape.Global[:], dims)
-	return r
+	return Range{shape: cl.NDRange{Dims: len(dims), Global: padded(dims, 1)}}
+}
+
+// padded returns the first three of dims, with fill for those that are missing.
+func padded(dims []int, fill int) [3]int {
+	v := [3]int{fill, fill, fill}
+	for i := range min(len(dims), len(v)) {
+		v[i] = dims[i]
+	}
+	return v
 }
 
 // Local returns r with work-groups of the given size, which must divide it.
 func (r Range) Local(dims ...int) Range {
-	r.shape.Local, r.localDims = [3]int{1, 1, 1}, len(dims)+1
-	copy(r.shape.Local[:], dims)
+	r.shape.Local, r.localDims = padded(dims, 1), len(dims)+1
 	return r
 }
 
 // Offset returns r with global IDs that start from the given ones.
 func (r Range) Offset(dims ...int) Range {
-	r.shape.Offset, r.offsetDims = [3]int{}, len(dims)+1
-	copy(r.shape.Offset[:], dims)
+	r.shape.Offset, r.offsetDims = padded(dims, 0), len(dims)+1
 	return r
 }
 

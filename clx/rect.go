@@ -100,7 +100,7 @@ func (b *buffer) transferRect(q *Queue, m mode, d cl.Direction, size Size, inBuf
 	if err != nil {
 		return nil, err
 	}
-	h, err := inHost.place(size, b.count(host), b.elem.size)
+	h, err := inHost.place(size, b.count(len(host)), b.elem.size)
 	if err != nil {
 		return nil, err
 	}

@@ -77,18 +77,18 @@ func (c *call) list(ids []uintptr) *call { return c.word(uintptr(len(ids))).in(B
 
 // invoke is the one place where the driver is called. It returns C's result,
 // or an error if the function is missing or a fault is injected.
-func (c *call) invoke() (result uintptr, err error) {
-	if len(c.args) != c.arity {
-		panic(fmt.Sprintf("clx: %s called with %d arguments", c.site.Name, len(c.args)))
+func (f function) invoke(args []uintptr, outputs [][]byte) (result uintptr, err error) {
+	if len(args) != f.arity {
+		panic(fmt.Sprintf("clx: %s called with %d arguments", f.site.Name, len(args)))
 	}
-	if c.addr == 0 {
-		return 0, fmt.Errorf("the driver lacks %s: %w", c.site.Name, errors.ErrUnsupported)
+	if f.addr == 0 {
+		return 0, fmt.Errorf("the driver lacks %s: %w", f.site.Name, errors.ErrUnsupported)
 	}
-	if !c.quiet {
-		if injected := c.site.Point(); injected != nil {
-			err = &Error{c.site.Name, OUT_OF_HOST_MEMORY, injected}
-			if c.site.Kind != fault.Release { // a faulted release does release
-				c.spoilOutputs()
+	if !f.quiet {
+		if injected := f.site.Point(); injected != nil {
+			err = &Error{f.site.Name, OUT_OF_HOST_MEMORY, injected}
+			if f.site.Kind != fault.Release { // a faulted release does release
+				spoil(outputs)
 				return 0, err
 			}
 		}
@@ -97,13 +97,13 @@ func (c *call) invoke() (result uintptr, err error) {
 		turn.Lock()
 		defer turn.Unlock()
 	}
-	result, _, _ = purego.SyscallN(c.addr, c.args...)
+	result, _, _ = purego.SyscallN(f.addr, args...)
 	return result, err
 }
 
-// spoilOutputs leaves junk where a failing driver may.
-func (c *call) spoilOutputs() {
-	for _, out := range c.outputs {
+// spoil leaves junk where a failing driver may.
+func spoil(outputs [][]byte) {
+	for _, out := range outputs {
 		for i := range out {
 			out[i] = 0xA5
 		}
@@ -118,9 +118,9 @@ func (c *call) recycle() {
 	calls.Put(c)
 }
 
-func (c *call) check(code int32, err error) error {
+func (f function) check(code int32, err error) error {
 	if err == nil && code != 0 {
-		return &Error{Call: c.site.Name, Code: code}
+		return &Error{Call: f.site.Name, Code: code}
 	}
 	return err
 }
@@ -132,7 +132,7 @@ func (c *call) status() error {
 }
 
 func (c *call) statusAndResult() (uintptr, error) {
-	code, err := c.invoke()
+	code, err := c.invoke(c.args, c.outputs)
 	result, err := c.result, c.check(int32(code), err)
 	c.recycle()
 	return result, err
@@ -140,7 +140,8 @@ func (c *call) statusAndResult() (uintptr, error) {
 
 // pointer calls a function that returns a pointer and ends in errcode_ret.
 func (c *call) pointer() (uintptr, error) {
-	p, err := c.out(BytesOf(&c.code)).invoke()
+	c.out(BytesOf(&c.code))
+	p, err := c.invoke(c.args, c.outputs)
 	if err = c.check(c.code, err); err == nil && p == 0 {
 		err = fmt.Errorf("%s returned neither a result nor an error", c.site.Name)
 	}

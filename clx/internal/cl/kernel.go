@@ -1,6 +1,10 @@
 package cl
 
-import "github.com/safehandle/safehandle/handle/fault"
+import (
+	"unsafe"
+
+	"github.com/safehandle/safehandle/handle/fault"
+)
 
 var (
 	createKernel     = declare("clCreateKernel", 3, fault.Acquire)
@@ -44,39 +48,51 @@ type Arg struct {
 	Local bool   // it has no value, and is Size bytes of local memory
 }
 
-// An ArgSetter sets arguments, one at a time. It has a call of its own, since a
-// launch would feel the cost of the pool. The zero value is ready to use.
-type ArgSetter struct {
-	call call
-	word uint64
-}
-
-// Set sets an argument. It is not thread-safe for the kernel, and does not retain an object.
-func (s *ArgSetter) Set(kernel Object, index int, arg *Arg) error {
-	var value []byte
-	if arg.Large != "" {
-		value = []byte(arg.Large)
-	} else if !arg.Local {
-		s.word = arg.Word
-		value = BytesOf(&s.word) // the low bytes come first on all supported machines
-	}
-	c := &s.call
-	c.function, c.args, c.inputs = setKernelArg, c.args[:0], c.inputs[:0]
-	code, err := c.word(kernel.ID, uintptr(index), uintptr(arg.Size)).in(value).invoke()
-	return c.check(int32(code), err)
-}
-
 // An NDRange is the shape of a launch. A zero Local leaves the choice to the driver.
 type NDRange struct {
 	Dims                  int
 	Offset, Global, Local [3]int
 }
 
-// Launch enqueues a kernel with the arguments that are set.
-func Launch(o Order, kernel Object, r *NDRange) error {
-	c := o.start(enqueueNDRange, kernel.ID, uintptr(r.Dims)).triple(r.Offset).triple(r.Global)
-	if r.Local[0] == 0 {
-		return c.word(0).enqueue(o)
+// A Launcher sets a kernel's arguments and enqueues it, for one goroutine at a
+// time. It holds what the driver is pointed to, since a launch would feel the
+// cost of building each call from the pool. The caller keeps it alive.
+type Launcher struct {
+	Kernel Object
+
+	args  [9]uintptr
+	word  uint64
+	large []byte
+	shape NDRange
+}
+
+// Set sets an argument. It does not retain an object.
+func (l *Launcher) Set(index int, arg *Arg) error {
+	var value uintptr
+	if arg.Large != "" {
+		l.large = append(l.large[:0], arg.Large...)
+		value = Address(l.large)
+	} else if !arg.Local {
+		l.word = arg.Word
+		value = uintptr(unsafe.Pointer(&l.word)) // the low bytes come first on all supported machines
 	}
-	return c.triple(r.Local).enqueue(o)
+	l.args[0], l.args[1], l.args[2], l.args[3] = l.Kernel.ID, uintptr(index), uintptr(arg.Size), value
+	code, err := setKernelArg.invoke(l.args[:4], nil)
+	return setKernelArg.check(int32(code), err)
+}
+
+// Launch enqueues the kernel with the arguments that are set.
+func (l *Launcher) Launch(o Order, r *NDRange) error {
+	l.shape = *r
+	l.args = [9]uintptr{
+		o.Queue.ID, l.Kernel.ID, uintptr(r.Dims), uintptr(unsafe.Pointer(&l.shape.Offset)), uintptr(unsafe.Pointer(&l.shape.Global)),
+	}
+	if r.Local[0] != 0 {
+		l.args[5] = uintptr(unsafe.Pointer(&l.shape.Local))
+	}
+	if o.Event != nil || len(o.After) > 0 {
+		return enqueueNDRange.with(l.args[:6]...).enqueue(o)
+	}
+	code, err := enqueueNDRange.invoke(l.args[:], nil)
+	return enqueueNDRange.check(int32(code), err)
 }
