@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
@@ -27,8 +28,10 @@ const (
 	goroutines = 8
 	phases     = 10
 
-	// What allocators keep varies by about this much, however long they run.
-	memorySlack = 32 << 20
+	// Allocators keep a varying reserve, so resident memory gets more room than
+	// the bytes that they have handed out.
+	residentSlack  = 32 << 20
+	allocatedSlack = 4 << 20
 )
 
 type counts struct{ jobs, failed, forgotten, signals atomic.Int64 }
@@ -69,7 +72,8 @@ func TestSoak(t *testing.T) {
 			early = last
 		}
 	}
-	if last.resident > early.resident+memorySlack || last.descriptors > early.descriptors {
+	if last.resident > early.resident+residentSlack || last.allocated > early.allocated+allocatedSlack ||
+		last.descriptors > early.descriptors {
 		t.Errorf("grew from %v to %v", early, last)
 	}
 	if n.failed.Load() == 0 || n.failed.Load() == n.jobs.Load() || n.forgotten.Load() == 0 || n.signals.Load() == 0 {
@@ -138,10 +142,10 @@ func sendSignals(ctx context.Context, t *testing.T, signals <-chan os.Signal, n 
 	}
 }
 
-type usage struct{ resident, descriptors int }
+type usage struct{ resident, allocated, descriptors int }
 
 func (u usage) String() string {
-	return fmt.Sprintf("%d MiB resident, %d descriptors", u.resident>>20, u.descriptors)
+	return fmt.Sprintf("%d MiB resident, %d KiB allocated, %d descriptors", u.resident>>20, u.allocated>>10, u.descriptors)
 }
 
 func measure(t *testing.T) usage {
@@ -153,5 +157,7 @@ func measure(t *testing.T) usage {
 	if err := errors.Join(listErr, readErr, scanErr); err != nil {
 		t.Fatal(err)
 	}
-	return usage{pages * os.Getpagesize(), len(descriptors)}
+	var m runtime.MemStats
+	runtime.ReadMemStats(&m)
+	return usage{pages * os.Getpagesize(), cHeap() + int(m.HeapAlloc), len(descriptors)}
 }
