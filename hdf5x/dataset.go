@@ -159,6 +159,9 @@ func (a access) resize(l h5.Lib, old, dims []int) error {
 	if err := checkShape(dims, a.maxDims, a.elem.Size); err != nil {
 		return err
 	}
+	if err := a.checkCut(l, old, dims); err != nil {
+		return err
+	}
 	if err := a.reserveResize(l, old, dims); err != nil {
 		return err
 	}

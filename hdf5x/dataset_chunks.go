@@ -106,15 +106,12 @@ func (j *chunkJob) release() {
 }
 
 // readStored sets j.stored, to nothing if the chunk was never written.
-func (a access) readStored(j *chunkJob) error {
+func (a access) readStored(l h5.Lib, j *chunkJob) (err error) {
 	// The number of calls must not depend on what the pool held.
 	room := min(a.Filters.Bound(a.chunkBytes), 4<<20)
 	for {
 		buf := sized(&j.read, room)
-		err := h5.Do(func(l h5.Lib) (err error) {
-			room, j.skipped, err = l.DreadChunk(a.id, j.Origin, buf)
-			return err
-		})
+		room, j.skipped, err = l.DreadChunk(a.id, j.Origin, buf)
 		switch {
 		case err != nil:
 			return err
@@ -146,30 +143,6 @@ func covers(t grid.Tile, chunk, ends []int) bool {
 
 // decodes reports whether the chunks are filtered, in ways that we can undo.
 func (st *storage) decodes() bool { return st.plain && len(st.Filters) > 0 && st.Filters.CanDecode() }
-
-// verify decodes, once, each chunk that libhdf5 is to load for s. It would take
-// a chunk that inflates to too few bytes, and read on into other memory.
-func (a access) verify(s grid.Selection) error {
-	if a.ours || !a.decodes() {
-		return nil
-	}
-	j := chunkJobs.Get().(*chunkJob)
-	defer j.release()
-	for j.Tile = range s.Tiles(a.Chunk) {
-		if a.verified.get(j.Origin) != nil {
-			continue
-		}
-		err := a.readStored(j)
-		if err == nil && len(j.stored) > 0 {
-			err = a.decodeChunk(j, sized(&j.chunk, a.chunkBytes))
-		}
-		if err != nil {
-			return err
-		}
-		a.verified.put(j.Origin, []byte{})
-	}
-	return nil
-}
 
 // chunkCacheBytes is how much a chunkCache holds, unless one chunk is larger.
 const chunkCacheBytes = 8 << 20

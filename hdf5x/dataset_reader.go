@@ -97,7 +97,11 @@ func (r *reader[T]) read(s grid.Selection) error {
 		if r.frozen || !sliver {
 			return r.readChunks(s, small && r.frozen)
 		}
-		if err := r.verify(s); err != nil {
+		err := h5.Do(func(l h5.Lib) error {
+			_, err := r.verify(l, s)
+			return err
+		})
+		if err != nil {
 			return err
 		}
 	}
@@ -192,7 +196,8 @@ func (r *reader[T]) readChunks(s grid.Selection, keep bool) error {
 			if chunk := r.decoded.get(j.Origin); chunk != nil {
 				return false, r.place(j, chunk, r.Chunk)
 			}
-			if err := r.readStored(j); err != nil || len(j.stored) > 0 {
+			err := h5.Do(func(l h5.Lib) error { return r.readStored(l, j) })
+			if err != nil || len(j.stored) > 0 {
 				return true, err
 			}
 			return r.readPiece(j)

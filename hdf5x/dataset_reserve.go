@@ -133,11 +133,7 @@ func (a access) reserveResize(l h5.Lib, old, dims []int) error {
 		size = min(size, stored+a.chunkRoom(1))
 	}
 	if a.Eager {
-		kept := make([]int, len(dims))
-		for d := range kept {
-			kept[d] = min(old[d], dims[d])
-		}
-		size += a.chunkRoom(cells(dims) - cells(kept))
+		size += a.chunkRoom(cells(dims) - cells(commonShape(old, dims)))
 	}
 	return a.reserveCached(l, size, 0, nil)
 }

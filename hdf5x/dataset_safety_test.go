@@ -79,6 +79,50 @@ for name, options, stored in [
 	}
 }
 
+func TestDamagedChunkIsNotCut(t *testing.T) {
+	f := closing(t, must(hdf5x.OpenReadWrite(h5pyFile(t, `
+import zlib
+d = f.create_dataset("d", data=np.arange(28), chunks=(10,), maxshape=(None,), compression="gzip")
+d.id.write_direct_chunk((20,), zlib.compress(b"short"))`))))
+	d := must(f.OpenDataset("d"))
+	wantError(t, d.Resize(25), nil, "at [20]: damaged chunk")
+	wantError(t, hdf5x.Append(d, []int{1}), nil, "at [20]: damaged chunk")
+	wantEqual(t, must(d.Dims()), []int{28})
+	check(t, d.Resize(15)) // dropping all of it is the way out
+	wantEqual(t, must(hdf5x.Read[int](d, []int{13}, nil)), []int{13, 14})
+}
+
+func TestChunkThatSkippedAFilterCanBeChanged(t *testing.T) {
+	f := closing(t, must(hdf5x.OpenReadWrite(h5pyFile(t, `
+import zlib
+raw = np.arange(8, dtype="<i4").tobytes()
+for name, options, stored, skipped in [
+    ("shuffle", dict(shuffle=True), raw, 1),
+    ("deflate", dict(compression="gzip"), raw, 1),
+    ("first", dict(shuffle=True, compression="gzip"), zlib.compress(raw), 1),
+    ("both", dict(shuffle=True, compression="gzip"), raw, 3),
+]:
+    for change in "whole", "part", "append":
+        d = f.create_dataset(f"{name} {change}", (6 if change == "append" else 8,), "<i4", chunks=(8,), maxshape=(None,), **options)
+        d.id.write_direct_chunk((0,), stored, skipped)`))))
+	want := []int{0, 1, 2, 3, 4, 5, 600, 700}
+	for _, name := range must(f.Names()) {
+		d := must(f.OpenDataset(name))
+		wantError(t, d.Resize(3), errors.ErrUnsupported, "skipped a filter")
+		switch _, change, _ := strings.Cut(name, " "); change {
+		case "whole":
+			check(t, hdf5x.Write(d, want, nil, nil))
+		case "part":
+			check(t, hdf5x.Write(d, want[6:], []int{6}, nil))
+		case "append":
+			check(t, hdf5x.Append(d, want[6:]))
+		}
+		wantEqual(t, must(hdf5x.Read[int](d, nil, nil)), want)
+		check(t, d.Close())
+	}
+	h5pyCheck(t, f, `for name, d in f.items(): assert list(d) == [0, 1, 2, 3, 4, 5, 600, 700], name`)
+}
+
 func TestAbsurdStringLengthIsRefused(t *testing.T) {
 	f := newFile(t)
 	check(t, hdf5x.WriteDataset(f, "d", []string{"first", strings.Repeat("x", 0x1234)}))

@@ -99,6 +99,9 @@ func withRows(dims []int, n, per int) (grown []int, added grid.Selection, err er
 func (a access) grow(l h5.Lib, old, grown []int, added grid.Selection) error {
 	if a.Layout == h5.Chunked && old[0]%a.Chunk[0] != 0 {
 		added.Count = slices.Concat([]int{1}, added.Count[1:])
+		if _, err := a.verify(l, added); err != nil {
+			return err
+		}
 		if err := a.reserveWrite(l, added, 0); err != nil {
 			return err
 		}
@@ -111,6 +114,9 @@ func (a access) takeBack(old, grown []int) error {
 	return a.file.lost(h5.Do(func(l h5.Lib) error {
 		dims, err := a.dims(l)
 		if err != nil || !slices.Equal(dims, grown) {
+			return err
+		}
+		if err := a.checkCut(l, grown, old); err != nil {
 			return err
 		}
 		return l.DsetExtent(a.id, old)

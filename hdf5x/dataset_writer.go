@@ -50,8 +50,13 @@ func (w *writer[T]) write(s grid.Selection, ends []int) error {
 	if s.Len() == 0 {
 		return nil
 	}
-	if w.plain && w.Filters.CanEncode() && (s.Len() >= w.chunkLen/2 || slices.Equal(s.Count, ends)) {
-		return w.writeChunks(s, ends)
+	if w.plain && w.Filters.CanEncode() {
+		if s.Len() >= w.chunkLen/2 || slices.Equal(s.Count, ends) {
+			return w.writeChunks(s, ends)
+		}
+		if w.foreign() {
+			return w.eachTile(s, w.Chunk, w.chunkBytes, chunkSteps{code: w.pack, finish: w.writePartOfChunk})
+		}
 	}
 	if w.encoder.Direct && w.oneCall(s) {
 		return w.store(s, convert.Bytes(w.src), 0)
@@ -105,10 +110,10 @@ func (w *writer[T]) writePiece(j *chunkJob) error {
 
 // store has libhdf5 write s, whose strings and sequences take heap bytes.
 func (a access) store(s grid.Selection, packed []byte, heap int64) error {
-	if err := a.verify(s); err != nil {
-		return err
-	}
 	return h5.Do(func(l h5.Lib) error {
+		if _, err := a.verify(l, s); err != nil {
+			return err
+		}
 		if err := a.reserveWrite(l, s, heap); err != nil {
 			return err
 		}
@@ -134,38 +139,57 @@ func (w *writer[T]) writeChunks(s grid.Selection, ends []int) error {
 				return err
 			}
 			if len(j.stored) < w.chunkBytes {
-				j.stored = w.pad(j, j.stored, fill)
+				j.stored = w.pad(j, fill)
 			}
 			j.stored, err = w.Filters.Encode(&j.scratch, j.stored)
 			return err
 		},
 		finish: func(j *chunkJob) error {
 			if !covers(j.Tile, w.Chunk, ends) {
-				return w.writePiece(j)
+				return w.writePartOfChunk(j)
 			}
-			return h5.Do(func(l h5.Lib) error {
-				if err := w.file.reserve(l, int64(len(j.stored))); err != nil {
-					return err
-				}
-				return w.file.lost(l.DwriteChunk(w.id, j.Origin, j.stored))
-			})
+			if merged, err := w.mergeSkipping(j.Tile); merged || err != nil {
+				return err
+			}
+			return h5.Do(func(l h5.Lib) error { return w.writeStored(l, j.Origin, j.stored, 0) })
 		},
 	})
 }
 
+// writePartOfChunk is writePiece for a tile that lies in one chunk.
+func (w *writer[T]) writePartOfChunk(j *chunkJob) error {
+	if merged, err := w.mergeSkipping(j.Tile); merged || err != nil {
+		return err
+	}
+	return w.writePiece(j)
+}
+
+func (a access) writeStored(l h5.Lib, origin []int, stored []byte, skipped uint32) error {
+	if err := a.file.reserve(l, int64(len(stored))); err != nil {
+		return err
+	}
+	return a.file.lost(l.DwriteChunk(a.id, origin, stored, skipped))
+}
+
 // pad spreads the elements of a chunk that overhangs the dataset over its full
 // shape. The rest gets the fill value, for a resize may reveal it.
-func (w *writer[T]) pad(j *chunkJob, packed, fill []byte) []byte {
+func (w *writer[T]) pad(j *chunkJob, fill []byte) []byte {
 	chunk := sized(&j.chunk, w.chunkBytes)
 	if clear(chunk); fill != nil {
 		for n := copy(chunk, fill); n < len(chunk); {
 			n += copy(chunk[n:], chunk[:n])
 		}
 	}
-	size := w.elem.Size
-	for corner := range j.Tiles(w.Chunk) { // just one: the tile as a selection of its own
-		for run := range corner.Runs(w.Chunk) {
-			from := packed[run.At*size : (run.At+run.Len)*size]
+	w.spread(chunk, j)
+	return chunk
+}
+
+// spread puts a packed tile's elements in their places in its chunk.
+func (st *storage) spread(chunk []byte, j *chunkJob) {
+	size := st.elem.Size
+	for corner := range j.Tiles(st.Chunk) { // just one: the tile as a selection of its own
+		for run := range corner.Runs(st.Chunk) {
+			from := j.stored[run.At*size : (run.At+run.Len)*size]
 			if run.Step == 1 {
 				copy(chunk[run.From*size:], from)
 				continue
@@ -175,5 +199,4 @@ func (w *writer[T]) pad(j *chunkJob, packed, fill []byte) []byte {
 			}
 		}
 	}
-	return chunk
 }

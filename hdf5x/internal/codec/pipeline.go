@@ -55,6 +55,16 @@ func (f Filter) encodable() bool {
 	return f.ID == Fletcher32
 }
 
+// Without returns p less each filter i for which bit i of skipped is set.
+func (p Pipeline) Without(skipped uint32) (rest Pipeline) {
+	for i, f := range p {
+		if skipped>>i&1 == 0 {
+			rest = append(rest, f)
+		}
+	}
+	return rest
+}
+
 // Bound returns the most bytes that any sane writer stores for a chunk of n.
 func (p Pipeline) Bound(n int) int {
 	for _, f := range p {

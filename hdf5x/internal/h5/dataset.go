@@ -194,9 +194,9 @@ func (l Lib) DreadChunk(dataset ID, origin []int, buf []byte) (size int, skipped
 	return int(min(n, math.MaxInt)), uint32(out.flags), err
 }
 
-// DwriteChunk stores the chunk at origin, which has been through every filter.
-func (l Lib) DwriteChunk(dataset ID, origin []int, stored []byte) error {
+// DwriteChunk stores the chunk at origin. Bit i of skipped is set if filter i was left out.
+func (l Lib) DwriteChunk(dataset ID, origin []int, stored []byte, skipped uint32) error {
 	return l.status(dwriteChunk, func() C.herr_t {
-		return C.H5Dwrite_chunk(dataset.c(), C.H5P_DEFAULT, 0, vector(0, origin), C.size_t(len(stored)), data(stored))
+		return C.H5Dwrite_chunk(dataset.c(), C.H5P_DEFAULT, C.uint32_t(skipped), vector(0, origin), C.size_t(len(stored)), data(stored))
 	})
 }
