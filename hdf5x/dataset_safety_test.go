@@ -286,20 +286,25 @@ func TestCodingTakesAFewChunksPerCore(t *testing.T) {
 	}
 }
 
-func TestDeflateIsAsSmallAsZlib(t *testing.T) {
+func TestDeflateSizeBesideZlib(t *testing.T) {
 	f := closing(t, must(hdf5x.OpenReadWrite(h5pyFile(t, `
 random, x = np.random.default_rng(1), np.arange(1 << 17)
-for name, values in dict(wave=(np.sin(x / 99) + random.normal(0, .01, x.size)).astype("f4"), ramp=x.astype("f4"),
-        counts=random.poisson(20, x.size).astype("u2"), sparse=(random.random(x.size) < .02).astype("u2")).items():
-    # Above level 4, zlib finds up to a tenth more in very regular data.
-    for level in (1, 4, 6, 9) if name in ("wave", "counts") else (1, 4):
+# Each may be 2% larger, but for the levels at which libdeflate is known to miss that.
+for name, values, misses in [
+    ("wave", (np.sin(x / 99) + random.normal(0, .01, x.size)).astype("f4"), {}),
+    ("counts", random.poisson(20, x.size).astype("u2"), {3: 1.04}),
+    ("ramp", x.astype("f4"), dict.fromkeys(range(5, 10), 1.09)),
+    ("sparse", (random.random(x.size) < .02).astype("u2"), dict.fromkeys(range(5, 10), 1.13)),
+]:
+    for level in range(1, 10):
         for shuffle in 0, 1:
-            f.create_dataset(f"{name} {level} {shuffle}", data=values, compression=level, shuffle=bool(shuffle), chunks=x.shape)`))))
+            d = f.create_dataset(f"{name} {level} {shuffle}", data=values, compression=level, shuffle=bool(shuffle), chunks=x.shape)
+            d.attrs["most"] = misses.get(level, 1.02)`))))
 	for _, name := range must(f.Names()) {
 		d := must(f.OpenDataset(name))
 		theirs := must(d.StoredSize())
 		check(t, hdf5x.Write(d, must(hdf5x.Read[float32](d, nil, nil)), nil, nil))
-		if ours := must(d.StoredSize()); float64(ours) > 1.02*float64(theirs) {
+		if ours := must(d.StoredSize()); float64(ours) > must(hdf5x.Attr[float64](d, "most"))*float64(theirs) {
 			t.Errorf("%s: %d bytes, against zlib's %d", name, ours, theirs)
 		}
 	}
