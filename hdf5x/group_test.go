@@ -161,6 +161,26 @@ assert f["renamed/here"].attrs["n"] == 1 and f["renamed/here/inner/g/d"][0] == 1
 assert f["whole/twin"] == f["whole/g/d"] and f.get("whole/soft", getlink=True).path == "g"`)
 }
 
+func TestMoveThroughAGroupThatHasNoPath(t *testing.T) {
+	f := newFile(t)
+	g := must(f.CreateGroup("g"))
+	defer g.Close()
+	check(t, must(g.CreateGroup("a")).Close())
+	check(t, g.CreateSoftLink("nowhere", "soft"))
+	byReference := must(f.Deref(must(g.Ref()))).(*hdf5x.Group)
+	defer byReference.Close()
+	check(t, byReference.Move("a", "b"))
+	check(t, byReference.Move("soft", "still soft"))
+	wantEqual(t, must(g.Link("still soft")).Target, "nowhere")
+
+	check(t, f.Delete("g"))
+	check(t, g.Move("b", "c"))
+	for _, from := range []string{".", "/", "c/.", "missing"} {
+		wantError(t, g.Move(from, "d"), nil, "move")
+	}
+	wantEqual(t, must(g.Names()), []string{"c", "still soft"})
+}
+
 func TestCopyKeepsAttributesCyclesAndTypes(t *testing.T) {
 	fuzz.NoLeaks(t, hdf5fuzz.Ledger())
 	path := tempPath(t)

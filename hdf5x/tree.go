@@ -29,7 +29,6 @@ func (c *container) Move(from, to string) error {
 			return err
 		}
 		return c.withParents(l, id, to, func() error {
-			// H5Lmove reports a taken name as "not found".
 			if taken, err := l.Lexists(id, to); err != nil {
 				return err
 			} else if taken {
@@ -41,13 +40,33 @@ func (c *container) Move(from, to string) error {
 					return err
 				}
 			}
-			return l.Lmove(id, from, to)
+			return relink(l, id, from, to)
 		})
 	})
 }
 
+// relink moves a link by adding and deleting. H5Lmove would also rewrite the
+// paths that libhdf5 keeps for open objects, and crashes on a group that has
+// none: one that was deleted, or opened by reference.
+func relink(l h5.Lib, at h5.ID, from, to string) error {
+	link, err := l.Lget(at, from)
+	if err != nil {
+		return err
+	}
+	if link.Kind == h5.HardLink {
+		link.Target = from
+	}
+	if err := l.Lcreate(at, to, link); err != nil {
+		return err
+	}
+	if err := l.Ldelete(at, from); err != nil {
+		return errors.Join(err, l.Ldelete(at, to))
+	}
+	return nil
+}
+
 // checkOutside refuses a destination below the group that is moving, for
-// libhdf5 would cut the group off from the file, and lose all in it.
+// that would cut the group off from the file, and lose all in it.
 func checkOutside(l h5.Lib, at h5.ID, destination, moving string) error {
 	group, err := l.Oopen(at, destination)
 	if err != nil {

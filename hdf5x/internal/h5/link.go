@@ -23,7 +23,6 @@ var (
 	lcreateSoft     = call("H5Lcreate_soft")
 	lcreateExternal = call("H5Lcreate_external")
 	ldelete         = call("H5Ldelete")
-	lmove           = call("H5Lmove")
 )
 
 // The kinds of link that libhdf5 defines. Applications may add others.
@@ -135,11 +134,4 @@ func (l Lib) Lcreate(at ID, path string, to Link) error {
 // Ldelete removes a link.
 func (l Lib) Ldelete(at ID, path string) error {
 	return l.status(ldelete, func() C.herr_t { return C.H5Ldelete(at.c(), l.str(path), C.sh_constants.link_access) })
-}
-
-// Lmove renames a link.
-func (l Lib) Lmove(at ID, from, to string) error {
-	return l.status(lmove, func() C.herr_t {
-		return C.H5Lmove(at.c(), l.str(from), at.c(), l.str(to), linkCreation(to), C.sh_constants.link_access)
-	})
 }
