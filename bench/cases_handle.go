@@ -19,7 +19,19 @@ func ignoreNumber(int) error     { return nil }
 
 func init() {
 	add(
-		Case{Name: "handle/Own and Close", Ours: ownAndClose, Peers: []Peer{
+		Case{Name: "handle/Own and Close in one function",
+			Ours: func(b *B) {
+				for b.Loop() {
+					check(handle.Own(1, ignoreNumber).Close())
+				}
+			},
+			Peers: []Peer{Go("SetFinalizer", func(b *B) {
+				for b.Loop() {
+					check(newFinalized(1, ignoreNumber).Close())
+				}
+			}).Faster(2.5)},
+		},
+		Case{Name: "handle/Own and Close, kept on the heap", Ours: ownAndClose, Peers: []Peer{
 			Go("SetFinalizer", finalizeAndClose).Faster(2.5),
 			Go("AddCleanup", func(b *B) {
 				for b.Loop() {
