@@ -49,7 +49,7 @@ func writeMesh(path string, q quantity, values []float32, r run) error {
 	if err != nil {
 		return err
 	}
-	defer f.Discard() //nolint:errcheck // after a failure it keeps the old file; after Close it does nothing
+	defer f.Discard() // keeps the old file, unless Close is reached
 
 	if err := hdf5x.SaveAttrs(f, series{"1.1.0", 0, "/data/%T/", "meshes/", "groupBased", "/data/%T/"}); err != nil {
 		return err

@@ -3,6 +3,7 @@ package faulty
 import (
 	"bytes"
 	"errors"
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -11,7 +12,6 @@ import (
 	"runtime"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/safehandle/safehandle/fuzz"
 	"github.com/safehandle/safehandle/handle"
@@ -132,26 +132,27 @@ func wantFound(t *testing.T, b bug, message string) {
 	}
 }
 
-// search calls try until it finds the bug, for at most the ten seconds that a
-// user should have to wait.
-func search(t *testing.T, b bug, try func() string) {
+// search calls try, which runs that many sequences, until it finds the bug. Its
+// limit is a few seconds' work.
+func search(t *testing.T, b bug, sequences int, try func() string) {
 	t.Helper()
 	t.Cleanup(handle.OnLeak(nil))
-	for start := time.Now(); time.Since(start) < 10*time.Second; {
+	const limit = 10_000
+	for range limit / sequences {
 		if message := try(); message != "" {
 			t.Log(message)
 			wantFound(t, b, message)
 			return
 		}
 	}
-	t.Fatal("not found in ten seconds")
+	t.Fatalf("not found in %d sequences", limit)
 }
 
 func TestRandomBytesFindEachBug(t *testing.T) {
 	for b := range symptoms {
 		t.Run(string(b), func(t *testing.T) {
 			m, random := machine(b), rand.New(rand.NewPCG(1, 1))
-			search(t, b, func() string {
+			search(t, b, 1, func() string {
 				if f, ok := errors.AsType[*fuzz.Failure](m.Run(randomInput(random))); ok {
 					if m.Run(f.Input) == nil {
 						t.Error("the shrunk input passes")
@@ -177,11 +178,26 @@ func (r *recorder) Logf(string, ...any)   {}
 func (r *recorder) Failed() bool          { return r.failed }
 func (r *recorder) FailNow()              { runtime.Goexit() }
 
+func setFlag(t *testing.T, name string, value int) {
+	old := flag.Lookup(name).Value.String()
+	set := func(value string) {
+		if err := flag.Set(name, value); err != nil {
+			t.Fatal(err)
+		}
+	}
+	t.Cleanup(func() { set(old) })
+	set(fmt.Sprint(value))
+}
+
 func TestRapidFindsEachBug(t *testing.T) {
 	for b := range symptoms {
 		t.Run(string(b), func(t *testing.T) {
 			t.Chdir(t.TempDir()) // for rapid's file of failures
-			search(t, b, func() string {
+			setFlag(t, "rapid.checks", 100)
+			seed := 1
+			search(t, b, 100, func() string {
+				setFlag(t, "rapid.seed", seed)
+				seed += 1 << 20
 				r, done := &recorder{T: t}, make(chan struct{})
 				go func() { defer close(done); machine(b).Test(r) }()
 				<-done
