@@ -8,7 +8,7 @@ TOOLS = $(CURDIR)/build/bin
 export RAPID_SEED ?= 1
 
 .PHONY: demo test test-race test-cgocheck test-asan test-oclgrind test-arm64 test-hdf5-versions
-.PHONY: fuzz soak bench lint deps
+.PHONY: fuzz soak bench lint linters deps
 
 demo:
 	@scripts/deps $(RUN_PACKAGES)
@@ -21,8 +21,9 @@ test: deps
 deps:
 	@scripts/deps $(TEST_PACKAGES)
 
+# The packages that share anything between goroutines.
 test-race: deps
-	go test -race ./...
+	go test -race ./handle/... ./hdf5x/... ./clx/... ./fuzz ./fuzz/*fuzz ./fuzz/malloc ./examples/cuda
 
 test-cgocheck: deps
 	GOEXPERIMENT=cgocheck2 go test ./hdf5x/... ./clx/... ./fuzz/hdf5fuzz/... ./fuzz/clfuzz/...
@@ -54,7 +55,9 @@ soak: deps
 bench: deps
 	go run ./bench $(BENCHFLAGS)
 
-lint: deps $(TOOLS)/golangci-lint $(TOOLS)/actionlint
+linters: $(TOOLS)/golangci-lint $(TOOLS)/actionlint
+
+lint: deps linters
 	@files=$$(gofmt -l .) && test -z "$$files" || { echo "gofmt would change: $$files"; exit 1; }
 	go mod tidy -diff
 	go vet ./...

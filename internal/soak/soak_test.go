@@ -28,6 +28,10 @@ const (
 	goroutines = 8
 	phases     = 10
 
+	// Growth counts from the end of these, when the allocators have their arenas.
+	warmPhases = 2
+	warmPhase  = 3 * time.Second // at least
+
 	// Allocators keep a varying reserve, so resident memory gets more room than
 	// the bytes that they have handed out.
 	residentSlack  = 32 << 20
@@ -37,7 +41,7 @@ const (
 type counts struct{ jobs, failed, forgotten, signals atomic.Int64 }
 
 func TestSoak(t *testing.T) {
-	length, err := time.ParseDuration(cmp.Or(os.Getenv("SAFEHANDLE_SOAK"), "3s"))
+	length, err := time.ParseDuration(cmp.Or(os.Getenv("SAFEHANDLE_SOAK"), "2s"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -58,7 +62,11 @@ func TestSoak(t *testing.T) {
 	var early, last usage
 	for phase := range phases {
 		checkHDF5, checkOpenCL := hdf5fuzz.Ledger()(), clfuzz.Ledger()()
-		runPhase(t, length/phases, uint64(phase), signals, &n)
+		phaseLength := length / phases
+		if phase < warmPhases {
+			phaseLength = max(phaseLength, warmPhase)
+		}
+		runPhase(t, phaseLength, uint64(phase), signals, &n)
 		for range 3 {
 			handle.Collect()
 		}
@@ -68,7 +76,7 @@ func TestSoak(t *testing.T) {
 		last = measure(t)
 		t.Logf("phase %d: %v; so far %d jobs, %d failed by faults, %d handles forgotten, %d signals",
 			phase, last, n.jobs.Load(), n.failed.Load(), n.forgotten.Load(), n.signals.Load())
-		if phase == 1 { // the libraries are warm by now
+		if phase == warmPhases-1 {
 			early = last
 		}
 	}
