@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -104,21 +102,5 @@ func (c sourceCheck) openRoot(s *fileState, dataset h5.ID, name string) (h5.ID, 
 		root, err := c.l.Oopen(dataset, "/")
 		return root, s, err
 	}
-	root, home, err := s.openExternal(c.l, name)
-	if !errors.Is(err, fs.ErrNotExist) {
-		return root, home, err
-	}
-	// libhdf5 goes on to the working folder, then to the one that this file is
-	// really in, if its name is a symbolic link.
-	if filepath.IsAbs(name) {
-		name = filepath.Base(name)
-	}
-	working, _ := realPath(".") // a folder that cannot be found holds no source
-	self, _ := realPath(s.path)
-	for _, dir := range []string{working, filepath.Dir(self)} {
-		if _, statErr := os.Stat(dir + "/" + name); statErr == nil && filepath.IsAbs(dir) {
-			return s.openExternal(c.l, dir+"/"+name)
-		}
-	}
-	return 0, nil, err
+	return s.openExternal(c.l, name)
 }
