@@ -71,10 +71,7 @@ func (m *compiled[S]) idle() []Operation[S] {
 func (m *compiled[S]) reachAll() (program, error) {
 	random, selectors := rand.New(rand.NewPCG(1, 1)), m.selectors()
 	for tries := 0; tries < 300 && len(m.idle()) > 0; tries++ {
-		p := program{opcodes: m.opcodes}
-		for range maxSteps {
-			p.steps = append(p.steps, randomStep(random, selectors, maxArgs))
-		}
+		p := m.randomProgram(random, selectors, maxSteps, maxArgs)
 		if err := m.fails(p); err != nil {
 			return p, err
 		}
@@ -141,6 +138,14 @@ func (m *compiled[S]) selectors() (all []byte) {
 	return append(all, selForget, selCollect)
 }
 
+func (m *compiled[S]) randomProgram(random *rand.Rand, selectors []byte, steps, argBytes int) program {
+	p := program{opcodes: m.opcodes}
+	for range steps {
+		p.steps = append(p.steps, randomStep(random, selectors, argBytes))
+	}
+	return p
+}
+
 // randomStep favours small bytes, so that names and indexes often coincide.
 func randomStep(random *rand.Rand, selectors []byte, argBytes int) step {
 	s := step{selectors[random.IntN(len(selectors))], make([]byte, argBytes)}
@@ -155,10 +160,7 @@ func (m *compiled[S]) seeds() (seeds []program) {
 	random := rand.New(rand.NewPCG(1, 1))
 	selectors := m.selectors()
 	for _, last := range selectors {
-		p := program{opcodes: m.opcodes}
-		for range 8 {
-			p.steps = append(p.steps, randomStep(random, selectors[:len(selectors)-2], 8))
-		}
+		p := m.randomProgram(random, selectors[:len(selectors)-2], 8, 8) // no forget or collect
 		// Most machines begin with the operation that makes a root.
 		p.steps[0].selector, p.steps[7].selector = selectors[0], last
 		seeds = append(seeds, p)

@@ -19,6 +19,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/safehandle/safehandle/fuzz/internal/replay"
 )
 
 // startDir is where the test binary started: a test may have left it since.
@@ -131,7 +133,7 @@ func (s *server) close() (err error) {
 
 // workerFlags selects t alone, and passes on -short and the test package's own flags.
 func workerFlags(t testing.TB) []string {
-	flags := []string{"-test.run=^" + strings.ReplaceAll(regexp.QuoteMeta(t.Name()), "/", "$/^") + "$"}
+	flags := []string{"-test.run=" + replay.Pattern(t.Name())}
 	flags = append(flags, "-test.v") // or what it logs is printed only if it ends
 	flag.Visit(func(f *flag.Flag) {
 		if f.Name == "test.short" || !strings.HasPrefix(f.Name, "test.") {

@@ -13,11 +13,7 @@ import (
 func Command(variable, value, test string) string {
 	args := os.Args
 	if test != "" {
-		levels := strings.Split(test, "/")
-		for i, name := range levels {
-			levels[i] = "^" + regexp.QuoteMeta(name) + "$"
-		}
-		args = []string{"go", "test", "-run", strings.Join(levels, "/")}
+		args = []string{"go", "test", "-run", Pattern(test)}
 		if info, ok := debug.ReadBuildInfo(); ok {
 			args = append(args, buildFlags(info)...)
 			args = append(args, strings.TrimSuffix(info.Path, ".test"))
@@ -28,6 +24,11 @@ func Command(variable, value, test string) string {
 		command += " " + quote(a)
 	}
 	return command
+}
+
+// Pattern returns the -run pattern that selects the named test alone.
+func Pattern(test string) string {
+	return "^" + strings.ReplaceAll(regexp.QuoteMeta(test), "/", "$/^") + "$"
 }
 
 // buildFlags returns those flags of this build that a failure may depend on.
