@@ -324,8 +324,10 @@ func TestOnlyUTF8NamesAreMarkedAsSuch(t *testing.T) {
 	for _, name := range []string{"plain", "é", "\xff"} {
 		check(t, createGroup(f, name))
 		check(t, f.SetAttr(name, 1))
+		check(t, hdf5x.WriteDataset(f, name+" data", []int{1}))
 	}
 	h5pyCheck(t, f, `
 for name, cset in (b"plain", 0), ("é".encode(), 1), (b"\xff", 0):
-    assert f.id.links.get_info(name).cset == h5py.h5a.get_info(f.id, name).cset == cset, name`)
+    assert f.id.links.get_info(name).cset == h5py.h5a.get_info(f.id, name).cset == cset, name
+    assert f.id.links.get_info(name + b" data").cset == cset, name`)
 }

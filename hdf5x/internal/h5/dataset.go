@@ -101,7 +101,7 @@ func (l Lib) OdecrRefcount(object ID, err *error) {
 // Olink gives an object a name.
 func (l Lib) Olink(object, at ID, path string) error {
 	return l.status(olink, func() C.herr_t {
-		return C.H5Olink(object.c(), at.c(), l.str(path), C.sh_constants.link_create, C.sh_constants.link_access)
+		return C.H5Olink(object.c(), at.c(), l.str(path), linkCreation(path), C.sh_constants.link_access)
 	})
 }
 
