@@ -48,6 +48,9 @@ func NoStaleBytes(t *testing.T, write func(dir string) error) {
 // creates under dir. Those must not depend on the time or on chance. The error
 // lists the differences, or says why the check could not be done.
 //
+// Go's scheduler runs on the C stack too, and may overwrite the poison near its
+// top. Stale bytes from there then show as other differences, or not at all.
+//
 // As with [RunSweep], a test or subtest holds at most one such call.
 func FindStaleBytes(t testing.TB, write func(dir string) error) ([]Difference, error) {
 	proceed, err := enter(t, func(r *record) result {

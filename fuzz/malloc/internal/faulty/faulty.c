@@ -205,7 +205,8 @@ static int fill_and_write(const char *path, sample *s) {
 }
 
 static int write_from_stack(const char *path) {
-	sample samples[64];
+	// The first lies 16 KiB down, below what Go's scheduler overwrites between C calls.
+	sample samples[1024];
 	return fill_and_write(path, &samples[0]);
 }
 
