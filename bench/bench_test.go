@@ -9,9 +9,11 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/safehandle/safehandle/hdf5x"
 )
 
-var testPace = pace{turn: time.Millisecond, rounds: 3, minRounds: 3}
+var testPace = pace{turn: time.Millisecond, rounds: 3, minRounds: 3, setUps: 1}
 
 func testWorkshop(t *testing.T) *workshop {
 	w, err := newWorkshop(peerFiles, os.DirFS("testdata"))
@@ -96,6 +98,54 @@ func TestFailureNamesItsCause(t *testing.T) {
 	}
 }
 
+func TestCaseNearItsTargetIsSetUpAgain(t *testing.T) {
+	p := testPace
+	p.setUps = 3
+	for target, want := range map[float64]int{1: 3, 2: 1, 0: 1} {
+		setUps := 0
+		// Both sides claim the same time, so that the machine's load decides nothing.
+		steady := Peer{name: "steady", target: target, start: func(*workshop, string) (side, error) {
+			setUps++
+			return steadySide{}, nil
+		}}
+		if _, err := testWorkshop(t).compare(Case{}, p, []*contender{{Peer: steady}, {Peer: steady}}); err != nil || setUps != 2*want {
+			t.Errorf("target %v: %d set-ups of two sides, want %d; %v", target, setUps, 2*want, err)
+		}
+	}
+}
+
+type steadySide struct{}
+
+func (steadySide) run(n int) (sample, error) {
+	return sample{elapsed: time.Duration(n) * time.Microsecond}, nil
+}
+func (steadySide) stop() error { return nil }
+
+func TestProfileTellsNativeTimeFromOurs(t *testing.T) {
+	p := testPace
+	p.profile = 300 * time.Millisecond
+	unbeatable := []Peer{Go("idle", idle).Faster(1e9)}
+	inC := func(b *B) {
+		f := must(hdf5x.Create(b.Path("out.h5")))
+		defer f.Close()
+		for _, name := range numbered("a", 500) {
+			check(f.SetAttr(name, 1))
+		}
+		for b.Loop() {
+			must(f.AttrNames())
+		}
+	}
+	for name, c := range map[string]struct {
+		ours      func(*B)
+		low, high float64
+	}{"Go": {idle, 0, 0.2}, "C": {inC, 0.4, 1}} {
+		r, err := testWorkshop(t).measure(Case{Ours: c.ours, Peers: unbeatable}, p)
+		if err != nil || !r.profiled || r.native < c.low || r.native > c.high {
+			t.Errorf("work in %s: native share %v, profiled %v, %v", name, r.native, r.profiled, err)
+		}
+	}
+}
+
 func TestRatioIsTakenRoundByRound(t *testing.T) {
 	// The machine slows down from round to round; the ratio of medians is 1.
 	if got := medianRatio([]float64{2, 4, 20}, []float64{1, 4, 10}); got != 2 {
@@ -106,7 +156,7 @@ func TestRatioIsTakenRoundByRound(t *testing.T) {
 func TestPageKeepsItsProseAndGetsAChart(t *testing.T) {
 	r := report{results: []result{{
 		Case: Case{Name: "pkg/a < b", Bytes: 3000},
-		ours: cost{ns: 1500, allocs: 1.01},
+		ours: cost{ns: 1500, allocs: 1.01}, profiled: true, native: 0.934,
 		peers: []comparison{
 			{C("f", "g").Within(1.25), cost{ns: 1185}, 0.79},
 			{Python("f", "g").Faster(3), cost{ns: 6000}, 4},
@@ -121,7 +171,7 @@ func TestPageKeepsItsProseAndGetsAChart(t *testing.T) {
 	for _, want := range []string{
 		"before\n" + beginMark,
 		"Targets met: 1 of 2.",
-		"| a < b | 1.50 µs, 2.00 GB/s | 1 | C | 1.19 µs | 0.79x | within 1.25x: MISSED |",
+		"| a < b | 1.50 µs, 2.00 GB/s | 1 | C | 1.19 µs | 0.79x | within 1.25x: MISSED, 93% native |",
 		"| Python | 6.00 µs | 4.00x | 3x: met |",
 		endMark + "after\n",
 	} {

@@ -41,7 +41,12 @@ func run() (err error) {
 			return fmt.Errorf("-write works in the repository's root: %w", err)
 		}
 	}
+	p := fullPace
+	if *quick {
+		p = quickPace
+	}
 	if *profile != "" {
+		p.profile = 0 // a process has one profiler
 		f, err := os.Create(*profile)
 		if err != nil {
 			return err
@@ -58,10 +63,6 @@ func run() (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, w.close()) }()
-	p := fullPace
-	if *quick {
-		p = quickPace
-	}
 	r, err := w.measureAll(os.Stdout, chosen, p)
 	if err != nil || !*write {
 		return err

@@ -29,12 +29,14 @@ type sample struct {
 type pace struct {
 	turn      time.Duration // of one side in one round
 	rounds    int
-	minRounds int // for operations that take longer than a turn
+	minRounds int           // for operations that take longer than a turn
+	setUps    int           // for a case that ends near a target
+	profile   time.Duration // of a case that misses a target, or 0
 }
 
 var (
-	fullPace  = pace{turn: 25 * time.Millisecond, rounds: 15, minRounds: 5}
-	quickPace = pace{turn: 5 * time.Millisecond, rounds: 5, minRounds: 1}
+	fullPace  = pace{turn: 25 * time.Millisecond, rounds: 15, minRounds: 5, setUps: 4, profile: 2 * time.Second}
+	quickPace = pace{turn: 5 * time.Millisecond, rounds: 5, minRounds: 1, setUps: 1}
 )
 
 // A result is a measured case.
@@ -42,6 +44,9 @@ type result struct {
 	Case
 	ours  cost
 	peers []comparison
+
+	profiled bool
+	native   float64 // the share of our CPU time that is spent in C or in system calls
 }
 
 // A cost is the median for one operation.
@@ -55,22 +60,59 @@ type comparison struct {
 
 func (c comparison) missed() bool { return c.speedup < c.target }
 
-// A contender is a side with its measurements so far.
+// near reports whether the luck of one set-up could decide the verdict.
+func (c comparison) near() bool { return c.speedup > c.target/1.1 && c.speedup < c.target*1.1 }
+
+// A contender is one side of a case, with its measurements so far.
 type contender struct {
-	name       string
-	side       side // nil once it has failed
+	Peer
+	side       side // nil unless it is set up
 	n          int  // operations in a turn
 	ns, allocs []float64
 }
 
 // measure runs one case.
-func (w *workshop) measure(c Case, p pace) (_ result, err error) {
+func (w *workshop) measure(c Case, p pace) (result, error) {
+	all := []*contender{{Peer: Go("ours", c.Ours)}}
+	for _, peer := range c.Peers {
+		all = append(all, &contender{Peer: peer})
+	}
+	return w.compare(c, p, all)
+}
+
+// compare measures all[0] against the rest.
+func (w *workshop) compare(c Case, p pace, all []*contender) (r result, err error) {
+	// Where a side's memory and threads happen to lie moves all its rounds
+	// alike, so more rounds are no substitute for setting up again.
+	for range p.setUps {
+		if err := w.setUp(c, all, func() error { return race(all, p) }); err != nil {
+			return result{}, err
+		}
+		r = result{Case: c, ours: all[0].cost()}
+		for _, k := range all[1:] {
+			r.peers = append(r.peers, comparison{k.Peer, k.cost(), medianRatio(k.ns, all[0].ns)})
+		}
+		if !slices.ContainsFunc(r.peers, comparison.near) {
+			break
+		}
+	}
+	if r.profiled = p.profile > 0 && slices.ContainsFunc(r.peers, comparison.missed); r.profiled {
+		err = w.setUp(c, all[:1], func() (err error) {
+			r.native, err = nativeShare(all[0], p)
+			return err
+		})
+	}
+	return r, err
+}
+
+// setUp has the contenders waiting in their loops while f runs.
+func (w *workshop) setUp(c Case, all []*contender, f func() error) (err error) {
 	dir := filepath.Join(w.dir, "case")
-	var all []*contender
 	defer func() {
 		for _, k := range all {
 			if k.side != nil {
 				err = errors.Join(err, k.blame(k.side.stop()))
+				k.side = nil
 			}
 		}
 		err = errors.Join(err, os.RemoveAll(dir))
@@ -78,33 +120,23 @@ func (w *workshop) measure(c Case, p pace) (_ result, err error) {
 
 	input := filepath.Join(dir, "input")
 	if err := os.MkdirAll(input, 0o700); err != nil {
-		return result{}, err
+		return err
 	}
 	if c.Input != nil {
 		if err := attempt(func() { c.Input(filepath.Join(input, "input")) }); err != nil {
-			return result{}, fmt.Errorf("input: %w", err)
+			return fmt.Errorf("input: %w", err)
 		}
 	}
-	for i, peer := range append([]Peer{Go("ours", c.Ours)}, c.Peers...) {
+	for i, k := range all {
 		own := filepath.Join(dir, strconv.Itoa(i))
 		if err := os.CopyFS(own, os.DirFS(input)); err != nil {
-			return result{}, err
+			return err
 		}
-		k := &contender{name: peer.name}
-		if k.side, err = peer.start(w, own); err != nil {
-			return result{}, k.blame(err)
+		if k.side, err = k.start(w, own); err != nil {
+			return k.blame(err)
 		}
-		all = append(all, k)
 	}
-	if err := race(all, p); err != nil {
-		return result{}, err
-	}
-
-	r := result{Case: c, ours: all[0].cost()}
-	for i, k := range all[1:] {
-		r.peers = append(r.peers, comparison{c.Peers[i], k.cost(), medianRatio(k.ns, all[0].ns)})
-	}
-	return r, nil
+	return f()
 }
 
 // race gives the contenders turns, starting each round with the next of them,

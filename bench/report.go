@@ -71,7 +71,11 @@ func (r result) rows() [][]any {
 	}
 	var rows [][]any
 	for _, c := range r.peers {
-		rows = append(rows, append(left, c.name, formatTime(c.ns), threeDigits(c.speedup)+"x", c.verdict()))
+		verdict := c.verdict()
+		if c.missed() && r.profiled {
+			verdict += fmt.Sprintf(", %.0f%% native", 100*r.native)
+		}
+		rows = append(rows, append(left, c.name, formatTime(c.ns), threeDigits(c.speedup)+"x", verdict))
 		left = []any{"", "", ""}
 	}
 	return rows
