@@ -108,6 +108,6 @@ func (s *state) refund() {
 			b.reclaimed++
 		}
 		b.holders.mu.Unlock()
+		h.budget = nil
 	}
-	clear(s.weights)
 }

@@ -12,6 +12,7 @@ import (
 // rest of Own and Close, so guards are pooled with their cleanups attached.
 type guard struct {
 	*watched
+	cell    payload             // that of the watched state, or nil
 	parents []owner             // kept alive for as long as the child is
 	inline  [1]owner            // room for the usual one parent
 	self    weak.Pointer[guard] // made on first need, since it is slow too
@@ -35,32 +36,33 @@ var guards = sync.Pool{New: func() any {
 	return g
 }}
 
-// newGuard returns a guard and the open, empty cell that it watches. Go has no
-// generic variables to hold a pool of cells for each type, so they travel with
-// the guards.
-func newGuard[T any]() (*guard, *cell[T]) {
+// takeGuard returns a guard from the pool. Either recycle or reuse must follow.
+func takeGuard() *guard {
 	g := guards.Get().(*guard)
 	g.owned = true
-	if g.state != nil {
-		if c, ok := g.state.payload.(*cell[T]); ok {
-			return g, c
-		}
-		g.spare = append(g.spare, g.state.payload)
-	}
-	c := takeCell[T](g)
-	g.state = &c.state
-	return g, c
+	return g
 }
 
-func takeCell[T any](g *guard) *cell[T] {
+// cellOf returns an open, empty cell, which g then watches. Go has no generic
+// variables to hold a pool of cells for each type, so they travel with the guards.
+func cellOf[T any](g *guard) (c *cell[T]) {
+	if c, ok := g.cell.(*cell[T]); ok {
+		return c
+	}
 	for i, p := range g.spare {
-		if c, ok := p.(*cell[T]); ok {
+		if c, _ = p.(*cell[T]); c != nil {
 			g.spare = slices.Delete(g.spare, i, i+1)
-			return c
+			break
 		}
 	}
-	c := new(cell[T])
-	c.payload, c.parents = c, c.inline[:0]
+	if c == nil {
+		c = new(cell[T])
+		c.payload, c.parents = c, c.inline[:0]
+	}
+	if g.cell != nil {
+		g.spare = append(g.spare, g.cell)
+	}
+	g.cell, g.state = c, &c.state
 	return c
 }
 
@@ -73,15 +75,20 @@ func (g *guard) weak() weak.Pointer[guard] {
 
 // recycle returns g to the pool, with its state if that can be used again.
 func (g *guard) recycle(withState bool) {
-	g.owned = false
 	if !withState {
-		g.state = nil
+		g.cell, g.state = nil, nil
 	}
-	if len(g.parents) > 0 {
-		clear(g.parents)
-		g.inline[0] = nil // a copy stays here if the slice has grown
-		g.parents = g.parents[:0]
+	for i := range g.parents {
+		g.parents[i] = nil
 	}
+	g.inline[0] = nil // a copy stays here if the slice has grown
+	g.parents = g.parents[:0]
+	g.reuse()
+}
+
+// reuse returns g to the pool as it is.
+func (g *guard) reuse() {
+	g.owned = false
 	guards.Put(g)
 }
 

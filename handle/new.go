@@ -25,11 +25,13 @@ type Option struct {
 //
 // By the time the child is released, p may be closed and so refuse Use. If the
 // release needs p's value, keep that in the child's value: it is still valid.
-func Parent(p Handle) Option {
+func Parent(p Handle) Option { return Option{parent: ownerOf(p)} }
+
+func ownerOf(p Handle) owner {
 	if v := reflect.ValueOf(p); p == nil || v.Kind() == reflect.Pointer && v.IsNil() {
-		p = (*Owned[struct{}])(nil) // p may be a wrapper, whose promoted methods would panic
+		return (*Owned[struct{}])(nil) // p may be a wrapper, whose promoted methods would panic
 	}
-	return Option{parent: p.owner()}
+	return p.owner()
 }
 
 // Weight charges bytes to b until the new handle is released. A nil b charges
@@ -51,7 +53,11 @@ func Own[T any](v T, release func(T) error) *Owned[T] {
 
 func (h *Owned[T]) own(v T, release func(T) error) {
 	mustRelease(release)
-	g, c := newGuard[T]()
+	g := takeGuard()
+	c, ok := g.cell.(*cell[T]) // as cellOf would, which is too large to inline
+	if !ok {
+		c = cellOf[T](g)
+	}
 	c.value, c.release = v, release
 	if c.plain = !tracking(); !c.plain {
 		c.guard = g.weak()
@@ -101,7 +107,8 @@ func mustRelease[T any](release func(T) error) {
 // holds the parents that were open.
 func build[T any](create func() (T, error), refused func(), release func(T) error, opts []Option) (*Owned[T], error) {
 	mustRelease(release)
-	g, c := newGuard[T]()
+	g := takeGuard()
+	c := cellOf[T](g)
 	s, gen := &c.state, c.gen()
 	defer runtime.KeepAlive(opts) // the parents, until the guard holds them
 	created := false
@@ -123,9 +130,9 @@ func build[T any](create func() (T, error), refused func(), release func(T) erro
 	created = true
 
 	c.value, c.release = v, release
-	for _, o := range opts {
-		if o.parent != nil {
-			g.parents = append(g.parents, o.parent)
+	for i := range opts {
+		if p := opts[i].parent; p != nil {
+			g.parents = append(g.parents, p)
 		}
 	}
 	if err := s.publish(g); err != nil {
@@ -138,7 +145,8 @@ func build[T any](create func() (T, error), refused func(), release func(T) erro
 func (s *state) prepare(opts []Option) error {
 	s.plain = false
 	var err error
-	for _, o := range opts {
+	for i := range opts {
+		o := &opts[i]
 		if o.name != "" {
 			s.name = o.name
 		}
@@ -157,8 +165,8 @@ func (s *state) prepare(opts []Option) error {
 	if err != nil {
 		return err
 	}
-	for _, o := range opts {
-		if w := o.weight; w.budget != nil {
+	for i := range opts {
+		if w := opts[i].weight; w.budget != nil {
 			if err := w.budget.reserve(w.bytes); err != nil {
 				return err
 			}

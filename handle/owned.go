@@ -123,14 +123,45 @@ func unborrowAll[T any](held []*Owned[T]) {
 // releases go to [Owned.Wait] and to the reporter (see [OnLeak]). Closing a
 // closed handle returns nil.
 func (h *Owned[T]) Close() error {
-	s, gen := h.identity()
-	if s == nil {
+	if h == nil || h.cell == nil {
 		return nil
 	}
+	c := h.cell
+	if idle := c.closeIdle(h.gen, 0); !idle || !c.plain {
+		return h.closeGraph(idle)
+	}
+
+	// A short cut for a state that is on no list and has no children.
+	returned := false
+	defer func() {
+		if !returned {
+			h.finishPlain(errInterrupted)
+		}
+	}()
+	err := c.release(c.value)
+	returned = true
+	if err != nil || !c.renew(h.gen) {
+		h.finishPlain(err)
+		return err
+	}
+	c.clear()
+	g := h.guard
+	h.guard = nil
+	g.reuse()
+	return nil
+}
+
+// finishPlain keeps the outcome of the short cut for Wait.
+func (h *Owned[T]) finishPlain(err error) {
+	h.cell.finish(err)
+	h.retire(false)
+}
+
+// closeGraph is Close in general. If idle, the caller has closed the state.
+func (h *Owned[T]) closeGraph(idle bool) error {
+	s, gen := &h.cell.state, h.gen
 	var t teardown
-	switch idle := s.closeIdle(gen, 0); {
-	case idle && s.plain:
-		return h.releasePlain()
+	switch {
 	case idle:
 		t.run(s)
 		renewed := t.failed == nil && s.renew(gen)
@@ -146,23 +177,7 @@ func (h *Owned[T]) Close() error {
 			h.retire(false)
 		}
 	}
-	return join(t.errs())
-}
-
-// releasePlain is a short cut for a state that is on no list and has no children.
-func (h *Owned[T]) releasePlain() (err error) {
-	c := h.cell
-	err = errInterrupted
-	defer func() {
-		renewed := err == nil && c.renew(h.gen)
-		if renewed {
-			c.clear()
-		} else {
-			c.finish(err)
-		}
-		h.retire(renewed)
-	}()
-	return c.release(c.value)
+	return t.err()
 }
 
 // retire gives up the guard. A closed handle that still pointed at it would

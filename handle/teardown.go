@@ -21,11 +21,15 @@ type teardown struct {
 	failed     []Leak // the errors for the caller
 }
 
-func (t *teardown) errs() (errs []error) {
-	for _, l := range t.failed {
-		errs = append(errs, l.Err)
+func (t *teardown) err() error {
+	if len(t.failed) == 0 {
+		return nil
 	}
-	return errs
+	errs := make([]error, len(t.failed))
+	for i, l := range t.failed {
+		errs[i] = l.Err
+	}
+	return join(errs)
 }
 
 // unborrow ends a borrow. The last borrower of a closed handle releases it.
@@ -118,7 +122,7 @@ func (t *teardown) finish(s *state, err error) {
 func (t *teardown) dropParents(s *state) {
 	for i := range s.parents {
 		t.drop(s.parents[i].parent)
+		s.parents[i] = edge{}
 	}
-	clear(s.parents)
 	s.parents, s.inline = s.parents[:0], [1]edge{}
 }
