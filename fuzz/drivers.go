@@ -94,10 +94,8 @@ func (m Machine[S]) Fuzz(f *testing.F) {
 		f.Add(p.bytes())
 	}
 	f.Fuzz(func(t *testing.T, input []byte) {
-		p, err := parse(input, c.opcodes)
-		if err != nil {
-			t.Skip(err)
-		}
+		// A branch for the empty program would be coverage, and so keep it in the corpus.
+		p, _ := parse(input, c.opcodes)
 		if failure := c.run(p); failure != nil {
 			t.Fatal(failure.withReplay(f.Name()))
 		}

@@ -91,7 +91,7 @@ func TestCounters(t *testing.T) { counters.Test(t) }
 func FuzzCounters(f *testing.F) { counters.Fuzz(f) }
 
 func ExampleMachine_Describe() {
-	steps, _ := counters.Describe([]byte{1, 2, 0, 0, 1, 2, 0, 5, 200, 0, 1, 0})
+	steps, _ := counters.Describe([]byte{0xFF, 0x81, 2, 0xFD, 0, 0, 1, 2, 0, 5, 200, 0, 1, 0})
 	for _, s := range steps {
 		fmt.Println(s)
 	}

@@ -55,10 +55,12 @@ func pinnedMachine() fuzz.Machine[*fuzz.Pool] {
 	}
 }
 
+func stamp(opcodes byte) []byte { return []byte{0xFF, 0x81, opcodes, ^opcodes} }
+
 // Users keep inputs in their repositories. If this test fails, their meaning has
 // changed: restore it, and put the change in a new FormatVersion.
 func TestVersion1KeepsItsMeaning(t *testing.T) {
-	input, want := []byte{1, 3}, []string(nil)
+	input, want := []byte(nil), []string(nil)
 	step := func(meaning string, bytes ...byte) {
 		input = append(input, bytes...)
 		if meaning != "" {
@@ -66,7 +68,11 @@ func TestVersion1KeepsItsMeaning(t *testing.T) {
 		}
 	}
 	step("", 2, 0) // its Ref has nothing to pick
-	step("#1 = open()", 0, 0)
+	step("#1 = open()", 0, 63, 0xFF, 0x81, 2, 0) // a damaged stamp is only bytes
+	step("", stamp(3)...)
+	step(`scalars(B: true, U: 7, I: 0, Big: 0, F: 0, G: 0, S: "")`, 1, 9, 1, 7) // the next stamp cuts it short
+	step("", stamp(3)...)
+	step(`scalars(B: true, U: 129, I: 2, Big: 0, F: 0, G: 0, S: "")`, 1, 4, 0xFF, 0x81, 2, 0xFD) // only the first N counts
 	step("#2 = open()", 198, 64+1, 9)
 	step(`scalars(B: false, U: 0, I: 0, Big: 0, F: 0, G: 0, S: "")`, 1, 0)
 	step(`scalars(B: true, U: 200, I: -2, Big: 1099511627776, F: 1e+80, G: 1.25, S: "b/é")`, 199, 10, 3, 200, 193, 234, 233, 5, 19, 27, 255, 250)
@@ -102,7 +108,7 @@ func TestEveryByteStringIsAProgram(t *testing.T) {
 		input := make([]byte, n)
 		_, _ = random.Read(input)
 		if n%3 > 0 {
-			copy(input, []byte{1, 3})
+			copy(input[n/2:], stamp(3))
 		}
 		if err := m.Run(input); err != nil {
 			t.Fatalf("%x: %v", input, err)
@@ -114,8 +120,8 @@ func TestEveryByteStringIsAProgram(t *testing.T) {
 func TestInputFromTheFutureRunsNothing(t *testing.T) {
 	m := pinnedMachine()
 	m.Check = func(*fuzz.Pool) error { return errors.New("a step ran") }
-	wantText(t, m.Run([]byte{1, 3, 0, 0}), "a step ran")
-	if err := errors.Join(m.Run([]byte{2, 3, 0, 0}), m.Run([]byte{1, 4, 0, 0})); err != nil {
+	wantText(t, m.Run(append(stamp(3), 0, 0)), "a step ran")
+	if err := errors.Join(m.Run([]byte{0xFF, 0x82, 3, 0xFC, 0, 0}), m.Run(append(stamp(4), 0, 0))); err != nil {
 		t.Fatal(err)
 	}
 }

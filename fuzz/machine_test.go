@@ -27,5 +27,5 @@ func TestFaultDoesNotExcuseAPanickingRelease(t *testing.T) {
 		return fuzz.None{}, nil
 	}, nil)
 	const open, forget, failOnce, collect = 0, 246, 230, 248
-	wantText(t, m.Run([]byte{1, 3, open, 0, forget, 0, failOnce, 0, collect, 0}), "release panicked")
+	wantText(t, m.Run(append(stamp(3), open, 0, forget, 0, failOnce, 0, collect, 0)), "release panicked")
 }

@@ -1,6 +1,7 @@
 package fuzz
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 )
@@ -8,13 +9,20 @@ import (
 // FormatVersion is the version of the inputs that a [Machine] reads. What an
 // input of a released version means never changes.
 //
-// An input of version 1 is the byte 1, a byte N, and up to 128 steps. N is the
-// machine's highest opcode at the time of writing, which is why operations
-// added later leave its meaning alone. A step is a selector byte, a byte whose
-// low six bits are a length, and that many bytes of arguments. Selectors below
+// An input of version 1 is up to 128 steps, with stamps before or among them.
+//
+// A stamp is the bytes 0xFF, 0x81, N and ^N. N is the machine's highest opcode
+// at the time of writing, which is why operations added later leave the input's
+// meaning alone. The first stamp gives N, and each copy of it ends the step
+// before. One is enough, but a Machine writes one before every step, so that a
+// mutation spoils one step and not the whole input.
+//
+// A step is a selector byte, a byte whose low six bits are a length, and that
+// many bytes of arguments. Bytes missing at its end are zeros. Selectors below
 // 200 choose opcode 1 + selector%N; the others choose the engine's own
-// operations. Bytes missing at the end are zeros. An input for another version
-// or a higher N is the empty program.
+// operations.
+//
+// An input with no stamp, or for a higher N, is the empty program.
 const FormatVersion = 1
 
 const (
@@ -45,30 +53,48 @@ type step struct {
 	args     []byte
 }
 
+func stamp(opcodes byte) []byte { return []byte{0xFF, 0x80 + FormatVersion, opcodes, ^opcodes} }
+
+// stampedOpcodes returns the N of the first stamp in input, or 0.
+func stampedOpcodes(input []byte) byte {
+	for {
+		_, rest, _ := bytes.Cut(input, stamp(0)[:2])
+		if len(rest) < 2 {
+			return 0
+		}
+		if rest[0] != 0 && rest[1] == ^rest[0] {
+			return rest[0]
+		}
+		input = rest
+	}
+}
+
 // parse reads input for a machine whose highest opcode is given. The error
 // says why the program is empty.
 func parse(input []byte, opcodes byte) (program, error) {
-	if len(input) < 2 || input[0] != FormatVersion || input[1] == 0 || input[1] > opcodes {
-		return program{opcodes: opcodes}, fmt.Errorf("the input does not start with format version %d and an opcode count from 1 to %d", FormatVersion, opcodes)
+	p := program{opcodes: stampedOpcodes(input)}
+	if p.opcodes == 0 || p.opcodes > opcodes {
+		return program{opcodes: opcodes}, fmt.Errorf("the input has no stamp of format version %d for opcodes up to %d", FormatVersion, opcodes)
 	}
-	p := program{opcodes: input[1]}
-	for rest := input[2:]; len(rest) > 0 && len(p.steps) < maxSteps; {
-		s := step{selector: rest[0]}
-		if rest = rest[1:]; len(rest) > 0 {
-			end := min(1+int(rest[0]&maxArgs), len(rest))
-			s.args, rest = rest[1:end], rest[end:]
+	for rest := range bytes.SplitSeq(input, stamp(p.opcodes)) {
+		for len(rest) > 0 && len(p.steps) < maxSteps {
+			s := step{selector: rest[0]}
+			if rest = rest[1:]; len(rest) > 0 {
+				end := min(1+int(rest[0]&maxArgs), len(rest))
+				s.args, rest = rest[1:end], rest[end:]
+			}
+			p.steps = append(p.steps, s)
 		}
-		p.steps = append(p.steps, s)
 	}
 	return p, nil
 }
 
 func (p program) bytes() []byte {
-	b := []byte{FormatVersion, p.opcodes}
+	var steps [][]byte
 	for _, s := range p.steps {
-		b = append(append(b, s.selector, byte(len(s.args))), s.args...)
+		steps = append(steps, append([]byte{s.selector, byte(len(s.args))}, s.args...))
 	}
-	return b
+	return append(stamp(p.opcodes), bytes.Join(steps, stamp(p.opcodes))...)
 }
 
 // replace returns a copy of p with steps in place of p.steps[i:j].

@@ -51,7 +51,9 @@ type graph struct {
 
 var campaign = fuzz.Machine[*graph]{
 	New: func(p *fuzz.Pool) (*graph, error) {
-		return &graph{pool: p, budget: handle.NewBudget(budgetBytes)}, nil
+		g := &graph{pool: p, budget: handle.NewBudget(budgetBytes)}
+		_, err := g.own(fuzz.None{}) // or a sequence would idle until its first Own
+		return g, err
 	},
 	Ops: []fuzz.Operation[*graph]{
 		fuzz.Op(1, "Own", (*graph).own, nil),

@@ -103,7 +103,7 @@ func machine(b bug) fuzz.Machine[*fuzz.Pool] {
 }
 
 func randomInput(random *rand.Rand) []byte {
-	input := []byte{fuzz.FormatVersion, 6}
+	input := []byte{0xFF, 0x80 + fuzz.FormatVersion, 6, ^byte(6)}
 	for range 40 {
 		input = append(input, byte(random.Uint32()), 2, byte(random.Uint32()), byte(random.Uint32()))
 	}
