@@ -22,3 +22,16 @@ func TestOwnAndCloseAllocateOnce(t *testing.T) {
 		t.Fatalf("%v allocations for two handles", allocs)
 	}
 }
+
+func TestUseAllDoesNotAllocate(t *testing.T) {
+	a, b := handle.Own(1, nop), handle.Own(2, nop)
+	defer a.Close()
+	defer b.Close()
+	sum := 0
+	allocs := testing.AllocsPerRun(1000, func() {
+		_ = handle.UseAll([]*handle.Owned[int]{a, b}, func(vs []int) error { sum += vs[1]; return nil })
+	})
+	if allocs > 0 || sum != 2*1001 {
+		t.Fatalf("%v allocations, sum %d", allocs, sum)
+	}
+}

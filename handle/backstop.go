@@ -126,9 +126,9 @@ func settle() {
 }
 
 // Collect runs a garbage collection, and releases and reports the forgotten
-// handles. It is meant for tests. For handles made with origins on (see
-// [TrackOrigins]) it does so itself, in a fixed order, even while faults are
-// armed. For others it gives the backstop a moment.
+// handles. It is meant for tests. For those that [Live] lists it does so itself,
+// in a fixed order, even while faults are armed. For others it gives the backstop
+// a moment.
 func Collect() {
 	reclaim(&live)
 	settle()

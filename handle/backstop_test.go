@@ -166,6 +166,19 @@ func TestOriginsComeOnFromTheEnvironment(t *testing.T) {
 	}
 }
 
+func TestTrackLiveListsHandlesWithoutStacks(t *testing.T) {
+	defer handle.TrackLive()()
+	h := handle.Own(1, nop)
+	live := handle.Live()
+	if len(live) != 1 || live[0].ID == 0 || live[0].Origin != nil || pprof.Lookup("safehandle").Count() != 0 {
+		t.Errorf("live = %v, want one handle with no origin", live)
+	}
+	must(t, h.Close())
+	if live := handle.Live(); len(live) != 0 {
+		t.Errorf("live = %v after Close", live)
+	}
+}
+
 func TestReleaseThatClosesOverItsOwnHandle(t *testing.T) {
 	defer handle.TrackOrigins()()
 	var released bool

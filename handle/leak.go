@@ -20,8 +20,9 @@ type Leak struct {
 	Closed    bool  // it is closed; in a list from Live, its release is still to come
 	Err       error // from the release
 
-	// These are set if the handle was made with origins on; see TrackOrigins.
-	Origin Stack
+	Origin Stack // set if the handle was made under TrackOrigins
+
+	// These are set under TrackLive too.
 	ID     uint64 // counts up from 1 in the order of creation
 	Parent uint64 // the highest ID among its parents
 

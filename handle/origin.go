@@ -16,7 +16,8 @@ import (
 const originsEnv = "SAFEHANDLE_ORIGINS"
 
 var (
-	trackers atomic.Int32 // how many callers want origins on
+	trackers atomic.Int32 // how many callers want handles listed
+	tracers  atomic.Int32 // how many of those want their stacks too
 	profile  = pprof.NewProfile("safehandle")
 
 	live   list // the tracked states; its lock guards lastID, too
@@ -27,8 +28,7 @@ var (
 type origin struct {
 	node
 	id    uint64
-	stack Stack
-	pcs   [32]uintptr
+	stack Stack // nil, and so not in the profile, unless origins were on
 }
 
 func init() {
@@ -44,14 +44,22 @@ func init() {
 // Until it is released it is listed by [Live] and by the pprof profile
 // "safehandle".
 func TrackOrigins() (restore func()) {
+	tracers.Add(1)
+	trackers.Add(1)
+	return sync.OnceFunc(func() { trackers.Add(-1); tracers.Add(-1) })
+}
+
+// TrackLive is [TrackOrigins] without the stacks and the profile, which are most
+// of its cost. It suits a test that can run again to explain a leak.
+func TrackLive() (restore func()) {
 	trackers.Add(1)
 	return sync.OnceFunc(func() { trackers.Add(-1) })
 }
 
 func tracking() bool { return trackers.Load() > 0 }
 
-// Live lists, oldest first, the handles that were made with origins on and are
-// not yet released.
+// Live lists, oldest first, the handles that were made under [TrackOrigins] or
+// [TrackLive] and are not yet released.
 func Live() []Leak {
 	var leaks []Leak
 	live.each(func(s *state) { leaks = append(leaks, s.leak()) })
@@ -61,9 +69,11 @@ func Live() []Leak {
 
 func (s *state) track() {
 	o := new(origin)
-	o.stack = o.pcs[:runtime.Callers(3, o.pcs[:])]
 	s.origin = o
-	profile.Add(o, 3)
+	if tracers.Load() > 0 {
+		o.stack = callers(3)
+		profile.Add(o, 3)
+	}
 	live.mu.Lock()
 	defer live.mu.Unlock()
 	lastID++
@@ -73,7 +83,9 @@ func (s *state) track() {
 
 func (s *state) untrack() {
 	if o := s.origin; o != nil {
-		profile.Remove(o)
+		if o.stack != nil {
+			profile.Remove(o)
+		}
 		live.mu.Lock()
 		defer live.mu.Unlock()
 		live.remove(&o.node)
@@ -82,6 +94,12 @@ func (s *state) untrack() {
 
 // A Stack is a call stack, as from [runtime.Callers].
 type Stack []uintptr
+
+// callers is runtime.Callers, into a new Stack.
+func callers(skip int) Stack {
+	var pcs [32]uintptr
+	return slices.Clone(pcs[:runtime.Callers(skip+1, pcs[:])])
+}
 
 func isInternal(function string) bool {
 	return strings.HasPrefix(function, reflect.TypeFor[Stack]().PkgPath()+".")

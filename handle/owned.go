@@ -5,6 +5,7 @@ import (
 	"errors"
 	"runtime"
 	"slices"
+	"sync"
 )
 
 var (
@@ -79,20 +80,45 @@ func Get[T, R any](h *Owned[T], f func(T) (R, error)) (R, error) {
 }
 
 // UseAll lends the values of hs to f, in order. If any is closed it returns
-// [ErrClosed] and does not call f. A handle may appear more than once.
+// [ErrClosed] and does not call f. A handle may appear more than once. Like the
+// values, the slice must not be kept after f ends.
 func UseAll[T any](hs []*Owned[T], f func([]T) error) error {
-	values := make([]T, len(hs))
-	// A list of our own, since f may change hs.
-	held := slices.Grow(make([]*Owned[T], 0, 8), len(hs))
-	defer func() { unborrowAll(held) }()
-	for i, h := range hs {
+	l, ok := loans.Get().(*loan[T])
+	if !ok {
+		l = new(loan[T])
+	}
+	defer l.end()
+	for _, h := range hs {
 		if !h.borrow() {
 			return ErrClosed
 		}
-		held = append(held, h)
-		values[i] = h.cell.value
+		l.held, l.values = append(l.held, h), append(l.values, h.cell.value)
 	}
-	return f(values)
+	return f(slices.Clip(l.values))
+}
+
+// A loan is the borrows of one UseAll. It lists the handles itself, since f may
+// change the caller's list.
+type loan[T any] struct {
+	held   []*Owned[T]
+	values []T
+}
+
+var loans sync.Pool
+
+// end ends every borrow, even if one of them runs a release that panics.
+func (l *loan[T]) end() {
+	t := teardown{unattended: true}
+	for _, h := range l.held {
+		t.drop(&h.cell.state)
+	}
+	if len(t.refs) > 0 {
+		t.run(nil)
+	}
+	clear(l.held)
+	clear(l.values)
+	l.held, l.values = l.held[:0], l.values[:0]
+	loans.Put(l)
 }
 
 func (h *Owned[T]) borrow() bool {
@@ -102,16 +128,6 @@ func (h *Owned[T]) borrow() bool {
 func (h *Owned[T]) unborrow() {
 	h.cell.unborrow()
 	runtime.KeepAlive(h)
-}
-
-// unborrowAll ends every borrow, even if one of them runs a release that panics.
-func unborrowAll[T any](held []*Owned[T]) {
-	t := teardown{unattended: true}
-	for _, h := range held {
-		t.drop(&h.cell.state)
-	}
-	t.run(nil)
-	runtime.KeepAlive(held)
 }
 
 // Close refuses new borrows, closes the children, newest first, and releases

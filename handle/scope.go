@@ -3,7 +3,6 @@ package handle
 import (
 	"errors"
 	"io"
-	"runtime"
 )
 
 // A Scope closes what was added to it, newest first, when a function returns
@@ -68,6 +67,5 @@ func (s *Scope) closeAll(errs []error) error {
 }
 
 func reportScope(err error) {
-	stack := make(Stack, 32)
-	report(Leak{Type: "handle.Scope", Closed: true, Err: err, Origin: stack[:runtime.Callers(2, stack)]})
+	report(Leak{Type: "handle.Scope", Closed: true, Err: err, Origin: callers(2)})
 }
