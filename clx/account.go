@@ -9,7 +9,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/safehandle/safehandle/clx/internal/cl"
 	"github.com/safehandle/safehandle/handle"
 )
 
@@ -61,32 +60,6 @@ func (a *account) pace() {
 	} else if used-low > max(low, minGrowth) && a.lowWater.CompareAndSwap(low, used) {
 		runtime.GC()
 	}
-}
-
-// allocate makes a buffer or an image of the given size within the budget.
-func (c *Context) allocate(name string, bytes int, create func() (cl.Object, error)) (object, error) {
-	if c.h == nil {
-		return object{}, handle.ErrClosed
-	}
-	if int64(bytes) > c.device.MaxAllocation {
-		return object{}, fmt.Errorf("%w: %d bytes is more than the device's largest allocation, %d",
-			handle.ErrOverBudget, bytes, c.device.MaxAllocation)
-	}
-	a := c.account
-	a.pace()
-	charged := &charge{bytes: int64(bytes)}
-	o, err := c.ownWith(name, func() (cl.Object, error) {
-		if err := a.makeRoom(c.sched); err != nil {
-			return cl.Object{}, err
-		}
-		return create()
-	}, func(raw cl.Object) error {
-		charged.released.Store(true)
-		a.lingering.Add(charged.bytes)
-		return raw.Release()
-	}, handle.Weight(a.budget, charged.bytes))
-	o.charge = charged
-	return o, err
 }
 
 // makeRoom waits for enqueued commands to let go of closed memory, if the budget

@@ -2,7 +2,6 @@ package clx
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math/bits"
 
@@ -29,26 +28,6 @@ type buffer struct {
 	store  cl.Object // the whole buffer, if this is a sub-buffer; otherwise raw
 	base   int       // where it starts in store, in bytes
 	host   uintptr   // the address of the Go memory that backs it, or 0
-}
-
-// An Access says what may be done with memory. As an option for a new buffer or
-// image it limits kernels; the host can always read and write.
-type Access int
-
-// The kinds of access.
-const (
-	ReadWrite Access = iota
-	ReadOnly
-	WriteOnly
-)
-
-var accessFlags = map[Access]uintptr{ReadWrite: cl.MEM_READ_WRITE, ReadOnly: cl.MEM_READ_ONLY, WriteOnly: cl.MEM_WRITE_ONLY}
-
-func (a Access) flags() (uintptr, error) {
-	if flags, ok := accessFlags[a]; ok {
-		return flags, nil
-	}
-	return 0, invalid("unknown access %d", a)
 }
 
 // A BufferOption is an option for a new buffer: an [Access], [Pinned] or [HostBacked].
@@ -87,9 +66,6 @@ func BufferFrom[T any](c *Context, data []T, opts ...BufferOption) (*Buffer[T], 
 	b := new(Buffer[T])
 	return made(b, "create", "buffer", b.create(orZero(c), elementFor[T](), len(data), cl.Bytes(data), opts))
 }
-
-// zeros initializes small buffers and images, which is quicker than a command.
-var zeros [1 << 20]byte
 
 func (b *buffer) create(c *Context, elem *element, n int, data []byte, opts []BufferOption) error {
 	var cfg bufferConfig
@@ -137,19 +113,6 @@ func (b *buffer) create(c *Context, elem *element, n int, data []byte, opts []Bu
 		_, err = b.fill(c.service, detached, 0, n, make([]byte, elem.size))
 	}
 	return b.initialized(err)
-}
-
-// initialized waits for the commands that give a new buffer or image its
-// contents, and closes it if they, or enqueuing them, failed.
-func (o *object) initialized(enqueueErr error) error {
-	service := o.ctx.service
-	err := errors.Join(enqueueErr, service.borrow(func() error {
-		return errors.Join(cl.Drain(service.raw), o.ctx.sched.takeFailure(service.lane))
-	}))
-	if err != nil {
-		return errors.Join(err, o.h.Close())
-	}
-	return nil
 }
 
 func checkBacking(data []byte, elem *element, cfg bufferConfig) error {
@@ -215,125 +178,4 @@ func (b *buffer) use(offset, n int, write bool) (use, error) {
 		return use{}, invalid("%d elements from offset %d are outside a buffer of %d", n, offset, b.length)
 	}
 	return use{&b.object, span{b.store.ID, b.base + offset*b.elem.size, n * b.elem.size, write}}, nil
-}
-
-// Write copies src, which must have exactly Len elements, to the buffer. It
-// returns when that is done.
-func (b *Buffer[T]) Write(q *Queue, src []T) error {
-	return wrap("write", "buffer", b.core().transferAll(q, cl.ToDevice, cl.Bytes(src)))
-}
-
-// WriteAt is Write for the len(src) elements from offset.
-func (b *Buffer[T]) WriteAt(q *Queue, offset int, src []T) error {
-	_, err := b.core().transfer(q, blocking, cl.ToDevice, offset, cl.Bytes(src))
-	return wrap("write", "buffer", err)
-}
-
-// WriteAsync is WriteAt, but returns at once. Leave src unchanged until the
-// command has ended.
-func (b *Buffer[T]) WriteAsync(q *Queue, offset int, src []T) (*Event, error) {
-	e, err := b.core().transfer(q, async, cl.ToDevice, offset, cl.Bytes(src))
-	return made(e, "write", "buffer", err)
-}
-
-// Read copies the buffer to dst, which must have exactly Len elements. It
-// returns when that is done.
-func (b *Buffer[T]) Read(q *Queue, dst []T) error {
-	return wrap("read", "buffer", b.core().transferAll(q, cl.ToHost, cl.Bytes(dst)))
-}
-
-// ReadAt is Read for the len(dst) elements from offset.
-func (b *Buffer[T]) ReadAt(q *Queue, offset int, dst []T) error {
-	_, err := b.core().transfer(q, blocking, cl.ToHost, offset, cl.Bytes(dst))
-	return wrap("read", "buffer", err)
-}
-
-// ReadAsync is ReadAt, but returns at once. Leave dst alone until the command
-// has ended.
-func (b *Buffer[T]) ReadAsync(q *Queue, offset int, dst []T) (*Event, error) {
-	e, err := b.core().transfer(q, async, cl.ToHost, offset, cl.Bytes(dst))
-	return made(e, "read", "buffer", err)
-}
-
-// count returns how many elements are in the given bytes.
-func (b *buffer) count(bytes int) int {
-	if b.elem == nil {
-		return 0
-	}
-	return bytes / b.elem.size
-}
-
-func (b *buffer) transferAll(q *Queue, d cl.Direction, host []byte) error {
-	if n := b.count(len(host)); n != b.length && b.h != nil {
-		return invalid("the slice has %d elements, and the buffer %d", n, b.length)
-	}
-	_, err := b.transfer(q, blocking, d, 0, host)
-	return err
-}
-
-func (b *buffer) transfer(q *Queue, m mode, d cl.Direction, offset int, host []byte) (*Event, error) {
-	u, err := b.use(offset, b.count(len(host)), d == cl.ToDevice)
-	if err != nil {
-		return nil, err
-	}
-	if len(host) == 0 {
-		return q.submit(m, []use{u}, nil, cl.Marker)
-	}
-	raw, start := b.raw, offset*b.elem.size
-	if m == blocking {
-		return nil, q.perform([]use{u}, func(o cl.Order) error {
-			if stager := b.ctx.stager; stager.takes(host) {
-				return stager.transfer(o, d, raw, start, host)
-			}
-			return cl.Transfer(o, d, raw, start, host)
-		})
-	}
-	return q.submit(m, []use{u}, host, func(o cl.Order) error { return cl.Transfer(o, d, raw, start, host) })
-}
-
-// Copy enqueues a copy of src, which must have the same length, to b.
-func (b *Buffer[T]) Copy(q *Queue, src *Buffer[T]) error {
-	if b.Len() != src.Len() && min(b.Len(), src.Len()) > 0 {
-		return wrap("copy", "buffer", invalid("the source has %d elements, and the destination %d", src.Len(), b.Len()))
-	}
-	return b.CopyAt(q, 0, src, 0, b.Len())
-}
-
-// CopyAt enqueues a copy of n elements, from srcOffset in src to offset in b.
-// The two ranges must not overlap.
-func (b *Buffer[T]) CopyAt(q *Queue, offset int, src *Buffer[T], srcOffset, n int) error {
-	_, err := b.core().copy(q, detached, offset, src.core(), srcOffset, n)
-	return wrap("copy", "buffer", err)
-}
-
-// CopyAsync is CopyAt with an event.
-func (b *Buffer[T]) CopyAsync(q *Queue, offset int, src *Buffer[T], srcOffset, n int) (*Event, error) {
-	e, err := b.core().copy(q, async, offset, src.core(), srcOffset, n)
-	return made(e, "copy", "buffer", err)
-}
-
-var errOverlap = invalid("the source and the destination overlap")
-
-func (b *buffer) copy(q *Queue, m mode, offset int, src *buffer, srcOffset, n int) (*Event, error) {
-	to, err := b.use(offset, n, true)
-	from, srcErr := src.use(srcOffset, n, false)
-	if err = cmp.Or(err, srcErr); err != nil {
-		return nil, err
-	}
-	dst, source, size := b.raw, src.raw, b.elem.size
-	if n == 0 {
-		return q.submit(m, []use{to, from}, nil, cl.Marker)
-	}
-	if to.span.overlaps(from.span) {
-		return nil, b.ctx.refuse([]use{to, from}, errOverlap)
-	}
-	return q.submit(m, []use{to, from}, nil, func(o cl.Order) error {
-		return cl.Copy(o, dst, offset*size, source, srcOffset*size, n*size)
-	})
-}
-
-// refuse returns err, unless the objects cannot be used at all: the driver
-// reuses the IDs of closed ones, which then seem to overlap with others.
-func (c *Context) refuse(uses []use, err error) error {
-	return c.borrowAll(uses, func() error { return err })
 }

@@ -35,23 +35,6 @@ type contextConfig struct {
 	staging  *int
 }
 
-// OnDevice chooses a device from [Devices].
-func OnDevice(d Device) ContextOption {
-	return choosing(criterion{d.String(), func(_ int, e Device) bool { return e.id == d.id }})
-}
-
-// OfKind chooses a device of the given kind.
-func OfKind(k Kind) ContextOption {
-	return choosing(criterion{"kind " + k.String(), func(_ int, d Device) bool { return d.Kind == k }})
-}
-
-// Named chooses a device whose name, or whose platform's, contains name in any letter case.
-func Named(name string) ContextOption { return choosing(nameCriterion(name)) }
-
-func choosing(c criterion) ContextOption {
-	return func(cfg *contextConfig) { cfg.criteria = append(cfg.criteria, c) }
-}
-
 // Budget charges the context's buffers and images to b, which several contexts
 // may share. By default a context may have nine tenths of a device's own
 // memory, or half of the memory that a device shares with the host.

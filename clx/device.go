@@ -3,10 +3,7 @@ package clx
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"os"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/safehandle/safehandle/clx/internal/cl"
@@ -193,56 +190,4 @@ func describeDevice(p Platform, id uintptr) (Device, error) {
 		}
 	}
 	return d, q.Err
-}
-
-const deviceVariable = "SAFEHANDLE_OPENCL_DEVICE"
-
-// A criterion narrows the choice of a device.
-type criterion struct {
-	text  string
-	match func(index int, d Device) bool
-}
-
-func nameCriterion(name string) criterion {
-	return criterion{fmt.Sprintf("name %q", name), func(_ int, d Device) bool {
-		return strings.Contains(strings.ToLower(d.String()), strings.ToLower(name))
-	}}
-}
-
-func environmentCriterion(value string) criterion {
-	c := nameCriterion(value)
-	if index, err := strconv.Atoi(value); err == nil {
-		c.match = func(i int, _ Device) bool { return i == index }
-	} else if slices.Contains([]string{"cpu", "gpu", "accelerator"}, strings.ToLower(value)) {
-		c.match = func(_ int, d Device) bool { return strings.EqualFold(d.Kind.String(), value) }
-	}
-	c.text = deviceVariable + "=" + value
-	return c
-}
-
-// chooseDevice returns the best of the devices that meet all criteria.
-func chooseDevice(devices []Device, criteria []criterion) (Device, error) {
-	if value := os.Getenv(deviceVariable); value != "" && len(criteria) == 0 {
-		criteria = []criterion{environmentCriterion(value)}
-	}
-	var fit []Device
-	for i, d := range devices {
-		if !slices.ContainsFunc(criteria, func(c criterion) bool { return !c.match(i, d) }) {
-			fit = append(fit, d)
-		}
-	}
-	if len(fit) == 0 {
-		var wanted []string
-		for _, c := range criteria {
-			wanted = append(wanted, c.text)
-		}
-		return Device{}, fmt.Errorf("%w: want %s, have %v", ErrNoDevice, strings.Join(wanted, " and "), devices)
-	}
-	rank := func(d Device) int {
-		if d.isDiscreteGPU() {
-			return 3
-		}
-		return slices.Index([]Kind{CPU, Accelerator, GPU}, d.Kind)
-	}
-	return slices.MaxFunc(fit, func(a, b Device) int { return cmp.Compare(rank(a), rank(b)) }), nil
 }

@@ -1,0 +1,94 @@
+package clx
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/safehandle/safehandle/clx/internal/cl"
+	"github.com/safehandle/safehandle/handle/fault"
+)
+
+// Run enqueues a launch of k over r. It does not wait, and makes no event.
+//
+// The arguments are checked against the kernel's declaration:
+//
+//   - A pointer takes a [*Buffer]. If it points to a built-in type, the elements
+//     must be of that type; a buffer of scalars also serves for their vectors.
+//   - A local pointer takes a [Local], an image an [*Image], a sampler a [*Sampler].
+//   - A scalar takes the Go type of the same size and sign, or an int or float64
+//     whose value fits. A vector takes an array, such as [4]float32 for float4.
+//   - A struct or a typedef, which cannot be checked, takes a [Raw].
+//
+// Buffers and images may be closed, or dropped, as soon as Run returns.
+func (q *Queue) Run(k *Kernel, r Range, args ...any) error {
+	_, err := orZero(q).run(detached, orZero(k), &r, args)
+	return err
+}
+
+// RunAsync is Run with an event.
+func (q *Queue) RunAsync(k *Kernel, r Range, args ...any) (*Event, error) {
+	return orZero(q).run(async, orZero(k), &r, args)
+}
+
+func (q *Queue) run(m mode, k *Kernel, r *Range, args []any) (e *Event, err error) {
+	// On the stack, unless there are many.
+	values, uses := make([]argument, 8), make([]use, 1+8)
+	if len(args) > len(values) {
+		values, uses = make([]argument, len(args)), make([]use, 1+len(args))
+	}
+	uses[0].object = &k.object
+	used, err := k.bind(args, values, uses[1:])
+	if values, uses = values[:len(args)], uses[:1+used]; err == nil {
+		err = r.check(k)
+	}
+	if err == nil {
+		err = q.borrowWith(uses, func() (err error) {
+			if m == detached {
+				if err := q.lane.throttle(commandBytes); err != nil {
+					return err
+				}
+				if !k.samples && q.isClear() {
+					return k.launcher.launch(cl.Order{Queue: q.raw}, values, &r.shape)
+				}
+			}
+			launcher, values, shape := k.launcher, slices.Clone(values), r.shape
+			e, err = q.start(m, &task{enqueue: func(o cl.Order) error { return launcher.launch(o, values, &shape) }}, uses)
+			return err
+		})
+	}
+	return made(e, "run kernel", k.info.Name, err)
+}
+
+// A launcher makes setting the arguments and enqueuing one step, which they are
+// not in OpenCL.
+type launcher struct {
+	mu      sync.Mutex
+	driver  cl.Launcher
+	current []argument // what the driver has, so that it is not told again
+	shared  bool       // other code has the kernel too, and may set arguments
+}
+
+func (l *launcher) launch(o cl.Order, values []argument, shape *cl.NDRange) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	// Under faults, the calls that are made must not depend on earlier runs.
+	remember := !l.shared && !fault.Armed()
+	for i := range values {
+		v := &values[i]
+		if remember && *v == l.current[i] {
+			continue
+		}
+		if err := l.driver.Set(i, &v.Arg); err != nil {
+			l.current[i] = argument{}
+			return err
+		}
+		l.current[i] = *v
+	}
+	return l.driver.Launch(o, shape)
+}
+
+func (l *launcher) share() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.shared = true
+}
