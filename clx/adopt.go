@@ -92,7 +92,6 @@ func AdoptBuffer[T any](c *Context, p unsafe.Pointer) (*Buffer[T], error) {
 	return adoptChild(c, cl.Memory, p, func(raw *cl.Object) (_ *Buffer[T], err error) {
 		q, elem := raw.Query(), elementFor[T]()
 		b := buffer{
-			serial: serials.Add(1),
 			elem:   elem,
 			access: accessOf(q),
 			store:  cl.Object{ID: cmp.Or(cl.Value[uintptr](q, cl.MEM_ASSOCIATED_MEMOBJECT), raw.ID), Class: cl.Memory},
@@ -124,7 +123,6 @@ func AdoptImage[T any](c *Context, p unsafe.Pointer) (*Image[T], error) {
 		q = cl.QueryImage(*raw)
 		format := cl.Value[cl.ImageFormat](q, cl.IMAGE_FORMAT)
 		m := picture{
-			serial: serials.Add(1),
 			format: Format{ChannelOrder(format.Order), ChannelType(format.Type)},
 			size:   Size{Width: q.Size(cl.IMAGE_WIDTH), Height: q.Size(cl.IMAGE_HEIGHT)},
 			access: access,
@@ -145,7 +143,7 @@ func AdoptImage[T any](c *Context, p unsafe.Pointer) (*Image[T], error) {
 func (c *Context) AdoptSampler(p unsafe.Pointer) (*Sampler, error) {
 	return adoptChild(c, cl.Sampler, p, func(raw *cl.Object) (*Sampler, error) {
 		o, err := c.own("clx.Sampler", take(raw))
-		return &Sampler{o, serials.Add(1)}, err
+		return &Sampler{o}, err
 	})
 }
 

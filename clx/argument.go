@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"reflect"
-	"sync/atomic"
 
 	"github.com/safehandle/safehandle/clx/internal/cl"
 	"github.com/safehandle/safehandle/handle"
@@ -33,14 +32,10 @@ func Raw[T any](v T) RawArg { return RawArg{elementFor[T](), string(cl.BytesOf(&
 // An argument is a value as clSetKernelArg takes it. Equal ones have the same effect.
 type argument struct {
 	cl.Arg
-	serial uint64 // tells an object from an earlier one that had its ID
+	serial uint64 // of an object
 }
 
-var serials atomic.Uint64
-
-func (v *argument) setObject(o *object, serial uint64) {
-	v.Size, v.Word, v.serial = 8, uint64(o.raw.ID), serial
-}
+func (v *argument) setObject(o *object) { v.Size, v.Word, v.serial = 8, uint64(o.raw.ID), o.serial }
 
 // bind checks args against k's parameters, and fills in their values and their
 // uses of objects. It writes in place: copying the structs would slow a launch.
@@ -120,7 +115,7 @@ func (b *buffer) bind(p *param, v *argument, u *use) error {
 	case p.Access == ReadOnly && b.access == WriteOnly:
 		return invalid("the buffer is WriteOnly")
 	}
-	v.setObject(&b.object, b.serial)
+	v.setObject(&b.object)
 	u.object, u.span = &b.object, span{b.store.ID, b.base, size, p.Access != ReadOnly}
 	return nil
 }

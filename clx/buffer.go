@@ -21,7 +21,6 @@ type Buffer[T any] struct{ buffer }
 // buffer is the part of a Buffer that does not depend on T.
 type buffer struct {
 	object
-	serial uint64
 	elem   *element
 	length int
 	access Access
@@ -74,8 +73,8 @@ func (b *buffer) create(c *Context, elem *element, n int, data []byte, opts []Bu
 			cfg = opt.apply(cfg)
 		}
 	}
-	flags, err := cfg.access.flags()
-	if err = cmp.Or(elem.err, err); err != nil {
+	err := cmp.Or(elem.err, cfg.access.check())
+	if err != nil {
 		return err
 	}
 	if n <= 0 {
@@ -85,10 +84,10 @@ func (b *buffer) create(c *Context, elem *element, n int, data []byte, opts []Bu
 	if !ok {
 		return fmt.Errorf("%w: the size of %d elements overflows", handle.ErrOverBudget, n)
 	}
-	*b = buffer{serial: serials.Add(1), elem: elem, length: n, access: cfg.access}
+	*b = buffer{elem: elem, length: n, access: cfg.access}
 
-	host := data
-	switch flags |= uintptr(cfg.place); {
+	flags, host := memoryFlags[cfg.access]|uintptr(cfg.place), data
+	switch {
 	case flags&cl.MEM_USE_HOST_PTR != 0:
 		if err := checkBacking(data, elem, cfg); err != nil {
 			return err
@@ -160,11 +159,11 @@ func (b *buffer) carve(parent *buffer, offset, n int) error {
 		return invalid("it would start at byte %d, which is not a multiple of %d", start, alignment)
 	}
 	*b = *parent
-	b.serial, b.length, b.base = serials.Add(1), n, start
-	b.object, err = parent.ctx.ownWith("clx.Buffer", func() (cl.Object, error) {
+	b.length, b.base = n, start
+	b.object, err = parent.ctx.ownWith(func() (cl.Object, error) {
 		// OpenCL has no sub-buffers of sub-buffers, so all are cut from the whole.
 		return cl.CreateSubBuffer(parent.store, start, u.span.size)
-	}, cl.Object.Release, handle.Parent(parent.h))
+	}, cl.Object.Release, handle.Name("clx.Buffer"), handle.Parent(parent.h))
 	b.charge = parent.charge
 	return err
 }

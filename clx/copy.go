@@ -50,5 +50,5 @@ func (b *buffer) copy(q *Queue, m mode, offset int, src *buffer, srcOffset, n in
 // refuse returns err, unless the objects cannot be used at all: the driver
 // reuses the IDs of closed ones, which then seem to overlap with others.
 func (c *Context) refuse(uses []use, err error) error {
-	return c.borrowAll(uses, func() error { return err })
+	return c.borrowAll(nil, uses, func() error { return err })
 }

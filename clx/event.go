@@ -20,12 +20,12 @@ type Event struct {
 // newEvent makes the Event of t. It takes the reference out of adopted, unless that is nil.
 func (c *Context) newEvent(t *task, adopted *cl.Object) (*Event, error) {
 	h, err := handle.New(func() (*task, error) {
-		t.observed = true
+		t.sched, t.observed = c.sched, true
 		if adopted != nil {
 			t.event, *adopted = *adopted, cl.Object{}
 		}
 		return t, nil
-	}, c.sched.unobserve, handle.Parent(c.h), handle.Name("clx.Event"))
+	}, unobserve, handle.Parent(c.h), handle.Name("clx.Event"))
 	return &Event{h: h, ctx: c}, err
 }
 
@@ -40,54 +40,57 @@ func (e *Event) Wait(ctx context.Context) error {
 
 func (e *Event) wait(ctx context.Context) error {
 	if ctx.Done() == nil {
-		return e.whenSent(ctx, cl.Wait)
+		_, err := e.whenSent(ctx, cl.Wait)
+		return err
 	}
-	var ended bool
-	err := e.whenSent(ctx, func(event cl.Object) (err error) {
-		ended, err = cl.Poll(event)
+	if ended, err := e.whenSent(ctx, cl.Poll); ended || err != nil {
+		return err
+	}
+	return e.waiter.run(ctx, func() error {
+		_, err := e.whenSent(ctx, cl.WaitQuietly)
 		return err
 	})
-	if ended || err != nil {
-		return err
-	}
-	return e.waiter.run(ctx, func() error { return e.whenSent(ctx, cl.WaitQuietly) })
 }
 
-// whenSent waits while the command is held, then lends its driver event to f.
-// A user event has none, and f is not called.
-func (e *Event) whenSent(ctx context.Context, f func(cl.Object) error) error {
-	held, err := e.ifSent(f)
-	if held == nil {
-		return err
+// A probe is lent a command's driver event, and reports whether it saw the command end.
+type probe func(event cl.Object) (ended bool, err error)
+
+// whenSent is ifSent, but first waits while the command is held.
+func (e *Event) whenSent(ctx context.Context, f probe) (ended bool, err error) {
+	for {
+		held, ended, err := e.ifSent(f)
+		if held == nil {
+			return ended, err
+		}
+		// Nothing is borrowed here, so closing an unset user event ends the wait.
+		if err := waitFor(ctx, held); err != nil {
+			return false, err
+		}
 	}
-	// Nothing is borrowed here, so closing an unset user event ends the wait.
-	if err := waitFor(ctx, held); err != nil {
-		return err
-	}
-	_, err = e.ifSent(f)
-	return err
 }
 
-func (e *Event) ifSent(f func(cl.Object) error) (held <-chan struct{}, err error) {
+// ifSent returns a channel to wait on if the command is held, or else what f does.
+// A user event or a dropped command has no driver event, and counts as ended.
+func (e *Event) ifSent(f probe) (held <-chan struct{}, ended bool, err error) {
+	ended = true
 	err = e.h.Use(func(t *task) (err error) {
 		var event cl.Object
-		if held, event, err = e.ctx.sched.state(t); event.ID == 0 {
+		if held, event, err = t.sched.state(t); event.ID == 0 {
 			return err
 		}
-		defer e.ctx.sched.reap(t.lane)
-		return f(event)
+		if ended, err = f(event); ended && t.lane != nil {
+			t.lane.backlog.pass(t.position)
+			t.sched.reap(t.lane)
+		}
+		return err
 	})
-	return held, err
+	return held, ended && held == nil, err
 }
 
 // Done reports, without waiting, whether the command has ended, and its error.
 func (e *Event) Done() (bool, error) {
-	ended := true
-	held, err := orZero(e).ifSent(func(event cl.Object) (err error) {
-		ended, err = cl.Poll(event)
-		return err
-	})
-	return held == nil && ended, wrap("poll", "event", err)
+	_, ended, err := orZero(e).ifSent(cl.Poll)
+	return ended, wrap("poll", "event", err)
 }
 
 // A Profile holds the times of a command, on the device's own clock.
@@ -103,9 +106,9 @@ func (p Profile) Duration() time.Duration { return p.Ended - p.Started }
 func (e *Event) Profile() (Profile, error) {
 	var p Profile
 	timed := false
-	err := orZero(e).whenSent(context.Background(), func(event cl.Object) error {
-		if err := cl.Wait(event); err != nil {
-			return err
+	_, err := orZero(e).whenSent(context.Background(), func(event cl.Object) (bool, error) {
+		if ended, err := cl.Wait(event); err != nil {
+			return ended, err
 		}
 		q := cl.QueryProfile(event)
 		p = Profile{
@@ -115,7 +118,7 @@ func (e *Event) Profile() (Profile, error) {
 			Ended:     cl.Value[time.Duration](q, cl.PROFILING_COMMAND_END),
 		}
 		timed = true
-		return q.Err
+		return true, q.Err
 	})
 	if err == nil && !timed {
 		err = invalid("a user event has no times")

@@ -153,16 +153,53 @@ func TestQueueCloseWaitsAfterAWaitWasGivenUp(t *testing.T) {
 func TestCommandsCannotPileUpBehindASlowOne(t *testing.T) {
 	c, q := open(t)
 	if simulated(c) {
-		return // it runs each fill as it is enqueued
+		return // it runs each command as it is enqueued
 	}
-	b := must(clx.NewBuffer[[3]float32](c, 6000))
+	odd, rows := must(clx.NewBuffer[[3]float32](c, 6000)), must(clx.NewBuffer[int32](c, 4096))
+	sub := must(rows.Sub(1024, 2048))
+	for name, enqueue := range map[string]func() error{ // each keeps 64 KiB or more until it has run
+		"Fill":       func() error { return odd.Fill(q, [3]float32{1, 2, 3}) },
+		"FillAsync":  func() error { return must(odd.FillAsync(q, 0, 6000, [3]float32{1, 2, 3})).Close() },
+		"WriteAsync": func() error { return must(odd.WriteAsync(q, 0, make([][3]float32, 6000))).Close() },
+		"FillRect":   func() error { return sub.FillRect(q, clx.Size{Width: 1, Height: 64}, clx.Layout{Width: 2}, 1) },
+	} {
+		running := slow(c, q)
+		for range 600 {
+			check(t, enqueue())
+		}
+		if !must(running.Done()) {
+			t.Errorf("%s: all were enqueued at once", name)
+		}
+		check(t, q.Finish())
+	}
+}
+
+func TestCallerThatKeepsUpIsNotMadeToWait(t *testing.T) {
+	c, q := open(t)
+	if simulated(c) {
+		return
+	}
+	large := make([]byte, 1<<20)
+	b := must(clx.BufferFrom(c, large))
+	for range 200 {
+		check(t, must(b.WriteAsync(q, 0, large)).Wait(t.Context()))
+	}
 	running := slow(c, q)
-	for range 600 { // each keeps 64 KiB until it has run
-		check(t, b.Fill(q, [3]float32{1, 2, 3}))
+	for range 100 {
+		must(b.WriteAsync(q, 0, large))
 	}
-	if !must(running.Done()) {
-		t.Error("all were enqueued at once")
+	if must(running.Done()) {
+		t.Error("a write waited for the queue")
 	}
+}
+
+func TestWaitForASetUserEventIgnoresTheContext(t *testing.T) {
+	c, _ := open(t)
+	gate := must(c.NewUserEvent())
+	check(t, gate.Complete())
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	check(t, gate.Wait(ctx))
 }
 
 func TestSliceStaysPinnedWhenItsEventIsGone(t *testing.T) {

@@ -36,43 +36,28 @@ func (b *buffer) fill(q *Queue, m mode, offset, n int, value []byte) (*Event, er
 	if n == 0 {
 		return q.submit(m, []use{u}, nil, cl.Marker)
 	}
-	f := planFill(b.raw, offset*b.elem.size, u.span.size, value)
-	return q.submit(m, []use{u}, f.seed, f.enqueue)
+	seed, steps := planFill(b.raw, offset*b.elem.size, u.span.size, value)
+	return q.submit(m, []use{u}, seed, steps...)
 }
 
-// A filling sets a run of bytes to copies of a value. The driver takes only
-// patterns whose size is a small power of two. Any other value is written once,
-// as a seed, and then doubled by copying.
-type filling struct {
-	buffer        cl.Object
-	start, size   int
-	pattern, seed []byte // one of the two
-}
-
-func planFill(buffer cl.Object, start, size int, value []byte) filling {
-	f := filling{buffer: buffer, start: start, size: size}
+// planFill returns the steps that set a run of bytes to copies of value. The
+// driver takes only patterns whose size is a small power of two. Any other value
+// is written once, as a seed, and then doubled by copying.
+func planFill(buffer cl.Object, start, size int, value []byte) ([]byte, []step) {
 	if bytes.Count(value, value[:1]) == len(value) {
 		value = value[:1]
 	}
 	// The longest pattern that the range allows. Drivers are slow with short ones.
-	longest := 1 << bits.TrailingZeros(uint(start|size|cl.MaxPattern))
-	if longest%len(value) == 0 {
-		f.pattern = bytes.Repeat(value, longest/len(value))
-	} else {
-		f.seed = bytes.Repeat(value, min(size, seedBytes+len(value))/len(value))
+	if longest := 1 << bits.TrailingZeros(uint(start|size|cl.MaxPattern)); longest%len(value) == 0 {
+		pattern := bytes.Repeat(value, longest/len(value))
+		return nil, []step{func(o cl.Order) error { return cl.Fill(o, buffer, start, size, pattern) }}
 	}
-	return f
-}
-
-func (f filling) enqueue(o cl.Order) error {
-	if f.seed == nil {
-		return cl.Fill(o, f.buffer, f.start, f.size, f.pattern)
+	seed := bytes.Repeat(value, min(size, seedBytes+len(value))/len(value))
+	steps := []step{func(o cl.Order) error { return cl.Transfer(o, cl.ToDevice, buffer, start, seed) }}
+	for to, n := range doublings([3]int{start}, [3]int{len(seed)}, [3]int{size}) {
+		steps = append(steps, func(o cl.Order) error { return cl.Copy(o, buffer, to[0], buffer, start, n[0]) })
 	}
-	steps := []step{func(o cl.Order) error { return cl.Transfer(o, cl.ToDevice, f.buffer, f.start, f.seed) }}
-	for to, n := range doublings([3]int{f.start}, [3]int{len(f.seed)}, [3]int{f.size}) {
-		steps = append(steps, func(o cl.Order) error { return cl.Copy(o, f.buffer, to[0], f.buffer, f.start, n[0]) })
-	}
-	return inTurn(o, steps)
+	return seed, steps
 }
 
 func (b *buffer) fillRect(q *Queue, size Size, at Layout, value []byte) error {
@@ -80,14 +65,13 @@ func (b *buffer) fillRect(q *Queue, size Size, at Layout, value []byte) error {
 	if err != nil {
 		return err
 	}
-	f := planFill(b.raw, r.grid.Offset(), r.region[0], value)
-	steps := []step{f.enqueue}
+	seed, steps := planFill(b.raw, r.grid.Offset(), r.region[0], value)
 	for origin, region := range doublings(r.grid.Origin, [3]int{r.region[0], 1, 1}, r.region) {
 		to := r.grid
 		to.Origin = origin
-		steps = append(steps, rectCopy(b, to, b, r.grid, region))
+		steps = append(steps, rectCopy(b, to, b, r.grid, region)...)
 	}
-	_, err = q.submit(detached, []use{u}, f.seed, func(o cl.Order) error { return inTurn(o, steps) })
+	_, err = q.submit(detached, []use{u}, seed, steps...)
 	return err
 }
 
@@ -110,23 +94,4 @@ func doublings(origin, filled, whole [3]int) iter.Seq2[[3]int, [3]int] {
 			}
 		}
 	}
-}
-
-// A step enqueues one of the driver's commands.
-type step func(cl.Order) error
-
-// inTurn enqueues steps as one command: the first has the wait list, and the last the event.
-func inTurn(o cl.Order, steps []step) error {
-	return inTurnN(o, len(steps), func(o cl.Order, i int) error { return steps[i](o) })
-}
-
-// inTurnN is inTurn for n steps that one function makes.
-func inTurnN(o cl.Order, n int, enqueue func(o cl.Order, i int) error) error {
-	for i := range n - 1 {
-		if err := enqueue(cl.Order{Queue: o.Queue, After: o.After}, i); err != nil {
-			return err
-		}
-		o.After = nil
-	}
-	return enqueue(o, n-1)
 }

@@ -98,7 +98,7 @@ func (f Format) holds(e *element) error {
 	switch {
 	case e.err != nil:
 		return e.err
-	case f.pixelSize() == 0:
+	case scalar == reflect.Invalid || channels == 0:
 		return fmt.Errorf("format %v: %w", f, errors.ErrUnsupported)
 	case e.scalar == reflect.Uint8 && e.lanes == 1, e.scalar == scalar && (e.lanes == 1 || e.lanes == channels):
 		return nil
@@ -106,7 +106,7 @@ func (f Format) holds(e *element) error {
 	return invalid("format %v needs elements of %v or [%d]%[2]v, not %[4]v", f, scalar, channels, e.typ)
 }
 
-var imageKinds = map[int]uintptr{2: cl.MEM_OBJECT_IMAGE2D, 3: cl.MEM_OBJECT_IMAGE3D}
+var imageKinds = [...]uintptr{2: cl.MEM_OBJECT_IMAGE2D, 3: cl.MEM_OBJECT_IMAGE3D}
 
 // ImageFormats lists the formats that the device supports for images of 2 or 3
 // dimensions with the given access.
@@ -117,12 +117,10 @@ func (c *Context) ImageFormats(dims int, access Access) ([]Format, error) {
 
 func (c *Context) imageFormats(dims int, access Access) (formats []Format, err error) {
 	err = c.h.Use(func(raw cl.Object) error {
-		flags, err := access.flags()
-		if err != nil {
+		if err := access.check(); err != nil {
 			return err
 		}
-		kind, ok := imageKinds[dims]
-		if !ok {
+		if dims != 2 && dims != 3 {
 			return invalid("an image has 2 or 3 dimensions, not %d", dims)
 		}
 		// Under faults, the calls that are made must not depend on earlier runs.
@@ -131,7 +129,7 @@ func (c *Context) imageFormats(dims int, access Access) (formats []Format, err e
 			formats = *known
 			return nil
 		}
-		all, err := cl.ImageFormats(raw, flags, kind)
+		all, err := cl.ImageFormats(raw, memoryFlags[access], imageKinds[dims])
 		if err != nil {
 			return err
 		}

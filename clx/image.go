@@ -22,7 +22,6 @@ type Image[T any] struct{ picture }
 // picture is the part of an Image that does not depend on T.
 type picture struct {
 	object
-	serial uint64
 	format Format
 	size   Size
 	access Access
@@ -82,7 +81,7 @@ func (m *picture) create(c *Context, elem *element, data *[]byte) error {
 	if err != nil {
 		return err
 	}
-	flags, host := accessFlags[m.access], []byte(nil)
+	flags, host := memoryFlags[m.access], []byte(nil)
 	if data != nil {
 		if host = *data; len(host) != size {
 			return wrongLength(host, size)
@@ -93,7 +92,6 @@ func (m *picture) create(c *Context, elem *element, data *[]byte) error {
 	if host != nil {
 		flags |= cl.MEM_COPY_HOST_PTR
 	}
-	m.serial = serials.Add(1)
 	m.object, err = c.allocate("clx.Image", size, func() (cl.Object, error) {
 		format := cl.ImageFormat{Order: uint32(m.format.Order), Type: uint32(m.format.Type)}
 		return cl.CreateImage(c.raw, flags, imageKinds[m.dims()], format, m.size.triple(), host)
@@ -204,7 +202,7 @@ func (m *picture) fill(q *Queue, at Point, size Size, pixel []byte) error {
 	for to, n := range doublings(origin, first, region) {
 		steps = append(steps, func(o cl.Order) error { return cl.CopyImage(o, raw, to, raw, origin, n) })
 	}
-	_, err = q.submit(detached, []use{u}, seed, func(o cl.Order) error { return inTurn(o, steps) })
+	_, err = q.submit(detached, []use{u}, seed, steps...)
 	return err
 }
 
@@ -275,7 +273,7 @@ func (m *picture) bind(p *param, v *argument, u *use) error {
 	case m.access != ReadWrite && m.access != p.Access:
 		return invalid("the image's Access does not allow what the kernel does with it")
 	}
-	v.setObject(&m.object, m.serial)
+	v.setObject(&m.object)
 	u.object = &m.object
 	return nil
 }

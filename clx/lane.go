@@ -12,12 +12,12 @@ import (
 // A lane is the scheduler's state for one queue.
 type lane struct {
 	queue   cl.Object
-	held    []*task      // oldest first
-	loans   []*loan      // in flight, oldest first
-	failure error        // why a command was lost, until Finish reports it
-	blocked atomic.Bool  // there is a held task or a failure; read without the lock
-	closing bool         // its Queue has been released, and nobody has begun to end it
-	backlog atomic.Int64 // about how many bytes the commands since the last wait take up
+	held    []*task     // oldest first
+	loans   []*loan     // in flight, oldest first
+	failure error       // why a command was lost, until Finish reports it
+	blocked atomic.Bool // there is a held task or a failure; read without the lock
+	closing bool        // its Queue has been released, and nobody has begun to end it
+	backlog backlog
 	waiter  waiter
 }
 
@@ -25,6 +25,7 @@ type lane struct {
 // ended. PoCL reads a sampler when the kernel starts, but does not retain it.
 type loan struct {
 	event    cl.Object
+	position int64 // in the backlog
 	pin      runtime.Pinner
 	samplers []cl.Object
 }
@@ -50,21 +51,6 @@ func (n *loan) end() error {
 		err = errors.Join(err, s.ReleaseQuietly())
 	}
 	return err
-}
-
-const (
-	commandBytes = 1 << 10 // about what a driver keeps for an enqueued command
-	maxBacklog   = 32 << 20
-)
-
-// throttle notes a command that will take up the given bytes until it has run.
-// PoCL accepts any number, so a caller that never waits is made to now and then.
-func (l *lane) throttle(bytes int) error {
-	if l.backlog.Add(int64(bytes)) < maxBacklog {
-		return nil
-	}
-	l.backlog.Store(0)
-	return cl.Drain(l.queue)
 }
 
 // trim forgets the tasks that are no longer held. Those that were sent are at
@@ -98,5 +84,6 @@ func (l *lane) endLoan() error {
 	} else {
 		l.loans = l.loans[1:]
 	}
+	l.backlog.pass(oldest.position)
 	return oldest.end()
 }

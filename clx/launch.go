@@ -42,17 +42,15 @@ func (q *Queue) run(m mode, k *Kernel, r *Range, args []any) (e *Event, err erro
 		err = r.check(k)
 	}
 	if err == nil {
-		err = q.borrowWith(uses, func() (err error) {
-			if m == detached {
-				if err := q.lane.throttle(commandBytes); err != nil {
-					return err
-				}
-				if !k.samples && q.isClear() {
-					return k.launcher.launch(cl.Order{Queue: q.raw}, values, &r.shape)
-				}
+		err = q.ctx.borrowAll(q, uses, func() error {
+			position, err := q.lane.backlog.admit(q.raw, 1, 0)
+			if err != nil {
+				return err
 			}
-			launcher, values, shape := k.launcher, slices.Clone(values), r.shape
-			e, err = q.start(m, &task{enqueue: func(o cl.Order) error { return launcher.launch(o, values, &shape) }}, uses)
+			if m == detached && !k.samples && q.isClear() {
+				return k.launcher.launch(cl.Order{Queue: q.raw}, values, &r.shape)
+			}
+			e, err = q.start(m, &task{position: position, enqueue: k.launcher.later(values, r.shape)}, uses)
 			return err
 		})
 	}
@@ -85,6 +83,15 @@ func (l *launcher) launch(o cl.Order, values []argument, shape *cl.NDRange) erro
 		l.current[i] = *v
 	}
 	return l.driver.Launch(o, shape)
+}
+
+// later returns a step that launches with a copy of values.
+func (l *launcher) later(values []argument, shape cl.NDRange) step {
+	kept := slices.Clone(values)
+	return func(o cl.Order) error {
+		shape := shape // taking the address of the captured one would move it to the heap
+		return l.launch(o, kept, &shape)
+	}
 }
 
 func (l *launcher) share() {

@@ -71,9 +71,9 @@ func (k *Kernel) WithPointer(f func(unsafe.Pointer) error) error {
 // no cl_event, and gives [ErrInvalid].
 func (e *Event) WithPointer(f func(unsafe.Pointer) error) error {
 	result := wrap("borrow", "event", invalid("a user event has no cl_event"))
-	err := orZero(e).whenSent(context.Background(), func(event cl.Object) error {
+	_, err := orZero(e).whenSent(context.Background(), func(event cl.Object) (bool, error) {
 		e.ctx.callback(func() { result = f(cl.Pointer(event.ID)) })
-		return nil
+		return false, nil
 	})
 	if err != nil {
 		return wrap("borrow", "event", err)

@@ -30,16 +30,15 @@ func (b *Buffer[T]) MapAt(q *Queue, offset, n int, access Access, f func([]T) er
 }
 
 func (b *buffer) mapRange(q *Queue, offset, n int, access Access, f func([]byte)) error {
-	if _, err := access.flags(); err != nil {
+	if err := access.check(); err != nil {
 		return err
 	}
 	u, err := b.use(offset, n, access != ReadOnly)
 	if err != nil {
 		return err
 	}
-	flags := [...]uintptr{ReadWrite: cl.MAP_READ | cl.MAP_WRITE, ReadOnly: cl.MAP_READ, WriteOnly: cl.MAP_WRITE}[access]
 	// The borrow outlasts the mapping: drivers mishandle the release of a mapped buffer.
-	return q.borrowWith([]use{u}, func() (err error) {
+	return q.ctx.borrowAll(q, []use{u}, func() (err error) {
 		if err := q.awaitTurn(); err != nil {
 			return err
 		}
@@ -51,7 +50,7 @@ func (b *buffer) mapRange(q *Queue, offset, n int, access Access, f func([]byte)
 		defer mappings.remove(m)
 		var mapped []byte
 		if n > 0 {
-			if mapped, err = cl.Map(q.raw, b.raw, flags, offset*b.elem.size, m.span.size); err != nil {
+			if mapped, err = cl.Map(q.raw, b.raw, mapFlags[access], offset*b.elem.size, m.span.size); err != nil {
 				return err
 			}
 			defer func() { err = errors.Join(mappings.endTransfers(m), cl.Unmap(q.raw, b.raw, mapped)) }()
@@ -79,12 +78,7 @@ func (s span) overlaps(t span) bool {
 type mapping struct {
 	span      span
 	host      span
-	transfers []scheduled // asynchronous commands that were given the mapped slice
-}
-
-type scheduled struct {
-	task  *task
-	sched *scheduler
+	transfers []*task // asynchronous commands that were given the mapped slice
 }
 
 // mappings lists those of all contexts, since any can be given a mapped slice.
@@ -154,8 +148,8 @@ func (l *mappingList) contain(host []byte) (found bool) {
 }
 
 // noteTransfer makes a mapping outlast t, if t uses its memory.
-func (l *mappingList) noteTransfer(t *task, s *scheduler) {
-	l.each(t.host, func(m *mapping) { m.transfers = append(m.transfers, scheduled{t, s}) })
+func (l *mappingList) noteTransfer(t *task) {
+	l.each(t.host, func(m *mapping) { m.transfers = append(m.transfers, t) })
 }
 
 var errUnmapped = errors.New("the transfer's mapped memory went away before its wait list completed")
@@ -168,7 +162,7 @@ func (l *mappingList) endTransfers(m *mapping) (errs error) {
 	l.mu.Unlock()
 	var drained *scheduler
 	for _, t := range transfers {
-		_, err := t.sched.set(t.task, errUnmapped)
+		_, err := t.sched.set(t, errUnmapped)
 		errs = errors.Join(errs, err)
 	}
 	for _, t := range transfers {

@@ -19,14 +19,18 @@ const (
 	WriteOnly
 )
 
-var accessFlags = map[Access]uintptr{ReadWrite: cl.MEM_READ_WRITE, ReadOnly: cl.MEM_READ_ONLY, WriteOnly: cl.MEM_WRITE_ONLY}
-
-func (a Access) flags() (uintptr, error) {
-	if flags, ok := accessFlags[a]; ok {
-		return flags, nil
+func (a Access) check() error {
+	if a < ReadWrite || a > WriteOnly {
+		return invalid("unknown access %d", a)
 	}
-	return 0, invalid("unknown access %d", a)
+	return nil
 }
+
+// The driver's flags for each Access.
+var (
+	memoryFlags = [...]uintptr{ReadWrite: cl.MEM_READ_WRITE, ReadOnly: cl.MEM_READ_ONLY, WriteOnly: cl.MEM_WRITE_ONLY}
+	mapFlags    = [...]uintptr{ReadWrite: cl.MAP_READ | cl.MAP_WRITE, ReadOnly: cl.MAP_READ, WriteOnly: cl.MAP_WRITE}
+)
 
 // allocate makes a buffer or an image of the given size within the budget.
 func (c *Context) allocate(name string, bytes int, create func() (cl.Object, error)) (object, error) {
@@ -40,7 +44,7 @@ func (c *Context) allocate(name string, bytes int, create func() (cl.Object, err
 	a := c.account
 	a.pace()
 	charged := &charge{bytes: int64(bytes)}
-	o, err := c.ownWith(name, func() (cl.Object, error) {
+	o, err := c.ownWith(func() (cl.Object, error) {
 		if err := a.makeRoom(c.sched); err != nil {
 			return cl.Object{}, err
 		}
@@ -49,7 +53,7 @@ func (c *Context) allocate(name string, bytes int, create func() (cl.Object, err
 		charged.released.Store(true)
 		a.lingering.Add(charged.bytes)
 		return raw.Release()
-	}, handle.Weight(a.budget, charged.bytes))
+	}, handle.Name(name), handle.Parent(c.h), handle.Weight(a.budget, charged.bytes))
 	o.charge = charged
 	return o, err
 }

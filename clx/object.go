@@ -1,33 +1,36 @@
 package clx
 
 import (
+	"sync/atomic"
+
 	"github.com/safehandle/safehandle/clx/internal/cl"
 	"github.com/safehandle/safehandle/handle"
 )
 
 // An object is a driver object that belongs to a Context.
 type object struct {
-	h   *handle.Owned[cl.Object]
-	raw cl.Object // h's value: valid only while h is borrowed, or a child of h is open
-	ctx *Context
-
+	h      *handle.Owned[cl.Object]
+	raw    cl.Object // h's value: valid only while h is borrowed, or a child of h is open
+	serial uint64    // tells it from an earlier object that had its ID
+	ctx    *Context
 	charge *charge // for a buffer or an image
 }
 
+var serials atomic.Uint64
+
 // own makes a child of c from what create returns, and releases it plainly.
 func (c *Context) own(name string, create func() (cl.Object, error)) (object, error) {
-	return c.ownWith(name, create, cl.Object.Release, handle.Option{})
+	return c.ownWith(create, cl.Object.Release, handle.Name(name), handle.Parent(c.h))
 }
 
-// ownWith is own with a choice of release, which must not refer to c: that
-// would keep a forgotten Context from being collected.
-func (c *Context) ownWith(name string, create func() (cl.Object, error), release func(cl.Object) error, opt handle.Option) (object, error) {
-	o := object{ctx: c}
-	h, err := handle.New(func() (raw cl.Object, err error) {
+// ownWith is own with a choice of options, and of release, which must not refer
+// to c: that would keep a forgotten Context from being collected.
+func (c *Context) ownWith(create func() (cl.Object, error), release func(cl.Object) error, opts ...handle.Option) (o object, err error) {
+	o.serial, o.ctx = serials.Add(1), c
+	o.h, err = handle.New(func() (raw cl.Object, err error) {
 		o.raw, err = create()
 		return o.raw, err
-	}, release, handle.Parent(c.h), handle.Name(name), opt)
-	o.h = h
+	}, release, opts...)
 	return o, err
 }
 
@@ -42,21 +45,27 @@ type use struct {
 	span span // for a buffer, the bytes that the command touches
 }
 
-// borrowAll runs f while all the objects are borrowed, provided that they
-// belong to c and that no mapping is in the way.
-func (c *Context) borrowAll(uses []use, f func() error) error {
-	if len(uses) == 0 {
-		return f()
+// borrowAll runs f while the objects, and q unless it is nil, are borrowed,
+// provided that they belong to c and that no mapping is in the way.
+func (c *Context) borrowAll(q *Queue, uses []use, f func() error) error {
+	handles := make([]*handle.Owned[cl.Object], 0, 8)
+	if q != nil {
+		handles = append(handles, q.h)
 	}
-	u := &uses[0]
-	return u.h.Use(func(cl.Object) error {
-		if u.ctx != c {
-			return invalid("the %s belongs to another context", u.raw.Class.Name)
+	for i := range uses {
+		handles = append(handles, uses[i].h)
+	}
+	return handle.UseAll(handles, func([]cl.Object) error {
+		for i := range uses {
+			u := &uses[i]
+			if u.ctx != c {
+				return invalid("the %s belongs to another context", u.raw.Class.Name)
+			}
+			if mappings.any() && mappings.conflict(u.span) {
+				return ErrMapped
+			}
 		}
-		if mappings.any() && mappings.conflict(u.span) {
-			return ErrMapped
-		}
-		return c.borrowAll(uses[1:], f)
+		return f()
 	})
 }
 

@@ -52,7 +52,7 @@ func (c *Context) Link(units []*Unit, opts ...BuildOption) (*Program, error) {
 		raws[i] = uses[i].raw
 	}
 	var o object
-	err := c.borrowAll(uses, func() (err error) {
+	err := c.borrowAll(nil, uses, func() (err error) {
 		o, err = c.own("clx.Program", func() (cl.Object, error) { return c.link(raws, &cfg) })
 		return err
 	})

@@ -16,8 +16,9 @@ import (
 // commands behind it. The queue then refuses new ones until [Queue.Finish] has
 // reported the cause, so that nothing reads results that were never computed.
 //
-// A caller that enqueues thousands of commands without an event, and never
-// waits, is made to wait now and then, so that they cannot fill the memory.
+// Commands cannot pile up and fill the memory. A caller that gets about 32,000
+// commands, or 250 large transfers, ahead of the device is made to wait for it,
+// even by a method that only enqueues.
 type Queue struct {
 	object
 	lane  *lane
@@ -47,13 +48,13 @@ func (c *Context) newQueue(properties uintptr) (*Queue, error) {
 func (c *Context) ownQueue(create func() (cl.Object, error)) (*Queue, error) {
 	var l *lane
 	sched := c.sched
-	o, err := c.ownWith("clx.Queue", func() (cl.Object, error) {
+	o, err := c.ownWith(func() (cl.Object, error) {
 		raw, err := create()
 		if err == nil {
 			l = sched.addLane(raw)
 		}
 		return raw, err
-	}, func(cl.Object) error { return sched.closeLane(l) }, handle.Option{})
+	}, func(cl.Object) error { return sched.closeLane(l) }, handle.Name("clx.Queue"), handle.Parent(c.h))
 	return &Queue{object: o, lane: l}, err
 }
 
@@ -97,7 +98,7 @@ func (q *Queue) Wait(ctx context.Context) error {
 	return wrap("finish", "queue", q.borrow(func() error {
 		var refused error
 		if len(q.after) > 0 {
-			refused = q.schedule(&task{lane: q.lane, enqueue: cl.Marker}, nil)
+			_, refused = q.start(detached, &task{enqueue: cl.Marker}, nil)
 		}
 		sched := q.ctx.sched
 		for t := sched.lastHeld(q.lane); t != nil; t = sched.lastHeld(q.lane) {
@@ -117,7 +118,7 @@ func (q *Queue) Wait(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		q.lane.backlog.Store(0)
+		q.lane.backlog.clear()
 		return errors.Join(refused, sched.takeFailure(q.lane))
 	}))
 }

@@ -134,25 +134,26 @@ func (b *buffer) copyRect(q *Queue, size Size, to Layout, src *buffer, from Layo
 	if dstUse.span.overlaps(srcUse.span) && (b.base != src.base || boxesOverlap(to.Origin, from.Origin, size)) {
 		return b.ctx.refuse(uses, errOverlap)
 	}
-	_, err = q.submit(detached, uses, nil, rectCopy(b, d.grid, src, s.grid, d.region))
+	_, err = q.submit(detached, uses, nil, rectCopy(b, d.grid, src, s.grid, d.region)...)
 	return err
 }
 
 // rectCopy names the whole buffers, because PoCL 3.1 crashes on a sub-buffer here.
-func rectCopy(dst *buffer, to cl.Grid, src *buffer, from cl.Grid, region [3]int) step {
+func rectCopy(dst *buffer, to cl.Grid, src *buffer, from cl.Grid, region [3]int) []step {
 	to.Origin[0] += dst.base
 	from.Origin[0] += src.base
 	dstStore, srcStore := dst.store, src.store
 	if dstStore != srcStore || dst.base == 0 && src.base == 0 {
-		return func(o cl.Order) error { return cl.CopyRect(o, dstStore, to, srcStore, from, region) }
+		return []step{func(o cl.Order) error { return cl.CopyRect(o, dstStore, to, srcStore, from, region) }}
 	}
 	// Drivers see overlaps that are not there in a grid that starts mid-row, so go by rows.
-	return func(o cl.Order) error {
-		return inTurnN(o, region[1]*region[2], func(o cl.Order, i int) error {
-			row := i%region[1]*to.RowPitch + i/region[1]*to.SlicePitch
-			return cl.Copy(o, dstStore, to.Offset()+row, srcStore, from.Offset()+row, region[0])
-		})
+	steps := make([]step, region[1]*region[2])
+	for i := range steps {
+		row := i%region[1]*to.RowPitch + i/region[1]*to.SlicePitch
+		toRow, fromRow := to.Offset()+row, from.Offset()+row
+		steps[i] = func(o cl.Order) error { return cl.Copy(o, dstStore, toRow, srcStore, fromRow, region[0]) }
 	}
+	return steps
 }
 
 func boxesOverlap(a, b Point, size Size) bool {

@@ -6,10 +6,7 @@ import (
 )
 
 // A Sampler says how a kernel reads an image between and beyond its pixels.
-type Sampler struct {
-	object
-	serial uint64
-}
+type Sampler struct{ object }
 
 // An Edge says what a sampler reads outside an image.
 type Edge int
@@ -48,7 +45,7 @@ func (c *Context) NewSampler(s Sampling) (*Sampler, error) {
 		}
 		return cl.CreateSampler(c.raw, s.Normalized, addressing, filter)
 	})
-	return made(&Sampler{o, serials.Add(1)}, "create", "sampler", err)
+	return made(&Sampler{o}, "create", "sampler", err)
 }
 
 // Close releases the sampler. Launches that have been enqueued still run.
@@ -61,7 +58,7 @@ func (s *Sampler) bind(p *param, v *argument, u *use) error {
 	if p.class != samplerParam {
 		return p.refuse("a sampler")
 	}
-	v.setObject(&s.object, s.serial)
+	v.setObject(&s.object)
 	u.object = &s.object
 	return nil
 }

@@ -168,7 +168,8 @@ func (s *scheduler) set(t *task, cause error) (wasHeld bool, err error) {
 var errUnset = fmt.Errorf("unset user event: %w", handle.ErrClosed)
 
 // unobserve is the release of t's Event.
-func (s *scheduler) unobserve(t *task) error {
+func unobserve(t *task) error {
+	s := t.sched
 	s.mu.Lock()
 	event, unset := t.event, t.held && t.lane == nil
 	t.event, t.observed = cl.Object{}, false
@@ -202,11 +203,9 @@ func (s *scheduler) lastHeld(l *lane) *task {
 
 // reap ends the loans of a lane's commands that have ended.
 func (s *scheduler) reap(l *lane) {
-	if l != nil {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		l.reap()
-	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	l.reap()
 }
 
 // takeFailure returns and forgets the reason that a lane lost a command.

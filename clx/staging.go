@@ -92,7 +92,7 @@ func (st *stage) pump(queue cl.Object, d cl.Direction, buffer cl.Object, offset 
 	for i := range pieces + 2 {
 		event := &events[i%2]
 		if i >= 2 { // retire the piece that was in this slot
-			if err := cl.Wait(*event); err != nil {
+			if _, err := cl.Wait(*event); err != nil {
 				return err
 			}
 			if d == cl.ToHost {

@@ -2,6 +2,7 @@ package clx
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/safehandle/safehandle/clx/internal/cl"
 	"github.com/safehandle/safehandle/handle"
@@ -16,24 +17,45 @@ const (
 	async                // return at once, with an event
 )
 
-// submit borrows what a command uses and enqueues it. The host memory, if any,
-// is what the driver reads or writes as the command runs. Since enqueue may be
-// called after submit has returned, it must refer only to raw objects.
-func (q *Queue) submit(m mode, uses []use, host []byte, enqueue func(cl.Order) error) (e *Event, err error) {
+// A step enqueues one of the driver's commands.
+type step func(cl.Order) error
+
+// inTurn makes steps one: the first has the wait list, and the last the event.
+func inTurn(steps []step) step {
+	last := steps[len(steps)-1]
+	if len(steps) == 1 {
+		return last
+	}
+	before := slices.Clone(steps[:len(steps)-1]) // so that the usual one step needs no slice on the heap
+	return func(o cl.Order) error {
+		for _, enqueue := range before {
+			if err := enqueue(cl.Order{Queue: o.Queue, After: o.After}); err != nil {
+				return err
+			}
+			o.After = nil
+		}
+		return last(o)
+	}
+}
+
+// submit borrows what a command uses and enqueues its steps. The host memory, if
+// any, is what the driver reads or writes as the command runs. Since the steps
+// may be called after submit has returned, they must refer only to raw objects.
+func (q *Queue) submit(m mode, uses []use, host []byte, steps ...step) (e *Event, err error) {
+	enqueue := inTurn(steps)
 	if m == blocking {
 		return nil, q.perform(uses, enqueue)
 	}
 	q = orZero(q)
-	err = q.borrowWith(uses, func() (err error) {
-		if m == detached {
-			if err := q.lane.throttle(commandBytes + len(host)); err != nil {
-				return err
-			}
-			if host == nil && q.isClear() {
-				return enqueue(cl.Order{Queue: q.raw})
-			}
+	err = q.ctx.borrowAll(q, uses, func() error {
+		position, err := q.lane.backlog.admit(q.raw, len(steps), len(host))
+		if err != nil {
+			return err
 		}
-		e, err = q.start(m, &task{enqueue: enqueue, host: host}, uses)
+		if m == detached && host == nil && q.isClear() {
+			return enqueue(cl.Order{Queue: q.raw})
+		}
+		e, err = q.start(m, &task{position: position, enqueue: enqueue, host: host}, uses)
 		return err
 	})
 	return e, err
@@ -41,21 +63,16 @@ func (q *Queue) submit(m mode, uses []use, host []byte, enqueue func(cl.Order) e
 
 // perform is submit for a blocking command. It does not keep enqueue, which can
 // therefore stay on the caller's stack.
-func (q *Queue) perform(uses []use, enqueue func(cl.Order) error) error {
+func (q *Queue) perform(uses []use, enqueue step) error {
 	q = orZero(q)
-	return q.borrowWith(uses, func() error {
+	return q.ctx.borrowAll(q, uses, func() error {
 		if err := q.awaitTurn(); err != nil {
 			return err
 		}
 		defer q.ctx.sched.reap(q.lane) // earlier commands have ended too
-		q.lane.backlog.Store(0)
+		q.lane.backlog.clear()
 		return enqueue(cl.Order{Queue: q.raw, Blocking: true})
 	})
-}
-
-// borrowWith runs f while q and the objects that a command uses are borrowed.
-func (q *Queue) borrowWith(uses []use, f func() error) error {
-	return q.h.Use(func(cl.Object) error { return q.ctx.borrowAll(uses, f) })
 }
 
 // isClear reports whether a command can go straight to the driver.
@@ -63,8 +80,8 @@ func (q *Queue) isClear() bool { return len(q.after) == 0 && !q.lane.blocked.Loa
 
 // start schedules t, and makes its event if the mode calls for one.
 func (q *Queue) start(m mode, t *task, uses []use) (*Event, error) {
-	t.lane = q.lane
-	mappings.noteTransfer(t, q.ctx.sched)
+	t.sched, t.lane = q.ctx.sched, q.lane
+	mappings.noteTransfer(t)
 	if m != async {
 		return nil, q.schedule(t, uses)
 	}
@@ -100,8 +117,8 @@ func (q *Queue) awaitTurn() error {
 	if q.isClear() {
 		return nil
 	}
-	t := &task{lane: q.lane, enqueue: cl.Marker, awaited: true}
-	if err := q.schedule(t, nil); err != nil || t.settled == nil {
+	t := &task{enqueue: cl.Marker, awaited: true}
+	if _, err := q.start(detached, t, nil); err != nil || t.settled == nil {
 		return err
 	}
 	<-t.settled

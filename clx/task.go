@@ -10,9 +10,11 @@ import (
 // A task is a command, or a user event. It is held until it settles, by being
 // sent or by failing.
 type task struct {
-	lane    *lane // nil for a user event, or an adopted one
-	enqueue func(cl.Order) error
-	awaited bool // its caller is waiting, and will report a failure
+	sched    *scheduler
+	lane     *lane // nil for a user event, or an adopted one
+	position int64 // in the lane's backlog
+	enqueue  step
+	awaited  bool // its caller is waiting, and will report a failure
 
 	// What the command uses as it runs, and the driver does not keep for it.
 	host     []byte
@@ -44,7 +46,7 @@ func (t *task) send() (err error) {
 	l := t.lane
 	if len(t.host) > 0 || len(t.samplers) > 0 {
 		l.reap()
-		lent := new(loan)
+		lent := &loan{position: t.position}
 		defer func() {
 			if err == nil {
 				lent.event, err = t.event.Retain()

@@ -61,7 +61,7 @@ var destructor = sync.OnceValue(func() uintptr {
 // CreateSubBuffer makes a view of part of a buffer, with the same access.
 func CreateSubBuffer(buffer Object, offset, size int) (Object, error) {
 	region := bufferRegion{uintptr(offset), uintptr(size)}
-	return createSubBuffer.with(buffer.ID, 0, BUFFER_CREATE_TYPE_REGION).in(BytesOf(&region)).object(Memory)
+	return createSubBuffer.with(buffer.ID, 0, BUFFER_CREATE_TYPE_REGION).small(BytesOf(&region)).object(Memory)
 }
 
 // A Direction is the way that a transfer goes.

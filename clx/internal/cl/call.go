@@ -21,12 +21,12 @@ type call struct {
 	args    []uintptr
 	inputs  [][]byte
 	outputs [][]byte
-	scratch []uintptr // copies of small arrays; never reallocated
-	code    int32     // errcode_ret
-	result  uintptr   // an event or a size that the driver returns
+	scratch []uint64 // copies of small values; never reallocated
+	code    int32    // errcode_ret
+	result  uintptr  // an event or a size that the driver returns
 }
 
-var calls = sync.Pool{New: func() any { return &call{scratch: make([]uintptr, 0, 32)} }}
+var calls = sync.Pool{New: func() any { return &call{scratch: make([]uint64, 0, 32)} }}
 
 // Oclgrind is not thread-safe, so once it is seen, calls take turns. None can
 // block on another: the driver is never given an event that the host must set.
@@ -62,15 +62,18 @@ func (c *call) out(b []byte) *call {
 // text passes a C string.
 func (c *call) text(s string) *call { return c.in(append([]byte(s), 0)) }
 
-// array passes a pointer to a copy of a few words, or NULL if there are none.
-func (c *call) array(words ...uintptr) *call {
+// small passes a pointer to a copy of a few bytes, which can then stay on the caller's stack.
+func (c *call) small(b []byte) *call {
 	start := len(c.scratch)
-	c.scratch = c.scratch[:start+len(words)]
-	copy(c.scratch[start:], words)
-	return c.word(Address(Bytes(c.scratch[start:])))
+	c.scratch = c.scratch[:start+(len(b)+7)/8]
+	room := Bytes(c.scratch[start:])
+	copy(room, b)
+	return c.word(Address(room))
 }
 
-func (c *call) triple(v [3]int) *call { return c.array(uintptr(v[0]), uintptr(v[1]), uintptr(v[2])) }
+func (c *call) array(words ...uintptr) *call { return c.small(Bytes(words)) }
+
+func (c *call) triple(v [3]int) *call { return c.small(BytesOf(&v)) }
 
 // list passes a count and an array of objects.
 func (c *call) list(ids []uintptr) *call { return c.word(uintptr(len(ids))).in(Bytes(ids)) }

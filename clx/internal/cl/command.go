@@ -1,6 +1,7 @@
 package cl
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/safehandle/safehandle/handle/fault"
@@ -61,19 +62,17 @@ func DrainLater(queue Object) func() error {
 	}
 }
 
-// Wait waits for an event, and fails if its command did.
-func Wait(event Object) error { return wait(waitForEvents, event) }
+// Wait is Poll, but first waits for the event.
+func Wait(event Object) (ended bool, err error) { return wait(waitForEvents, event) }
 
 // WaitQuietly is Wait on a worker goroutine.
-func WaitQuietly(event Object) error { return wait(waitForEvents.quietly(), event) }
+func WaitQuietly(event Object) (ended bool, err error) { return wait(waitForEvents.quietly(), event) }
 
-func wait(f function, event Object) error {
-	err := f.with(1).array(event.ID).status()
+func wait(f function, event Object) (ended bool, err error) {
+	err = f.with(1).array(event.ID).status()
 	// The event's status names the cause, and PoCL reports it nowhere else.
-	if _, failure := Poll(event); failure != nil {
-		return failure
-	}
-	return err
+	ended, failure := Poll(event)
+	return ended, cmp.Or(failure, err)
 }
 
 // Poll reports whether an event's command has ended, and with what error.

@@ -34,7 +34,7 @@ func ImageFormats(context Object, flags, kind uintptr) ([]ImageFormat, error) {
 // CreateImage makes an image. If there is host memory, its pixels are packed.
 func CreateImage(context Object, flags, kind uintptr, format ImageFormat, size [3]int, host []byte) (Object, error) {
 	desc := imageDesc{kind: uint32(kind), width: uintptr(size[0]), height: uintptr(size[1]), depth: uintptr(size[2])}
-	return createImage.with(context.ID, flags).in(BytesOf(&format)).in(BytesOf(&desc)).in(host).object(Memory)
+	return createImage.with(context.ID, flags).small(BytesOf(&format)).small(BytesOf(&desc)).in(host).object(Memory)
 }
 
 // QueryImage starts reading an image's properties.
