@@ -15,7 +15,10 @@ var (
 	createCommandQueue = declare("clCreateCommandQueue", 4, fault.Acquire)
 )
 
-var startup sync.Mutex
+var (
+	startup  sync.Mutex
+	disarmed sync.Once
+)
 
 // beginStartup brackets a call in which a driver may start. Those take turns:
 // while one thread is starting PoCL, it tells the others that it has no devices.
@@ -34,11 +37,15 @@ func Platforms() ([]uintptr, error) {
 		return nil, err
 	}
 	defer beginStartup()()
-	ids, err := enumerate[uintptr](getPlatformIDs)
+	ids, err := enumerate[uintptr](getPlatformIDs) // the first of these loads the drivers
 	if HasCode(err, PLATFORM_NOT_FOUND_KHR) || err == nil && len(ids) == 0 {
 		return nil, ErrNoDriver
 	}
-	return ids, err
+	if err != nil {
+		return nil, err
+	}
+	disarmed.Do(disarmLLVM)
+	return ids, nil
 }
 
 // QueryPlatform starts reading a platform's properties, and returns its name.

@@ -3,6 +3,8 @@ package cl
 import (
 	"syscall"
 	"unsafe"
+
+	"github.com/ebitengine/purego"
 )
 
 // sigaction is the kernel's struct on amd64 and arm64.
@@ -48,5 +50,30 @@ func guardSignals() (restore func()) {
 				swapAction(sig, &before[sig])
 			}
 		}
+	}
+}
+
+// disarmLLVM has the LLVM in PoCL take the signals ahead of time, and gives them
+// straight back. LLVM takes them only once, so it then leaves them alone.
+//
+// Otherwise it would have them for the milliseconds that PoCL takes to start. A
+// signal or a nil dereference in that time makes it remove PoCL's SIGFPE handler
+// along with its own, and take them all again at the first build.
+func disarmLLVM() {
+	const rtldNoLoad = 4
+	pocl, err := purego.Dlopen("libpocl.so.2", purego.RTLD_LAZY|rtldNoLoad)
+	if err != nil {
+		return
+	}
+	// llvm::sys::SetInterruptFunction installs the handlers. Given NULL, it does nothing else.
+	install, err := purego.Dlsym(pocl, "_ZN4llvm3sys20SetInterruptFunctionEPFvvE")
+	if err != nil {
+		return
+	}
+	for range 3 { // a pass has no effect, unless a signal has undone the one before
+		fpe, restore := swapAction(syscall.SIGFPE, nil), guardSignals()
+		purego.SyscallN(install, 0)
+		restore()
+		swapAction(syscall.SIGFPE, &fpe)
 	}
 }

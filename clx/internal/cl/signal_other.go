@@ -3,3 +3,5 @@
 package cl
 
 func guardSignals() (restore func()) { return func() {} }
+
+func disarmLLVM() {}
