@@ -85,7 +85,7 @@ func (c *Context) LoadBinary(saved []byte) (*Program, error) {
 		if err != nil {
 			return cl.Object{}, err
 		}
-		return unlessFailed(program, c.withLog(program, cl.Build(program, argInfoFlag)))
+		return unlessFailed(program, c.withLog(program, cl.Build(program, "")))
 	})
 	return made(&Program{o, header.Signatures}, "load", "program", err)
 }

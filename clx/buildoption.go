@@ -84,9 +84,4 @@ func Flags(flags ...string) BuildOption {
 	}
 }
 
-// argInfoFlag keeps the declarations that arguments are checked against.
-const argInfoFlag = "-cl-kernel-arg-info"
-
-func (cfg *buildConfig) options() string {
-	return strings.Join(append([]string{argInfoFlag}, cfg.flags...), " ")
-}
+func (cfg *buildConfig) options() string { return strings.Join(cfg.flags, " ") }

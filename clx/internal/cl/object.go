@@ -1,6 +1,10 @@
 package cl
 
-import "github.com/safehandle/safehandle/handle/fault"
+import (
+	"errors"
+
+	"github.com/safehandle/safehandle/handle/fault"
+)
 
 // A Class is a kind of reference-counted object.
 type Class struct {
@@ -72,6 +76,17 @@ func (o Object) release(quiet bool) error {
 	}
 	ledger.remove(o)
 	return function{o.Class.release.symbol, quiet}.with(o.ID).status()
+}
+
+// ReleaseAll releases objects, last first.
+func ReleaseAll(objects []Object) error {
+	var errs []error
+	for i := len(objects) - 1; i >= 0; i-- {
+		if err := objects[i].Release(); err != nil {
+			errs = append(errs, err)
+		}
+	}
+	return errors.Join(errs...)
 }
 
 // Query starts reading the object's properties.

@@ -15,6 +15,9 @@ var (
 	getBuildInfo     = declare("clGetProgramBuildInfo", 6, fault.Diagnostic)
 )
 
+// argInfo keeps the declarations that kernels' arguments are checked against.
+const argInfo = "-cl-kernel-arg-info "
+
 func cString(s string) *byte { return &append([]byte(s), 0)[0] }
 
 // CreateProgram makes a program that has yet to be built or compiled.
@@ -31,7 +34,7 @@ func CreateProgramFromBinary(context Object, device uintptr, binary []byte) (Obj
 // Build compiles and links a program.
 func Build(program Object, options string) error {
 	defer guardSignals()()
-	return buildProgram.with(program.ID, 0, 0).text(options).word(0, 0).status()
+	return buildProgram.with(program.ID, 0, 0).text(argInfo+options).word(0, 0).status()
 }
 
 // Compile compiles a program that may include the headers by their names.
@@ -41,13 +44,20 @@ func Compile(program Object, options string, headers []Object, names []string) e
 	for i, name := range names {
 		cNames[i] = cString(name)
 	}
-	return compileProgram.with(program.ID, 0, 0).text(options).list(IDs(headers)).in(Bytes(cNames)).word(0, 0).status()
+	return compileProgram.with(program.ID, 0, 0).text(argInfo+options).list(ids(headers)).in(Bytes(cNames)).word(0, 0).status()
 }
 
 // Link links compiled programs. If that fails, it returns what log there is.
 func Link(context Object, device uintptr, options string, units []Object) (program Object, log string, err error) {
 	defer guardSignals()()
-	id, err := linkProgram.with(context.ID, 1).array(device).text(options).list(IDs(units)).word(0, 0).pointer()
+	link := func(options string) (uintptr, error) {
+		return linkProgram.with(context.ID, 1).array(device).text(options).list(ids(units)).word(0, 0).pointer()
+	}
+	// PoCL needs the option here too, but the specification lets a linker refuse it.
+	id, err := link(argInfo + options)
+	if id == 0 && HasCode(err, INVALID_LINKER_OPTIONS) {
+		id, err = link(options)
+	}
 	if id == 0 {
 		return Object{}, "", err
 	}
@@ -84,22 +94,10 @@ func Binary(program Object) ([]byte, error) {
 	return binary, nil
 }
 
-// IDs returns the IDs of objects.
-func IDs(objects []Object) []uintptr {
-	ids := make([]uintptr, len(objects))
+func ids(objects []Object) []uintptr {
+	list := make([]uintptr, len(objects))
 	for i, o := range objects {
-		ids[i] = o.ID
+		list[i] = o.ID
 	}
-	return ids
-}
-
-// ReleaseAll releases objects, last first.
-func ReleaseAll(objects []Object) error {
-	var errs []error
-	for i := len(objects) - 1; i >= 0; i-- {
-		if err := objects[i].Release(); err != nil {
-			errs = append(errs, err)
-		}
-	}
-	return errors.Join(errs...)
+	return list
 }

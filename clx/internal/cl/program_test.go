@@ -1,6 +1,7 @@
 package cl
 
 import (
+	"errors"
 	"testing"
 
 	"github.com/ebitengine/purego"
@@ -36,5 +37,22 @@ func TestFailedLinkThatReturnsAProgram(t *testing.T) {
 	got, log, err := Link(Object{}, 0, "", nil)
 	if got.ID != 0 || log != "undefined symbol" || !HasCode(err, linkFailure) || len(released) != 1 || released[0] != program {
 		t.Errorf("got %v, %q, %v; released %v", got, log, err, released)
+	}
+}
+
+// So is this: -cl-kernel-arg-info is an option of the compiler.
+func TestLinkerThatRefusesCompilerOptions(t *testing.T) {
+	const program, own = 0x1234, "-cl-no-signed-zeros\x00"
+	fake(t, linkProgram, func(_, _, _ uintptr, options *[len(own)]byte, _, _, _, _ uintptr, code *int32) uintptr {
+		if string(options[:]) != own {
+			*code = INVALID_LINKER_OPTIONS
+			return 0
+		}
+		return program
+	})
+	fake(t, Program.release, func(uintptr) uintptr { return 0 })
+	got, _, err := Link(Object{}, 0, own[:len(own)-1], nil)
+	if err = errors.Join(err, got.Release()); err != nil || got.ID != program {
+		t.Errorf("got %v, %v", got, err)
 	}
 }
