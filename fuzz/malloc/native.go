@@ -101,7 +101,7 @@ func (r *record) arm() {
 	C.shmalloc_watch_deaths()
 	r.scenario_thread = C.int(syscall.Gettid())
 	C.shmalloc_enter(C.SH_ARMED)
-	C.shmalloc_poison_stack()
+	C.shmalloc_poison_stack() // for calls that bypass cgo's stubs, as purego's do
 }
 
 // leakedBlocks returns what the armed run left allocated, grouped by origin.

@@ -72,6 +72,9 @@ void *shmalloc_origin(void *caller);
 void shmalloc_describe(void *pc, shmalloc_frame *);
 void shmalloc_record_stack(shmalloc_stack *);
 void shmalloc_watch_deaths(void);
-void shmalloc_poison_stack(void);
+
+// entry.c
+void shmalloc_poison_stack(void); // fills the part of this thread's C stack that later calls will use
+void shmalloc_redirect_stubs(void);
 
 #endif

@@ -37,6 +37,7 @@ __attribute__((constructor(101))) static void serve(void) {
 	setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
 	// A death loses no output, and the first printf allocates no buffer.
 	setvbuf(stdout, NULL, _IONBF, 0);
+	shmalloc_redirect_stubs();
 
 	char request;
 	while (read(SH_REQUEST_FD, &request, 1) == 1) {

@@ -200,10 +200,3 @@ void shmalloc_watch_deaths(void) {
 	__sanitizer_set_death_callback(on_exit_called);
 #endif
 }
-
-// shmalloc_poison_stack fills the part of this thread's C stack that later calls will use.
-OURS void shmalloc_poison_stack(void) {
-	char unused[64 << 10];
-	memset(unused, shmalloc_worker->poison, sizeof unused);
-	__asm__ volatile("" : : "r"(unused) : "memory");
-}

@@ -48,8 +48,8 @@ func NoStaleBytes(t *testing.T, write func(dir string) error) {
 // creates under dir. Those must not depend on the time or on chance. The error
 // lists the differences, or says why the check could not be done.
 //
-// Go's scheduler runs on the C stack too, and may overwrite the poison near its
-// top. Stale bytes from there then show as other differences, or not at all.
+// The stack is filled on entry to each cgo call. What one C function leaves there
+// for a later one within that call shows only if it differs between processes.
 //
 // As with [RunSweep], a test or subtest holds at most one such call.
 func FindStaleBytes(t testing.TB, write func(dir string) error) ([]Difference, error) {
@@ -109,7 +109,8 @@ func writePoisoned(t testing.TB, poison byte, dest string) (names []string, err 
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return nil, err
 	}
-	err = withServer(t, []string{outputEnv + "=" + dir}, func(srv *server) error {
+	// Lazy binding would run the loader on the poisoned stack, just before a function's first call.
+	err = withServer(t, []string{outputEnv + "=" + dir, "LD_BIND_NOW=1"}, func(srv *server) error {
 		run, err := srv.run(Fault{}, poison, cleanLimit, nil)
 		if err == nil && run.Outcome != Success {
 			err = fmt.Errorf("writing under poison %#x: %s", poison, run.describe())

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"testing"
@@ -30,19 +31,43 @@ func TestPaddingInAFileIsCaught(t *testing.T) {
 	fromGo := func(dir string) error {
 		return faulty.WriteMemory(filepath.Join(dir, "sample"), malloc.Dirty([]sample{{'m', 1e80}}))
 	}
+	inlined := func(dir string) error {
+		faulty.WriteInlined(filepath.Join(dir, "sample"))
+		return nil
+	}
+	onAnotherThread := func(dir string) error {
+		done := make(chan error)
+		go func() { done <- writeSample(faulty.Stack)(dir) }()
+		return <-done
+	}
 	for name, write := range map[string]func(string) error{
-		"heap":    writeSample(faulty.Heap),
-		"realloc": writeSample(faulty.Realloc),
-		"stack":   writeSample(faulty.Stack),
-		"Go":      fromGo,
+		"heap":                   writeSample(faulty.Heap),
+		"realloc":                writeSample(faulty.Realloc),
+		"stack":                  writeSample(faulty.Stack),
+		"top of the stack":       inlined,
+		"another thread's stack": onAnotherThread,
+		"Go":                     fromGo,
 	} {
 		t.Run(name, func(t *testing.T) {
-			got, err := malloc.FindStaleBytes(t, write)
+			got, err := malloc.FindStaleBytes(t, func(dir string) error {
+				runtime.GC() // the scheduler runs on the C stack
+				return write(dir)
+			})
 			wantError(t, err, "sample: 7 bytes differ, the first at offset 1")
 			if want := []malloc.Difference{{File: "sample", Offset: 1, Bytes: 7, Poison: 7}}; !slices.Equal(got, want) {
 				t.Errorf("got %v, want %v", got, want)
 			}
 		})
+	}
+}
+
+func TestPaddingOnALibrarysStackIsCaught(t *testing.T) {
+	library := thirdParty(t)
+	got, err := malloc.FindStaleBytes(t, func(dir string) error {
+		return errors.Join(os.Chdir(dir), faulty.CallLibrary(library, "lib_calls_write_padding"))
+	})
+	if want := []malloc.Difference{{File: "samples", Offset: 1, Bytes: 256 * 7, Poison: 256 * 7}}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", err, want)
 	}
 }
 

@@ -73,3 +73,15 @@ int lib_close(void) {
 	free(object);
 	return 0;
 }
+
+// Writes 256 structs from its stack to the file "samples", each with 7 bytes of padding.
+int lib_write_padding(void) {
+	struct { char unit; double value; } samples[256];
+	for (int i = 0; i < 256; i++) samples[i].unit = 'm', samples[i].value = i;
+	FILE *file = fopen("samples", "w");
+	fwrite(samples, sizeof samples, 1, file);
+	return fclose(file);
+}
+
+// Bound lazily, this call would run the dynamic loader where the structs are to be.
+int lib_calls_write_padding(void) { return lib_write_padding(); }

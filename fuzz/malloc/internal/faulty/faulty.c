@@ -205,9 +205,8 @@ static int fill_and_write(const char *path, sample *s) {
 }
 
 static int write_from_stack(const char *path) {
-	// The first lies 16 KiB down, below what Go's scheduler overwrites between C calls.
-	sample samples[1024];
-	return fill_and_write(path, &samples[0]);
+	sample s;
+	return fill_and_write(path, &s);
 }
 
 int write_sample(const char *path, int how) {
@@ -224,9 +223,10 @@ int write_sample(const char *path, int how) {
 	return status;
 }
 
-int call_library(const char *path, const char *function) {
+void *find_function(const char *path, const char *name) {
 	static void *library;
-	if (library == NULL && (library = dlopen(path, RTLD_NOW)) == NULL) return -2;
-	int (*call)(void) = dlsym(library, function);
-	return call ? call() : -2;
+	if (library == NULL && (library = dlopen(path, RTLD_LAZY)) == NULL) return NULL;
+	return dlsym(library, name);
 }
+
+int call_function(void *function) { return function ? ((int (*)(void))function)() : -2; }

@@ -101,7 +101,7 @@ func ForgetsHandle() error {
 
 // CallLibrary calls a function of a shared library.
 func CallLibrary(path, function string) error {
-	return check(C.call_library(cString(path), cString(function)))
+	return check(C.call_function(C.find_function(cString(path), cString(function))))
 }
 
 // Padding says where WriteSample gets the padding of the struct that it writes.

@@ -31,7 +31,8 @@ int sum_to(int n); // the sum, or 0 if memory ran out
 enum { PADDING_CLEARED, PADDING_HEAP, PADDING_REALLOC, PADDING_STACK, PADDING_FREED };
 int write_sample(const char *path, int how);
 
-int call_library(const char *path, const char *function);
+void *find_function(const char *path, const char *name); // NULL if there is none
+int call_function(void *function);
 
 #ifdef __cplusplus
 }
