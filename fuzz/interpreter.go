@@ -44,9 +44,14 @@ func (p *faultPlan) choose(fault.Site) bool {
 	return p.failing
 }
 
-// interpret returns the lines of the steps that ran, if listing is set.
+// interpret runs p. With listing it returns the lines of the steps that ran, and
+// says where leaked handles were made. Both are slow, so are for a second run.
 func (m *compiled[S]) interpret(p program, listing bool) (lines []string, err error) {
-	t, err := startTrial(m.config)
+	track := handle.TrackLive
+	if listing {
+		track = handle.TrackOrigins
+	}
+	t, err := startTrial(m.config, track)
 	if err != nil {
 		return nil, err
 	}

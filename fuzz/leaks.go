@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"path"
 	"runtime"
 	"slices"
@@ -47,7 +48,7 @@ func Watch(opts ...Option) (check func() error) {
 	if len(c.ledgers) > 0 {
 		handle.Collect() // or what earlier tests forgot could vanish from a ledger meanwhile
 	}
-	w := startWatch(c)
+	w := startWatch(c, handle.TrackOrigins)
 	return func() error {
 		defer w.stop()
 		return w.check(excuses{})
@@ -63,7 +64,7 @@ func refuseParallel(t any) (err error) {
 				err = errors.New("fuzz: handles and faults are process-wide, so this test and its parents must not call t.Parallel")
 			}
 		}()
-		t.Setenv("SAFEHANDLE_ORIGINS", "1")
+		t.Setenv(traceEnv, os.Getenv(traceEnv)) // any will do
 	}
 	return nil
 }
@@ -83,7 +84,10 @@ type excuses struct {
 	forgotten, releaseErrors bool
 }
 
-func startWatch(c *config) *watch {
+// A tracker is handle.TrackOrigins, or handle.TrackLive where nobody will read the stacks.
+type tracker func() (restore func())
+
+func startWatch(c *config, track tracker) *watch {
 	w := new(watch)
 	for _, l := range c.ledgers {
 		w.ledgers = append(w.ledgers, l())
@@ -91,7 +95,7 @@ func startWatch(c *config) *watch {
 	if old := handle.Live(); len(old) > 0 {
 		w.since = old[len(old)-1].ID
 	}
-	untrack, unhear := handle.TrackOrigins(), handle.OnLeak(w.hear)
+	untrack, unhear := track(), handle.OnLeak(w.hear)
 	w.stop = func() { unhear(); untrack() }
 	return w
 }

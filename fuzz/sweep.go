@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/safehandle/safehandle/fuzz/internal/replay"
+	"github.com/safehandle/safehandle/handle"
 	"github.com/safehandle/safehandle/handle/fault"
 )
 
@@ -184,7 +185,7 @@ func (s *sweep) try(checkLeaks bool) (passed []fault.Site, err error) {
 	if s.current != (target{}) {
 		trace("fuzz: failing %s", s.current)
 	}
-	t, err := startTrial(s.config)
+	t, err := startTrial(s.config, handle.TrackOrigins)
 	if err != nil {
 		return nil, err
 	}

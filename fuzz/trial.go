@@ -24,7 +24,7 @@ type trial struct {
 	faults int                   // in the whole trial
 }
 
-func startTrial(c *config) (*trial, error) {
+func startTrial(c *config, track tracker) (*trial, error) {
 	t := &trial{config: c}
 	var err error
 	if t.disarm, err = fault.Arm(t.fails); err != nil {
@@ -35,7 +35,7 @@ func startTrial(c *config) (*trial, error) {
 			t.disarm()
 		}
 	}()
-	t.watch = startWatch(c)
+	t.watch = startWatch(c, track)
 	return t, nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -13,7 +14,13 @@ import (
 )
 
 func TestHandles(t *testing.T) { campaign.Test(t) }
-func FuzzHandles(f *testing.F) { campaign.Fuzz(f) }
+
+func FuzzHandles(f *testing.F) {
+	// No two steps overlap, and there is a worker for each core. A second
+	// processor would only spin, looking for work, on another worker's core.
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+	campaign.Fuzz(f)
+}
 
 const budgetBytes = 1024
 
