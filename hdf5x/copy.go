@@ -109,7 +109,7 @@ func (c *copier) object(parent h5.ID, name string, to place, depth int) (err err
 }
 
 func (c *copier) members(group, dst h5.ID, path string, depth int) error {
-	names, indirect, err := c.Lnames(group)
+	names, indirect, err := c.Lnames(group, ".")
 	for i := 0; i < len(names) && err == nil; i++ {
 		var link h5.Link
 		if name := names[i]; !indirect[name] {

@@ -33,21 +33,12 @@ const (
 )
 
 func newDraft(path string, overwrite bool) (*draft, error) {
-	if _, err := os.Lstat(path); err == nil && !overwrite {
-		return nil, fs.ErrExist
-	}
-	// Write through a symbolic link, and respect a read-only file, as
-	// truncating would.
-	path, err := followLinks(path)
 	d := &draft{path: path}
-	if err == nil && overwrite {
-		if d.old, err = statRegular(path); err == nil {
-			err = checkReplaceable(path)
-		}
-		if err == nil {
-			dir, name := filepath.Split(path)
-			d.replaces, d.path = path, dir+"."+strings.ToValidUTF8(name[:min(len(name), 100)], "")+"."+rand.Text()[:12]+".tmp"
-		}
+	var err error
+	if overwrite {
+		err = d.standIn()
+	} else if _, err = os.Lstat(path); err == nil {
+		err = fs.ErrExist
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -59,6 +50,24 @@ func newDraft(path string, overwrite bool) (*draft, error) {
 		return nil, syscall.ENOSPC
 	}
 	return d, nil
+}
+
+// standIn gives d a temporary name beside the file at its path. As truncating
+// would, it goes through a symbolic link, and respects a read-only file.
+func (d *draft) standIn() (err error) {
+	if d.path, err = followLinks(d.path); err != nil {
+		return err
+	}
+	if d.old, err = statRegular(d.path); err != nil {
+		return err
+	}
+	if err := checkReplaceable(d.path); err != nil {
+		return err
+	}
+	dir, name := filepath.Split(d.path)
+	d.replaces = d.path
+	d.path = dir + "." + strings.ToValidUTF8(name[:min(len(name), 100)], "") + "." + rand.Text()[:12] + ".tmp"
+	return nil
 }
 
 // followLinks returns where a symbolic link at path leads, whether or not a

@@ -94,7 +94,7 @@ func (c *container) Exists(path string) (bool, error) {
 // Names returns the names in the group, sorted.
 func (c *container) Names() (names []string, err error) {
 	err = c.do("list", "", func(l h5.Lib, id h5.ID) error {
-		names, _, err = l.Lnames(id)
+		names, _, err = l.Lnames(id, ".")
 		return err
 	})
 	return names, err

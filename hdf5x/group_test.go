@@ -304,6 +304,35 @@ for name, depth in (b"deep", 20000), (b"fine", 990):
 	check(t, f.Delete("copy"))
 }
 
+// Every group of the chain is also one step from the top, and is met there first.
+func TestDeepNestingBehindShortCuts(t *testing.T) {
+	f := closing(t, must(hdf5x.OpenReadWrite(h5pyFile(t, `
+top = f.create_group("top"); below = top.create_group("00000")
+for i in range(1, 1500):
+    g = top.create_group(f"{i:05}"); g["next"] = below; below = g`))))
+	wantError(t, f.Delete("top"), nil, "nested more than 1000 deep")
+}
+
+func TestMoveFindsEveryWayIntoItself(t *testing.T) {
+	f := newFile(t)
+	for _, path := range []string{"a/b/c", "other/deep", "free"} {
+		check(t, createGroup(f, path))
+	}
+	check(t, f.CreateHardLink("other", "a/b/twin"))
+	c, free := must(f.OpenGroup("a/b/c")), must(f.OpenGroup("free"))
+	wantError(t, f.Move("a", "other/deep/a"), nil, "into itself")
+	wantError(t, c.Move("/a", "a"), nil, "into itself")
+
+	// The path that free was opened by comes to name nothing, and then another group.
+	check(t, f.Move("free", "a/b/free"))
+	wantError(t, free.Move("/a", "a"), nil, "into itself")
+	check(t, createGroup(f, "free"))
+	wantError(t, free.Move("/a", "a"), nil, "into itself")
+	check(t, free.Move("/free", "in"))
+	wantEqual(t, must(f.Names()), []string{"a", "other"})
+	wantEqual(t, must(free.Names()), []string{"in"})
+}
+
 func TestNameOfABrokenLinkIsTaken(t *testing.T) {
 	f := newFile(t)
 	check(t, f.CreateSoftLink("/nowhere", "soft"))

@@ -56,7 +56,7 @@ func (c *container) Links() iter.Seq2[Link, error] {
 		var names []string
 		var indirect map[string]bool
 		err := c.do("list", "", func(l h5.Lib, id h5.ID) (err error) {
-			names, indirect, err = l.Lnames(id)
+			names, indirect, err = l.Lnames(id, ".")
 			return err
 		})
 		if err != nil {

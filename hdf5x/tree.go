@@ -3,6 +3,7 @@ package hdf5x
 import (
 	"errors"
 	"io/fs"
+	"strings"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/h5"
 )
@@ -12,7 +13,7 @@ import (
 func (c *container) Delete(path string) error {
 	return c.modify("delete", path, 0, func(l h5.Lib, id h5.ID) error {
 		// Surveying refuses a tree so deep that libhdf5 would overflow its stack.
-		if err := surveyLink(l, id, path, func(h5.Identity) error { return nil }); err != nil {
+		if _, err := survey(l, id, path); err != nil {
 			return err
 		}
 		return l.Ldelete(id, path)
@@ -34,13 +35,17 @@ func (c *container) Move(from, to string) error {
 			} else if taken {
 				return fs.ErrExist
 			}
-			fromDir, _ := split(from)
-			if toDir, _ := split(to); toDir != fromDir {
-				if err := checkOutside(l, id, toDir, from); err != nil {
+			link, err := l.Lget(id, from)
+			if err != nil {
+				return err
+			}
+			if link.Kind == h5.HardLink {
+				link.Target = from
+				if err := c.checkOutside(l, id, from, to); err != nil {
 					return err
 				}
 			}
-			return relink(l, id, from, to)
+			return relink(l, id, link, from, to)
 		})
 	})
 }
@@ -48,14 +53,7 @@ func (c *container) Move(from, to string) error {
 // relink moves a link by adding and deleting. H5Lmove would also rewrite the
 // paths that libhdf5 keeps for open objects, and crashes on a group that has
 // none: one that was deleted, or opened by reference.
-func relink(l h5.Lib, at h5.ID, from, to string) error {
-	link, err := l.Lget(at, from)
-	if err != nil {
-		return err
-	}
-	if link.Kind == h5.HardLink {
-		link.Target = from
-	}
+func relink(l h5.Lib, at h5.ID, link h5.Link, from, to string) error {
 	if err := l.Lcreate(at, to, link); err != nil {
 		return err
 	}
@@ -67,65 +65,105 @@ func relink(l h5.Lib, at h5.ID, from, to string) error {
 
 // checkOutside refuses a destination below the group that is moving, for
 // that would cut the group off from the file, and lose all in it.
-func checkOutside(l h5.Lib, at h5.ID, destination, moving string) error {
-	group, err := l.Oopen(at, destination)
-	if err != nil {
-		return err
-	}
-	parent, _, err := l.Oinfo(group)
-	if l.Oclose(group, &err); err != nil {
-		return err
-	}
-	return surveyLink(l, at, moving, func(who h5.Identity) error {
-		if who == parent {
-			return errIntoItself
-		}
+func (c *container) checkOutside(l h5.Lib, at h5.ID, from, to string) error {
+	source, _ := split(from)
+	destination, _ := split(to)
+	if source == destination {
 		return nil
-	})
-}
-
-// A surveyor is called, under the lock, for each object in a tree.
-type surveyor func(h5.Identity) error
-
-// surveyLink surveys what hangs from a link, if that is a hard one.
-func surveyLink(l h5.Lib, at h5.ID, path string, f surveyor) error {
-	if path == "" {
-		return errNoName
 	}
-	link, err := l.Lget(at, path)
-	if err != nil || link.Kind != h5.HardLink {
+	mover, err := l.Ostat(at, from)
+	if err != nil || !mover.IsGroup {
 		return err
 	}
-	return survey(l, at, path, 0, make(map[h5.Identity]bool), f)
-}
-
-// survey calls f once for the object at path and each one below it.
-func survey(l h5.Lib, at h5.ID, path string, depth int, seen map[h5.Identity]bool, f surveyor) (err error) {
-	if depth > maxDepth {
-		return errTooDeep
-	}
-	id, err := l.Oopen(at, path)
+	target, err := l.Ostat(at, destination)
 	if err != nil {
 		return err
 	}
-	defer l.Oclose(id, &err)
-	who, _, err := l.Oinfo(id)
-	if err != nil || seen[who] {
-		return err
-	}
-	seen[who] = true
-	kind, err := l.Ikind(id)
-	if err != nil {
-		return err
-	}
-	if err := f(who); err != nil || kind != h5.Group {
-		return err
-	}
-	names, indirect, err := l.Lnames(id)
-	for _, name := range names {
-		if err == nil && !indirect[name] {
-			err = survey(l, id, name, depth+1, seen, f)
+	// Looking up from the destination is quick, however much is moving.
+	if path := c.join(destination); path != "" {
+		end, err := onlyRoute(l, at, path, mover.Identity)
+		if end == target.Identity || err != nil && !errors.Is(err, fs.ErrNotExist) { // c may have moved since it was opened
+			return err
 		}
+	}
+	below, err := survey(l, at, from)
+	if _, inside := below[target.Identity]; inside && err == nil {
+		return errIntoItself
 	}
 	return err
+}
+
+// onlyRoute returns the group at an absolute path, if the path is the only way
+// there and does not pass through avoid. Otherwise it returns no identity.
+func onlyRoute(l h5.Lib, at h5.ID, path string, avoid h5.Identity) (end h5.Identity, err error) {
+	for dir := path; ; dir, _ = split(dir) {
+		isRoot := strings.Trim(dir, "/") == ""
+		if !isRoot {
+			if link, err := l.Lget(at, dir); err != nil || link.Kind != h5.HardLink {
+				return h5.Identity{}, err
+			}
+		}
+		info, err := l.Ostat(at, dir)
+		if err != nil || info.Links != 1 || info.Identity == avoid {
+			return h5.Identity{}, err
+		}
+		if dir == path {
+			end = info.Identity
+		}
+		if isRoot {
+			return end, nil
+		}
+	}
+}
+
+// heights gives, for each group in a tree, the longest chain of links below it.
+type heights map[h5.Identity]int
+
+// survey finds the groups that hang from a link, if that is a hard one.
+func survey(l h5.Lib, at h5.ID, path string) (heights, error) {
+	if path == "" {
+		return nil, errNoName
+	}
+	if link, err := l.Lget(at, path); err != nil || link.Kind != h5.HardLink {
+		return nil, err
+	}
+	h := make(heights)
+	_, err := h.measure(l, at, path, 0)
+	return h, err
+}
+
+// measure returns the height of the object at path.
+func (h heights) measure(l h5.Lib, at h5.ID, path string, depth int) (height int, err error) {
+	info, err := l.Ostat(at, path)
+	if err != nil {
+		return 0, err
+	}
+	height, seen := h[info.Identity]
+	if depth+height > maxDepth { // a longer way may lead to a group that was met before
+		return 0, errTooDeep
+	}
+	if seen || !info.IsGroup {
+		return height, nil
+	}
+	h[info.Identity] = 0
+	names, indirect, err := l.Lnames(at, path)
+	if err != nil || len(names) == 0 {
+		return 0, err
+	}
+	group, err := l.Oopen(at, path)
+	if err != nil {
+		return 0, err
+	}
+	defer l.Oclose(group, &err)
+	for _, name := range names {
+		if !indirect[name] {
+			below, err := h.measure(l, group, name, depth+1)
+			if err != nil {
+				return 0, err
+			}
+			height = max(height, below+1)
+		}
+	}
+	h[info.Identity] = height
+	return height, nil
 }

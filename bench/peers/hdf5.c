@@ -152,6 +152,23 @@ BENCH(create_file)
 	}
 }
 
+BENCH(create_in_memory)
+{
+	struct kind k;
+	make_kind(&k, "scalar");
+	hid_t access = format();
+	CHECK(H5Pset_fapl_core(access, 64 << 10, 0) >= 0);
+	while (bench_loop()) {
+		hid_t file = H5Fcreate("out.h5", H5F_ACC_EXCL, H5P_DEFAULT, access);
+		set_attr(file, "a", &k);
+		CHECK(H5Fflush(file, H5F_SCOPE_LOCAL) >= 0);
+		ssize_t size = H5Fget_file_image(file, NULL, 0);
+		void *image = malloc(size);
+		CHECK(H5Fget_file_image(file, image, size) == size && H5Fclose(file) >= 0);
+		free(image);
+	}
+}
+
 static herr_t count_link(hid_t group, const char *name, const H5L_info_t *info, void *count)
 {
 	++*(long *)count;
@@ -164,6 +181,14 @@ static herr_t count_attr(hid_t object, const char *name, const H5A_info_t *info,
 	return 0;
 }
 
+static herr_t count_value(hid_t object, const char *name, const H5A_info_t *info, void *count)
+{
+	double value;
+	hid_t attr = H5Aopen(object, name, H5P_DEFAULT);
+	++*(long *)count;
+	return H5Aread(attr, H5T_NATIVE_DOUBLE, &value) < 0 ? -1 : H5Aclose(attr);
+}
+
 // A walk hands its caller each object, open.
 static herr_t count_object(hid_t group, const char *name, const H5L_info_t *info, void *count)
 {
@@ -171,21 +196,65 @@ static herr_t count_object(hid_t group, const char *name, const H5L_info_t *info
 	return H5Oclose(H5Oopen(group, name, H5P_DEFAULT));
 }
 
-static herr_t links(hid_t file, long *n) { return H5Literate(file, H5_INDEX_NAME, H5_ITER_INC, NULL, count_link, n); }
-static herr_t attrs(hid_t file, long *n) { return H5Aiterate2(file, H5_INDEX_NAME, H5_ITER_INC, NULL, count_attr, n); }
-static herr_t objects(hid_t file, long *n) { return H5Lvisit(file, H5_INDEX_NAME, H5_ITER_INC, count_object, n); }
+static herr_t links(hid_t tree, long *n) { return H5Literate(tree, H5_INDEX_NAME, H5_ITER_INC, NULL, count_link, n); }
+static herr_t attrs(hid_t tree, long *n) { return H5Aiterate2(tree, H5_INDEX_NAME, H5_ITER_INC, NULL, count_attr, n); }
+static herr_t values(hid_t tree, long *n) { return H5Aiterate2(tree, H5_INDEX_NAME, H5_ITER_INC, NULL, count_value, n); }
+static herr_t objects(hid_t tree, long *n) { return H5Lvisit(tree, H5_INDEX_NAME, H5_ITER_INC, count_object, n); }
 
 static void time_listing(herr_t (*list)(hid_t, long *))
 {
 	long want = arg_long(0);
-	hid_t file = open_input();
+	hid_t file = open_input(), tree = H5Gopen2(file, "tree", H5P_DEFAULT);
 	while (bench_loop()) {
 		long count = 0;
-		CHECK(list(file, &count) >= 0 && count == want);
+		CHECK(list(tree, &count) >= 0 && count == want);
 	}
-	CHECK(H5Fclose(file) >= 0);
+	CHECK(H5Gclose(tree) >= 0 && H5Fclose(file) >= 0);
 }
 
 BENCH(list_groups) { time_listing(links); }
 BENCH(list_attrs) { time_listing(attrs); }
+BENCH(read_all_attrs) { time_listing(values); }
 BENCH(walk) { time_listing(objects); }
+
+static void replace(hid_t file, hid_t tree)
+{
+	hid_t attr = H5Aopen(tree, "g7", H5P_DEFAULT);
+	CHECK(H5Awrite(attr, H5T_NATIVE_DOUBLE, &(double){2.5}) >= 0 && H5Aclose(attr) >= 0);
+}
+
+static void copy(hid_t file, hid_t tree)
+{
+	CHECK(H5Ocopy(tree, ".", file, "copy", H5P_DEFAULT, H5P_DEFAULT) >= 0);
+	bench_pause();
+	CHECK(H5Ldelete(file, "copy", H5P_DEFAULT) >= 0);
+	bench_resume();
+}
+
+static void delete(hid_t file, hid_t tree)
+{
+	bench_pause();
+	CHECK(H5Ocopy(tree, ".", file, "copy", H5P_DEFAULT, H5P_DEFAULT) >= 0);
+	bench_resume();
+	CHECK(H5Ldelete(file, "copy", H5P_DEFAULT) >= 0);
+}
+
+static void move(hid_t file, hid_t tree)
+{
+	CHECK(H5Lmove(file, "tree", file, "shelf/tree", H5P_DEFAULT, H5P_DEFAULT) >= 0);
+	CHECK(H5Lmove(file, "shelf/tree", file, "tree", H5P_DEFAULT, H5P_DEFAULT) >= 0);
+}
+
+static void time_editing(void (*edit)(hid_t file, hid_t tree))
+{
+	hid_t file = H5Fopen("input", H5F_ACC_RDWR, format()), tree = H5Gopen2(file, "tree", H5P_DEFAULT);
+	CHECK(H5Gclose(H5Gcreate2(file, "shelf", H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT)) >= 0);
+	while (bench_loop())
+		edit(file, tree);
+	CHECK(H5Gclose(tree) >= 0 && H5Fclose(file) >= 0);
+}
+
+BENCH(replace_attr) { time_editing(replace); }
+BENCH(copy_tree) { time_editing(copy); }
+BENCH(delete_tree) { time_editing(delete); }
+BENCH(move_tree) { time_editing(move); }

@@ -1,3 +1,4 @@
+import contextlib
 import os
 
 import h5py
@@ -47,21 +48,76 @@ def create_file(b):
         os.remove("out.h5")
 
 
-def list_groups(b, count):
+def create_in_memory(b):
+    for _ in b.loop():
+        with h5py.File("out.h5", "x", libver=FORMAT, driver="core", backing_store=False) as f:
+            f.attrs["a"] = 1.5
+            f.flush()
+            f.id.get_file_image()
+
+
+def time_listing(b, count, listing):
     with h5py.File("input") as f:
+        tree = f["tree"]
         for _ in b.loop():
-            assert len(list(f)) == count
+            assert len(listing(tree)) == count
+
+
+def list_groups(b, count):
+    time_listing(b, count, list)
 
 
 def list_attrs(b, count):
-    with h5py.File("input") as f:
-        for _ in b.loop():
-            assert len(list(f.attrs)) == count
+    time_listing(b, count, lambda tree: list(tree.attrs))
+
+
+def read_all_attrs(b, count):
+    time_listing(b, count, lambda tree: dict(tree.attrs))
 
 
 def walk(b, count):
-    with h5py.File("input") as f:
+    def visit(tree):
+        names = []
+        tree.visititems(lambda name, _object: names.append(name))
+        return names
+
+    time_listing(b, count, visit)
+
+
+@contextlib.contextmanager
+def editing():
+    with h5py.File("input", "r+", libver=FORMAT) as f:
+        f.create_group("shelf")
+        yield f, f["tree"]
+
+
+def replace_attr(b):
+    with editing() as (_f, tree):
+        attrs = tree.attrs
         for _ in b.loop():
-            names = []
-            f.visititems(lambda name, _object: names.append(name))
-            assert len(names) == count
+            attrs.modify("g7", 2.5)
+
+
+def copy_tree(b):
+    with editing() as (f, tree):
+        for _ in b.loop():
+            f.copy(tree, "copy")
+            b.pause()
+            del f["copy"]
+            b.resume()
+
+
+def delete_tree(b):
+    with editing() as (f, tree):
+        for _ in b.loop():
+            b.pause()
+            f.copy(tree, "copy")
+            b.resume()
+            del f["copy"]
+
+
+def move_tree(b):
+    with editing() as (f, _tree):
+        for _ in b.loop():
+            f.move("tree", "shelf/tree")
+            f.move("shelf/tree", "tree")

@@ -48,7 +48,7 @@ func (l Lib) Aopen(object ID, name string) (Attr, error) {
 	const room = C.size_t(len(opened.encoded) - encodingHeader)
 	opened.encoded_size = room
 	clear(opened.encoded[:])
-	_, err := batch(openAttr, func(b *C.batch_t) C.int { return C.attr_open(b, object.c(), l.str(name), &opened) })
+	_, err := batch(openAttr, func(b *C.batch_t) { C.attr_open(b, object.c(), l.str(name), &opened) })
 	a := Attr{ID: ID(opened.id), Datatype: ID(opened._type), Space: ID(opened.space), Null: opened.null != 0}
 	if err == nil && opened.encoded_size <= room {
 		a.Type, err = dtype.Parse(bytesOf(opened.encoded[:]))
@@ -66,7 +66,7 @@ func (l Lib) Aopen(object ID, name string) (Attr, error) {
 
 // Aclose closes an attribute, and adds any failure to *err.
 func (l Lib) Aclose(a Attr, err *error) {
-	_, closeErr := batch(closeAttr, func(b *C.batch_t) C.int { return C.attr_close(b, a.ID.c(), a.Datatype.c(), a.Space.c()) })
+	_, closeErr := batch(closeAttr, func(b *C.batch_t) { C.attr_close(b, a.ID.c(), a.Datatype.c(), a.Space.c()) })
 	addError(err, closeErr)
 }
 
@@ -77,12 +77,12 @@ var putAttr = []fault.Site{acreate, awrite, aclose}
 // Aput creates an attribute and writes buf to it. It may have been created
 // even if there is an error. If the name is taken, that matches fs.ErrExist.
 func (l Lib) Aput(object ID, name string, datatype, space ID, buf []byte) (created bool, err error) {
-	var value unsafe.Pointer
+	var value *C.char // not a void pointer, which cgo would look up in the heap
 	if len(buf) > 0 {
-		value = data(buf)
+		value = (*C.char)(data(buf))
 	}
-	result, err := batch(putAttr, func(b *C.batch_t) C.int {
-		return C.attr_put(b, object.c(), l.str(name), datatype.c(), space.c(), named(name, C.sh_constants.attr_create), value)
+	result, err := batch(putAttr, func(b *C.batch_t) {
+		C.attr_put(b, object.c(), l.str(name), datatype.c(), space.c(), named(name, C.sh_constants.attr_create), value)
 	})
 	return result != 0, err
 }
@@ -96,8 +96,8 @@ var getNumber = []fault.Site{aopen, agetType, tequal, tencode, aread, tclose, ac
 // the type is likely, which must be that of a Go number.
 func (l Lib) Anumber(object ID, name string, likely *dtype.Type) (t *dtype.Type, raw []byte, err error) {
 	number = C.number_t{likely_size: C.int(likely.Size)}
-	size, err := batch(getNumber, func(b *C.batch_t) C.int {
-		return C.attr_number(b, object.c(), l.str(name), predefined(likely).c(), &number)
+	size, err := batch(getNumber, func(b *C.batch_t) {
+		C.attr_number(b, object.c(), l.str(name), predefined(likely).c(), &number)
 	})
 	if err != nil || size == 0 {
 		return nil, nil, err

@@ -13,7 +13,7 @@ static hid_t note(batch_t *b, int step, hid_t result)
 #define CALL(step, call) (b->failed ? -1 : note(b, step, b->fault == (step) ? -1 : (call)))
 #define RELEASE(step, close, id) ((id) < 0 ? 0 : note(b, step, close(id) < 0 || b->fault == (step) ? -1 : 0))
 
-int attr_open(batch_t *b, hid_t object, const char *name, attr_t *a)
+void attr_open(batch_t *b, hid_t object, const char *name, attr_t *a)
 {
 	sh_silence();
 	a->id = CALL(1, H5Aopen(object, name, H5P_DEFAULT));
@@ -21,31 +21,30 @@ int attr_open(batch_t *b, hid_t object, const char *name, attr_t *a)
 	a->space = CALL(3, H5Aget_space(a->id));
 	CALL(4, H5Tencode(a->type, a->encoded, &a->encoded_size));
 	a->rank = CALL(5, sh_extent(a->space, a->dims, &a->null));
-	return 0;
 }
 
-int attr_close(batch_t *b, hid_t id, hid_t type, hid_t space)
+void attr_close(batch_t *b, hid_t id, hid_t type, hid_t space)
 {
+	sh_silence();
 	RELEASE(1, H5Sclose, space);
 	RELEASE(2, H5Tclose, type);
 	RELEASE(3, H5Aclose, id);
-	return 0;
 }
 
-// attr_put returns whether it has created the attribute.
-int attr_put(batch_t *b, hid_t object, const char *name, hid_t type, hid_t space, hid_t creation, const void *data)
+// The result is whether the attribute has been created.
+void attr_put(batch_t *b, hid_t object, const char *name, hid_t type, hid_t space, hid_t creation, const char *data)
 {
 	sh_silence();
 	hid_t attr = CALL(1, H5Acreate2(object, name, type, space, creation, H5P_DEFAULT));
 	if (data)
 		CALL(2, H5Awrite(attr, type, data));
 	RELEASE(3, H5Aclose, attr);
-	return attr >= 0;
+	b->result = attr >= 0;
 }
 
-// attr_number returns the size of the attribute if it has read one number, or
+// The result is the size of the attribute if one number has been read, or
 // else 0. Comparing its type with the likely one is cheaper than describing it.
-int attr_number(batch_t *b, hid_t object, const char *name, hid_t likely, number_t *n)
+void attr_number(batch_t *b, hid_t object, const char *name, hid_t likely, number_t *n)
 {
 	sh_silence();
 	const size_t room = sizeof n->encoded - 2;
@@ -68,5 +67,5 @@ int attr_number(batch_t *b, hid_t object, const char *name, hid_t likely, number
 		CALL(5, H5Aread(attr, type, n->value));
 	RELEASE(6, H5Tclose, type);
 	RELEASE(7, H5Aclose, attr);
-	return size;
+	b->result = size;
 }

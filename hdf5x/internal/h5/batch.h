@@ -8,6 +8,7 @@
 typedef struct {
 	int fault;  // in: the step that must fail, or 0
 	int failed; // out: the first step that failed, or 0
+	int result; // out: here, since a returned value costs cgo two more calls
 } batch_t;
 
 typedef struct {
@@ -24,9 +25,9 @@ typedef struct {
 	unsigned char encoded[24], value[8];
 } number_t;
 
-int attr_open(batch_t *b, hid_t object, const char *name, attr_t *a);
-int attr_close(batch_t *b, hid_t id, hid_t type, hid_t space);
-int attr_put(batch_t *b, hid_t object, const char *name, hid_t type, hid_t space, hid_t creation, const void *data);
-int attr_number(batch_t *b, hid_t object, const char *name, hid_t likely, number_t *n);
+void attr_open(batch_t *b, hid_t object, const char *name, attr_t *a);
+void attr_close(batch_t *b, hid_t id, hid_t type, hid_t space);
+void attr_put(batch_t *b, hid_t object, const char *name, hid_t type, hid_t space, hid_t creation, const char *data);
+void attr_number(batch_t *b, hid_t object, const char *name, hid_t likely, number_t *n);
 
 #endif

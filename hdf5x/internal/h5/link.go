@@ -18,7 +18,7 @@ var (
 	lexists         = call("H5Lexists")
 	lgetInfo        = call("H5Lget_info")
 	lgetVal         = call("H5Lget_val")
-	literate        = call("H5Literate")
+	literate        = call("H5Literate_by_name")
 	lcreateHard     = call("H5Lcreate_hard")
 	lcreateSoft     = call("H5Lcreate_soft")
 	lcreateExternal = call("H5Lcreate_external")
@@ -78,10 +78,10 @@ func (l Lib) Lget(at ID, path string) (Link, error) {
 	return link, err
 }
 
-// Lnames returns the names in a group, sorted, and the set of those that are
-// not hard links.
-func (l Lib) Lnames(group ID) (names []string, indirect map[string]bool, err error) {
-	return l.names(literate, func() C.herr_t { return C.sh_link_names(group.c(), &listed) })
+// Lnames returns the names in the group at path, sorted, and the set of those
+// that are not hard links.
+func (l Lib) Lnames(at ID, path string) (names []string, indirect map[string]bool, err error) {
+	return l.names(literate, func() C.herr_t { return C.sh_link_names(at.c(), l.str(path), &listed) })
 }
 
 var listed C.sh_names_t

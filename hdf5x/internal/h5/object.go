@@ -13,7 +13,7 @@ var (
 	gcreate  = acquire("H5Gcreate2")
 	oopen    = acquire("H5Oopen")
 	oclose   = release("H5Oclose")
-	ogetInfo = call("H5Oget_info")
+	ogetInfo = call("H5Oget_info_by_name")
 	igetType = call("H5Iget_type")
 	igetName = fault.Declare("H5Iget_name", fault.Diagnostic)
 	iincRef  = acquire("H5Iinc_ref")
@@ -57,11 +57,25 @@ type Identity struct {
 	token [16]byte
 }
 
+// An Info describes an object.
+type Info struct {
+	Identity
+	IsGroup bool
+	Links   int // the hard ones that lead to it
+}
+
+// Ostat describes the object at path without opening it.
+func (l Lib) Ostat(at ID, path string) (Info, error) {
+	o := &out.object
+	err := l.status(ogetInfo, func() C.herr_t { return C.sh_object_info(at.c(), l.str(path), o) })
+	who := Identity{uint64(o.file), *(*[16]byte)(unsafe.Pointer(&o.token))}
+	return Info{who, o._type == C.H5O_TYPE_GROUP, int(o.links)}, err
+}
+
 // Oinfo returns an object's identity, and how many hard links lead to it.
 func (l Lib) Oinfo(object ID) (who Identity, links int, err error) {
-	info := &out.object
-	err = l.status(ogetInfo, func() C.herr_t { return C.sh_object_info(object.c(), info) })
-	return Identity{uint64(info.file), *(*[16]byte)(unsafe.Pointer(&info.token))}, int(info.links), err
+	info, err := l.Ostat(object, ".")
+	return info.Identity, info.Links, err
 }
 
 // OisOld reports whether an object has the header of HDF5 1.6.

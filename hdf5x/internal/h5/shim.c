@@ -120,14 +120,17 @@ herr_t sh_attr_names(hid_t object, sh_names_t *names)
 	return H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, add_attr, names);
 }
 
+// The default list is faster, and safe where no link is followed.
+static hid_t access_to(const char *path) { return strcmp(path, ".") ? sh_constants.link_access : H5P_DEFAULT; }
+
 static herr_t add_link(hid_t group, const char *name, const H5L_info_t *info, void *names)
 {
 	return add_name(names, info->type, name);
 }
 
-herr_t sh_link_names(hid_t group, sh_names_t *names)
+herr_t sh_link_names(hid_t at, const char *path, sh_names_t *names)
 {
-	return H5Literate(group, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, add_link, names);
+	return H5Literate_by_name(at, path, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, add_link, names, access_to(path));
 }
 
 int sh_link_info(hid_t group, const char *name, size_t *value_size)
@@ -139,22 +142,23 @@ int sh_link_info(hid_t group, const char *name, size_t *value_size)
 	return info.type;
 }
 
-herr_t sh_object_info(hid_t object, sh_object_t *out)
+herr_t sh_object_info(hid_t at, const char *path, sh_object_t *out)
 {
 	memset(out, 0, sizeof *out);
 #if H5_VERSION_GE(1, 12, 0)
 	H5O_info2_t info;
-	if (H5Oget_info3(object, &info, H5O_INFO_BASIC) < 0)
+	if (H5Oget_info_by_name3(at, path, &info, H5O_INFO_BASIC, access_to(path)) < 0)
 		return -1;
 	memcpy(out->token, &info.token, sizeof out->token);
 #else
 	H5O_info_t info;
-	if (H5Oget_info2(object, &info, H5O_INFO_BASIC) < 0)
+	if (H5Oget_info_by_name2(at, path, &info, H5O_INFO_BASIC, access_to(path)) < 0)
 		return -1;
 	memcpy(out->token, &info.addr, sizeof info.addr);
 #endif
 	out->file = info.fileno;
 	out->links = info.rc;
+	out->type = info.type;
 	return 0;
 }
 

@@ -40,14 +40,15 @@ typedef struct {
 	size_t len, cap;
 } sh_names_t;
 herr_t sh_attr_names(hid_t object, sh_names_t *names);
-herr_t sh_link_names(hid_t group, sh_names_t *names);
+herr_t sh_link_names(hid_t at, const char *path, sh_names_t *names);
 
 typedef struct {
 	unsigned long file;
 	unsigned char token[16];
 	unsigned links;
+	H5O_type_t type;
 } sh_object_t;
-herr_t sh_object_info(hid_t object, sh_object_t *info);
+herr_t sh_object_info(hid_t at, const char *path, sh_object_t *info);
 int sh_header_version(hid_t object);
 int64_t sh_stored_size(hid_t object);
 htri_t sh_heap_size(hid_t dataset, hid_t type, hssize_t limit, hsize_t *size);

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"os"
 	"strconv"
 
 	"github.com/safehandle/safehandle/hdf5x"
@@ -30,7 +29,6 @@ func kindOf[T any](name string, value T) attrKind {
 }
 
 func init() {
-	describe("hdf5x", func() string { return "libhdf5 " + hdf5x.Version() })
 	scalar := kindOf("scalar", 1.5)
 	addAttrCases(scalar, 8, 1.25, 3)
 	addAttrCases(scalar, 5000, 1.25, 3)
@@ -45,36 +43,6 @@ func init() {
 			addAttrCases(kind, 5000, 0, 1)
 		}
 	}
-	for _, n := range []int{100, 1000} {
-		addTreeCases(n)
-	}
-	add(Case{
-		Name:  "hdf5x/open and close a file",
-		Input: func(path string) { writeAttrs(path, scalar, 1, 8) },
-		Ours: func(b *B) {
-			path := b.Path("input")
-			for b.Loop() {
-				check(must(hdf5x.Open(path)).Close())
-			}
-		},
-		Peers: hdf5Peers("open_file"),
-	}, Case{
-		Name: "hdf5x/create a file with one attribute",
-		Ours: func(b *B) {
-			path := b.Path("out.h5")
-			for b.Loop() {
-				f := must(hdf5x.Create(path))
-				check(f.SetAttr("a", 1.5))
-				check(f.Close())
-				check(os.Remove(path))
-			}
-		},
-		Peers: hdf5Peers("create_file"),
-	})
-}
-
-func hdf5Peers(function string, args ...any) []Peer {
-	return []Peer{C("hdf5", function, args...), Python("hdf5", function, args...).Named("h5py")}
 }
 
 // addAttrCases times one attribute of a group that gets perGroup of them. The
@@ -108,14 +76,6 @@ func addAttrCases(kind attrKind, perGroup int, withinC, timesH5py float64) {
 			Input: c.input, Ours: c.ours(kind, perGroup), Peers: peers,
 		})
 	}
-}
-
-func numbered(prefix string, n int) []string {
-	names := make([]string, n)
-	for i := range names {
-		names[i] = prefix + strconv.Itoa(i)
-	}
-	return names
 }
 
 func writeAttrs(path string, kind attrKind, groups, perGroup int) {
@@ -165,44 +125,5 @@ func readAttrs(total int) func(attrKind, int) func(*B) {
 				func(i int) (*hdf5x.Group, error) { return f.OpenGroup(groups[i%len(groups)]) },
 				func(g *hdf5x.Group, attr string) error { return kind.read(g, attr) })
 		}
-	}
-}
-
-// addTreeCases times a file whose root has n groups and n attributes.
-func addTreeCases(n int) {
-	input := func(path string) {
-		f := must(hdf5x.Create(path))
-		defer f.Close()
-		for _, name := range numbered("g", n) {
-			check(must(f.CreateGroup(name)).Close())
-			check(f.SetAttr(name, 1.5))
-		}
-		check(f.Close())
-	}
-	for _, c := range []struct {
-		title, function string
-		count           func(*hdf5x.File) int
-	}{
-		{"list %d groups", "list_groups", func(f *hdf5x.File) int { return len(must(f.Names())) }},
-		{"list %d attributes", "list_attrs", func(f *hdf5x.File) int { return len(must(f.AttrNames())) }},
-		{"walk %d groups", "walk", func(f *hdf5x.File) (count int) {
-			check(f.Walk(func(hdf5x.Entry) error { count++; return nil }))
-			return count
-		}},
-	} {
-		add(Case{
-			Name:  "hdf5x/" + fmt.Sprintf(c.title, n),
-			Input: input,
-			Ours: func(b *B) {
-				f := must(hdf5x.Open(b.Path("input")))
-				defer f.Close()
-				for b.Loop() {
-					if got := c.count(f); got != n {
-						check(fmt.Errorf("found %d of %d", got, n))
-					}
-				}
-			},
-			Peers: hdf5Peers(c.function, n),
-		})
 	}
 }
