@@ -114,7 +114,7 @@ func (d *Dataset) Info() (info DatasetInfo, err error) {
 			return err
 		}
 		info = DatasetInfo{
-			Type: Type{a.elem}, Dims: slices.Clone(dims), MaxDims: slices.Clone(a.maxDims), Null: a.null,
+			Type: Type{a.declared}, Dims: slices.Clone(dims), MaxDims: slices.Clone(a.maxDims), Null: a.null,
 			Chunks: slices.Clone(a.Chunk), Virtual: a.Layout == h5.Virtual, External: a.External != nil,
 		}
 		for i := range a.Filters {

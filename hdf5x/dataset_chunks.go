@@ -1,13 +1,13 @@
 package hdf5x
 
 import (
-	"encoding/binary"
 	"fmt"
 	"runtime"
 	"sync"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/codec"
 	"github.com/safehandle/safehandle/hdf5x/internal/convert"
+	"github.com/safehandle/safehandle/hdf5x/internal/fifo"
 	"github.com/safehandle/safehandle/hdf5x/internal/grid"
 	"github.com/safehandle/safehandle/hdf5x/internal/h5"
 )
@@ -27,6 +27,8 @@ type chunkJob struct {
 }
 
 var chunkJobs = sync.Pool{New: func() any { return &chunkJob{done: make(chan error, 1)} }}
+
+func getChunkJob() *chunkJob { return chunkJobs.Get().(*chunkJob) }
 
 // sized makes *buf n bytes long, with any contents, and returns it.
 func sized[T any](buf *[]T, n int) []T {
@@ -49,8 +51,7 @@ type chunkSteps struct {
 // through steps, coding as many at once as there are cores.
 func (a access) eachTile(s grid.Selection, shape []int, size int, steps chunkSteps) (err error) {
 	// The extra jobs keep the cores busy while this goroutine does the I/O.
-	// Each has up to four buffers of that size.
-	width := min(runtime.GOMAXPROCS(0)+2, s.Cells(shape), int(max(a.file.maxRead, 64<<20)/4)/size+1)
+	width := min(runtime.GOMAXPROCS(0)+2, s.Cells(shape), a.width(size))
 	// The jobs take turns, so the next is always the one that started first.
 	jobs, turn := make([]*chunkJob, width), 0
 	finish := func(j *chunkJob) {
@@ -75,7 +76,7 @@ func (a access) eachTile(s grid.Selection, shape []int, size int, steps chunkSte
 	}()
 	for tile := range s.Tiles(shape) {
 		if jobs[turn] == nil {
-			jobs[turn] = chunkJobs.Get().(*chunkJob)
+			jobs[turn] = getChunkJob()
 		}
 		j, needsCoding := jobs[turn], true
 		if finish(j); err != nil {
@@ -99,6 +100,9 @@ func (a access) eachTile(s grid.Selection, shape []int, size int, steps chunkSte
 	return nil
 }
 
+// width returns how many jobs memory allows at once. Each has up to four buffers of the given size.
+func (a access) width(size int) int { return int(max(a.file.maxRead, 64<<20)/4)/size + 1 }
+
 func (j *chunkJob) release() {
 	j.stored = nil // it may be part of the user's slice
 	j.encoded.Release()
@@ -119,16 +123,21 @@ func (a access) readStored(l h5.Lib, j *chunkJob) (err error) {
 			j.stored = buf[:room]
 			return nil
 		case room > 2*a.Filters.Bound(a.chunkBytes)+4096:
-			return fmt.Errorf("at %v: %w: it claims to take %d bytes", j.Origin, codec.ErrDamaged, room)
+			return j.wrap(fmt.Errorf("%w: it claims to take %d bytes", codec.ErrDamaged, room))
 		}
 	}
 }
 
 func (a access) decodeChunk(j *chunkJob, chunk []byte) error {
-	if err := a.Filters.Decode(&j.scratch, chunk, j.stored, j.skipped); err != nil {
-		return fmt.Errorf("at %v: %w", j.Origin, err)
+	return j.wrap(a.Filters.Decode(&j.scratch, chunk, j.stored, j.skipped))
+}
+
+// wrap says which chunk err is about, unless it is nil.
+func (j *chunkJob) wrap(err error) error {
+	if err == nil {
+		return nil
 	}
-	return nil
+	return fmt.Errorf("at %v: %w", j.Origin, err)
 }
 
 // covers reports whether a tile is all of its chunk, or all that lies before ends.
@@ -147,39 +156,13 @@ func (st *storage) decodes() bool { return st.plain && len(st.Filters) > 0 && st
 // chunkCacheBytes is how much a chunkCache holds, unless one chunk is larger.
 const chunkCacheBytes = 8 << 20
 
-// A chunkCache keeps the chunks that small reads have decoded, as the next
-// read is likely to want more of them. Its chunks never change.
-type chunkCache struct {
-	mu     sync.Mutex
-	chunks map[string][]byte
-	order  []string // oldest first
+// A chunkCache keeps a value for each of some chunks, by their origins.
+type chunkCache[V any] struct{ values fifo.Cache[string, V] }
+
+func (c *chunkCache[V]) get(origin []int) (V, bool) {
+	return c.values.Get(string(convert.Bytes(origin)))
 }
 
-func appendKey(key []byte, origin []int) []byte {
-	for _, n := range origin {
-		key = binary.AppendUvarint(key, uint64(n))
-	}
-	return key
-}
-
-func (c *chunkCache) get(origin []int) []byte {
-	key := appendKey(make([]byte, 0, 32), origin)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.chunks[string(key)]
-}
-
-func (c *chunkCache) put(origin []int, chunk []byte) {
-	const overhead = 128
-	key := string(appendKey(nil, origin))
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.chunks == nil {
-		c.chunks = make(map[string][]byte)
-	}
-	if len(c.order) >= max(chunkCacheBytes/(len(chunk)+overhead), 1) {
-		delete(c.chunks, c.order[0])
-		c.order = c.order[1:]
-	}
-	c.chunks[key], c.order = chunk, append(c.order, key)
+func (c *chunkCache[V]) put(origin []int, value V, size int) {
+	c.values.Put(string(convert.Bytes(origin)), value, size, chunkCacheBytes)
 }

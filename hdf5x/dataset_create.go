@@ -117,11 +117,7 @@ func WriteDataset[T any](c Container, path string, data []T, opts ...DatasetOpti
 		if err != nil {
 			return err
 		}
-		whole, err := grid.Select(o.dims, nil, nil, nil)
-		if err != nil {
-			return err
-		}
-		return w.write(whole, o.dims)
+		return w.write(grid.Whole(o.dims), o.dims)
 	})
 	if err != nil {
 		return err
@@ -260,7 +256,7 @@ func (o *datasetOptions) filters(t *dtype.Type) (filters codec.Pipeline, err err
 		if *o.level < 0 || *o.level > 9 {
 			return nil, fmt.Errorf("the deflate level %d is not from 0 to 9", *o.level)
 		}
-		filters = append(filters, codec.Filter{ID: codec.Deflate, Param: *o.level})
+		filters = append(filters, codec.Filter{ID: codec.Deflate, Params: []uint32{uint32(*o.level)}})
 	}
 	if o.checksum {
 		if t.HasPointers() {
@@ -272,7 +268,7 @@ func (o *datasetOptions) filters(t *dtype.Type) (filters codec.Pipeline, err err
 }
 
 func (o *datasetOptions) chunkShape(t *dtype.Type) ([]int, error) {
-	size := storedSize(t)
+	size := t.StoredSize()
 	switch {
 	case len(o.dims) == 0:
 		return nil, errors.New("a scalar can have no chunks or filters")
@@ -292,12 +288,4 @@ func (o *datasetOptions) chunkShape(t *dtype.Type) ([]int, error) {
 		return nil, fmt.Errorf("chunks of shape %v exceed 3 GiB", chunk)
 	}
 	return chunk, nil
-}
-
-// storedSize returns the most bytes that an element takes in a dataset's storage.
-func storedSize(t *dtype.Type) int {
-	if t.HasPointers() {
-		return 2 * t.Size // a pointer is stored in 16 bytes
-	}
-	return t.Size
 }

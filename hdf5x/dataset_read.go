@@ -94,18 +94,24 @@ func ReadRegion[T any](o Object, ref RegionRef) ([]T, error) {
 	var values []T
 	err = withReader(d, func(r *reader[T]) error {
 		n := 0
-		for _, box := range boxes {
+		parts := make([]grid.Selection, len(boxes))
+		for i, box := range boxes {
 			s, err := r.selection(box.Start, box.Count, nil) // the dataset may have shrunk
 			if err != nil {
 				return err
 			}
-			n += min(s.Len(), 1<<62-n)
+			parts[i], n = s, n+min(s.Len(), 1<<62-n)
 		}
 		if err := errors.Join(r.file.checkSize(n, r.elem.Size), r.allocate(n)); err != nil || n == 0 {
 			return err
 		}
 		values = r.dst
 		return h5.Do(func(l h5.Lib) (err error) {
+			for _, s := range parts {
+				if _, err := r.verify(l, s); err != nil {
+					return err
+				}
+			}
 			space, err := l.Rregion(r.id, &ref.stored)
 			if err != nil {
 				return err

@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"reflect"
 	"strings"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/convert"
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
+	"github.com/safehandle/safehandle/hdf5x/internal/gheap"
 	"github.com/safehandle/safehandle/hdf5x/internal/grid"
 	"github.com/safehandle/safehandle/hdf5x/internal/h5"
 )
@@ -18,10 +20,10 @@ import (
 // A reader moves elements of a dataset into a slice.
 type reader[T any] struct {
 	access
-	decoder   convert.Decoder
-	per       int // values of T for each element
-	dst       []T
-	allowance int64 // bytes that strings and sequences may still take
+	decoder convert.Decoder
+	per     int // values of T for each element
+	dst     []T
+	source  convert.Source
 }
 
 // conversion finds the plan between T and an element of type t or, if that is
@@ -38,18 +40,25 @@ func conversion[T, P any](t *dtype.Type, find func(*dtype.Type, reflect.Type) (P
 
 func withReader[T any](d *Dataset, f func(*reader[T]) error) error {
 	return d.use("read", func(a access) (err error) {
-		r := &reader[T]{access: a, allowance: a.file.maxRead}
+		r := &reader[T]{access: a}
+		r.source.Allowance.Store(a.file.maxRead)
+		if r.source.Heap = a.heap; a.heap != nil {
+			defer a.heap.Rest()
+		}
 		if r.decoder, r.per, err = conversion[T](a.elem, types.Decoder); err != nil {
 			return err
 		}
 		// Even where T skips them, libhdf5 would allocate for each.
-		if a.elem.Contains(func(t *dtype.Type) bool { return t.Class == dtype.Reference && t.Ref > dtype.RegionRef }) {
-			return fmt.Errorf("references in the format of HDF5 1.12: %w", errors.ErrUnsupported)
+		if !a.sized && a.elem.Contains((*dtype.Type).IsNewReference) {
+			return convert.ErrNewReference
 		}
 		if err := a.checkElements(); err != nil {
 			return err
 		}
-		return f(r)
+		if err = f(r); errors.Is(err, h5.ErrLimit) || errors.Is(err, gheap.ErrLimit) {
+			return fmt.Errorf("%w: its strings or sequences exceed MaxRead, which is %d bytes", ErrTooLarge, a.file.maxRead)
+		}
+		return err
 	})
 }
 
@@ -64,7 +73,7 @@ func (r *reader[T]) allocate(n int) error {
 		return err
 	}
 	r.dst = make([]T, n*r.per)
-	r.allowance -= int64(len(r.dst)) * int64(g.Size())
+	r.source.Allowance.Add(-int64(len(r.dst)) * int64(g.Size()))
 	return nil
 }
 
@@ -89,6 +98,11 @@ func (r *reader[T]) read(s grid.Selection) error {
 	if s.Len() == 0 {
 		return nil
 	}
+	if r.offset > 0 {
+		if start, ok := s.Offset(r.firstDims); ok {
+			return r.readRun(start, s.Len())
+		}
+	}
 	if r.decodes() {
 		cells := s.Cells(r.Chunk)
 		small := cells <= max(chunkCacheBytes/r.chunkBytes, 1)
@@ -96,13 +110,6 @@ func (r *reader[T]) read(s grid.Selection) error {
 		sliver := grid.Product(cells, r.chunkBytes) <= h5.ChunkCacheSize && s.Len() < cells*r.chunkLen/4
 		if r.frozen || !sliver {
 			return r.readChunks(s, small && r.frozen)
-		}
-		err := h5.Do(func(l h5.Lib) error {
-			_, err := r.verify(l, s)
-			return err
-		})
-		if err != nil {
-			return err
 		}
 	}
 	if r.decoder.Direct && r.oneCall(s) {
@@ -138,7 +145,7 @@ func soleFailure(err error) *h5.Error {
 // inPlace returns the bytes of dst that a tile can be read straight into, if any.
 func (r *reader[T]) inPlace(t grid.Tile) []byte {
 	if at, ok := t.Span(); ok && r.decoder.Direct {
-		return convert.Bytes(r.dst[at*r.per : (at+t.Len())*r.per])
+		return convert.Bytes(r.values(at, t.Len()))
 	}
 	return nil
 }
@@ -159,6 +166,9 @@ func (r *reader[T]) placePiece(j *chunkJob) error { return r.place(j, j.chunk, n
 
 func (r *reader[T]) fetchSelection(s grid.Selection, raw []byte, use func() error) error {
 	return h5.Do(func(l h5.Lib) error {
+		if _, err := r.verify(l, s); err != nil {
+			return err
+		}
 		return r.transfer(l, s, func(t h5.Transfer) error { return r.fetch(l, t, raw, use) })
 	})
 }
@@ -166,20 +176,15 @@ func (r *reader[T]) fetchSelection(s grid.Selection, raw []byte, use func() erro
 // fetch reads elements into raw, and calls use, unless it is nil, while their
 // strings are valid.
 func (r *reader[T]) fetch(l h5.Lib, t h5.Transfer, raw []byte, use func() error) (err error) {
-	variable := r.elem.HasPointers()
-	if variable || r.Unfilled {
-		clear(raw)
-	}
-	if variable {
-		err = l.DreadVariable(t, raw, r.allowance, func(size int64) error {
-			defer func() { r.allowance -= size }()
+	if r.elem.HasPointers() {
+		err = r.fetchVariable(l, t, raw, use)
+	} else {
+		if r.Unfilled {
+			clear(raw)
+		}
+		if err = l.Dread(t, raw); err == nil && use != nil {
 			return use()
-		})
-	} else if err = l.Dread(t, raw); err == nil && use != nil {
-		return use()
-	}
-	if errors.Is(err, h5.ErrLimit) {
-		return fmt.Errorf("%w: its strings or sequences exceed MaxRead, which is %d bytes", ErrTooLarge, r.file.maxRead)
+		}
 	}
 	// A missing filter matters only if a chunk went through it, so ask only now.
 	if native := soleFailure(err); native != nil && (native.Err == nil || errors.Is(native, fs.ErrNotExist)) {
@@ -188,12 +193,29 @@ func (r *reader[T]) fetch(l h5.Lib, t h5.Transfer, raw []byte, use func() error)
 	return err
 }
 
+func (r *reader[T]) fetchVariable(l h5.Lib, t h5.Transfer, raw []byte, use func() error) (err error) {
+	limit := max(r.source.Allowance.Load(), 0)
+	if !r.ours {
+		fileSize := int64(math.MaxInt64) // for the sources of a virtual dataset
+		if r.Layout != h5.Virtual {
+			if fileSize, err = r.file.size(l); err != nil {
+				return err
+			}
+		}
+		if err := l.DcheckLengths(t, r.elem, raw, limit, fileSize); err != nil {
+			return err
+		}
+	}
+	clear(raw)
+	return l.DreadVariable(t, raw, limit, use)
+}
+
 // readChunks reads the stored chunks that s touches, and decodes them on all
 // cores. If keep is set, those that s takes only part of are cached.
 func (r *reader[T]) readChunks(s grid.Selection, keep bool) error {
 	return r.eachTile(s, r.Chunk, r.chunkBytes, chunkSteps{
 		begin: func(j *chunkJob) (bool, error) {
-			if chunk := r.decoded.get(j.Origin); chunk != nil {
+			if chunk, ok := r.decoded.get(j.Origin); ok {
 				return false, r.place(j, chunk, r.Chunk)
 			}
 			err := h5.Do(func(l h5.Lib) error { return r.readStored(l, j) })
@@ -219,7 +241,7 @@ func (r *reader[T]) readChunks(s grid.Selection, keep bool) error {
 				return err
 			}
 			if cached {
-				r.decoded.put(j.Origin, chunk)
+				r.decoded.put(j.Origin, chunk, len(chunk))
 			}
 			return r.place(j, chunk, r.Chunk)
 		},
@@ -233,7 +255,7 @@ func (r *reader[T]) place(j *chunkJob, raw []byte, shape []int) error {
 	for run := range j.Runs(shape) {
 		src := raw[run.From*size:]
 		if r.decoder.Direct {
-			gather(convert.Bytes(r.dst[run.At*r.per:(run.At+run.Len)*r.per]), src, size, run.Step)
+			gather(convert.Bytes(r.values(run.At, run.Len)), src, size, run.Step)
 			continue
 		}
 		if run.Step > 1 {
@@ -249,8 +271,11 @@ func (r *reader[T]) place(j *chunkJob, raw []byte, shape []int) error {
 }
 
 func (r *reader[T]) decode(at, n int, src []byte) error {
-	return convert.Decode(r.decoder, r.dst[at*r.per:(at+n)*r.per], src, r.allowance)
+	return convert.Decode(r.decoder, r.values(at, n), src, &r.source)
 }
+
+// values returns the part of dst that holds n elements.
+func (r *reader[T]) values(at, n int) []T { return r.dst[at*r.per : (at+n)*r.per] }
 
 // gather fills dst with every step'th element of src.
 func gather(dst, src []byte, size, step int) {

@@ -66,8 +66,7 @@ func (d *dirtyCaches) flushed() {
 // chunkRoom returns the most bytes that n chunks can take in the file.
 func (st *storage) chunkRoom(n int) int64 {
 	const indexEntry = 2 * (16 + 8*dtype.MaxRank) // in a node that is half full
-	size := st.chunkLen * storedSize(st.elem)
-	return int64(min(grid.Product(n, st.Filters.Bound(size)+indexEntry), 1<<61))
+	return int64(min(grid.Product(n, st.Filters.Bound(st.chunkBytes)+indexEntry), 1<<61))
 }
 
 // reserveCached makes room for size bytes of chunks that go through libhdf5's
@@ -105,7 +104,7 @@ func (a access) reserveWrite(l h5.Lib, s grid.Selection, heap int64) error {
 		return err
 	}
 	if stored == 0 {
-		heap += int64(min(grid.Product(grid.Product(a.firstDims...), storedSize(a.elem)), 1<<61))
+		heap += int64(min(grid.Product(grid.Product(a.firstDims...), a.elem.StoredSize()), 1<<61))
 	}
 	return a.file.reserve(l, heap)
 }
@@ -113,10 +112,7 @@ func (a access) reserveWrite(l h5.Lib, s grid.Selection, heap int64) error {
 // reserveResize makes room for the chunks that a new shape adds at once, or
 // cuts through: libhdf5 rewrites those with the fill value.
 func (a access) reserveResize(l h5.Lib, old, dims []int) error {
-	cells := func(shape []int) int {
-		whole, _ := grid.Select(shape, nil, nil, nil) // any shape selects itself
-		return whole.Cells(a.Chunk)
-	}
+	cells := func(shape []int) int { return grid.Whole(shape).Cells(a.Chunk) }
 	var size int64
 	for d, n := range dims {
 		if n < old[d] && n%a.Chunk[d] != 0 {

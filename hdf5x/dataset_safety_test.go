@@ -2,7 +2,6 @@ package hdf5x_test
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -121,17 +120,6 @@ for name, options, stored, skipped in [
 		check(t, d.Close())
 	}
 	h5pyCheck(t, f, `for name, d in f.items(): assert list(d) == [0, 1, 2, 3, 4, 5, 600, 700], name`)
-}
-
-func TestAbsurdStringLengthIsRefused(t *testing.T) {
-	f := newFile(t)
-	check(t, hdf5x.WriteDataset(f, "d", []string{"first", strings.Repeat("x", 0x1234)}))
-	image := must(f.Bytes())
-	// An element is a length, then the address of a heap.
-	element := binary.LittleEndian.AppendUint64([]byte{0x34, 0x12, 0, 0}, uint64(bytes.LastIndex(image, []byte("GCOL"))))
-	binary.LittleEndian.PutUint32(image[bytes.Index(image, element):], 200<<20)
-	damaged := closing(t, must(hdf5x.OpenBytes(image, hdf5x.MaxRead(1<<20))))
-	wantError(t, errorOf(hdf5x.ReadDataset[string](damaged, "d")), nil, "read")
 }
 
 func TestMissingFilterIsNamed(t *testing.T) {
@@ -289,22 +277,21 @@ func TestCodingTakesAFewChunksPerCore(t *testing.T) {
 func TestDeflateSizeBesideZlib(t *testing.T) {
 	f := closing(t, must(hdf5x.OpenReadWrite(h5pyFile(t, `
 random, x = np.random.default_rng(1), np.arange(1 << 17)
-# Each may be 2% larger, but for the levels at which libdeflate is known to miss that.
-for name, values, misses in [
-    ("wave", (np.sin(x / 99) + random.normal(0, .01, x.size)).astype("f4"), {}),
-    ("counts", random.poisson(20, x.size).astype("u2"), {3: 1.04}),
-    ("ramp", x.astype("f4"), dict.fromkeys(range(5, 10), 1.09)),
-    ("sparse", (random.random(x.size) < .02).astype("u2"), dict.fromkeys(range(5, 10), 1.13)),
-]:
+for name, values in dict(
+    wave=(np.sin(x / 99) + random.normal(0, .01, x.size)).astype("f4"),
+    counts=random.poisson(20, x.size).astype("u2"),
+    ramp=x.astype("f4"),
+    sparse=(random.random(x.size) < .02).astype("u2"),
+    runs=np.repeat(random.random(2000), 100)[:x.size].astype("f4"),
+).items():
     for level in range(1, 10):
         for shuffle in 0, 1:
-            d = f.create_dataset(f"{name} {level} {shuffle}", data=values, compression=level, shuffle=bool(shuffle), chunks=x.shape)
-            d.attrs["most"] = misses.get(level, 1.02)`))))
+            f.create_dataset(f"{name} {level} {shuffle}", data=values, compression=level, shuffle=bool(shuffle), chunks=x.shape)`))))
 	for _, name := range must(f.Names()) {
 		d := must(f.OpenDataset(name))
 		theirs := must(d.StoredSize())
 		check(t, hdf5x.Write(d, must(hdf5x.Read[float32](d, nil, nil)), nil, nil))
-		if ours := must(d.StoredSize()); float64(ours) > must(hdf5x.Attr[float64](d, "most"))*float64(theirs) {
+		if ours := must(d.StoredSize()); 100*ours > 102*theirs {
 			t.Errorf("%s: %d bytes, against zlib's %d", name, ours, theirs)
 		}
 	}

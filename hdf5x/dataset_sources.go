@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/safehandle/safehandle/hdf5x/internal/grid"
 	"github.com/safehandle/safehandle/hdf5x/internal/h5"
 )
 
@@ -26,11 +27,11 @@ func (s *fileState) checkExternal(files []string) error {
 // checkSources visits all that libhdf5 would open for a virtual dataset, and
 // refuses what the file may not lead to. A source that is missing is no error:
 // by the format's rule its elements have the fill value.
-func (s *fileState) checkSources(l h5.Lib, dataset h5.ID, sources []h5.Source) error {
-	if sources == nil {
+func (s *fileState) checkSources(l h5.Lib, dataset h5.ID, mappings []h5.Mapping) error {
+	if mappings == nil {
 		return nil
 	}
-	return sourceCheck{l, make(map[h5.Source]bool)}.all(s, dataset, sources, 0)
+	return sourceCheck{l, make(map[h5.Source]bool)}.all(s, dataset, mappings, 0)
 }
 
 type sourceCheck struct {
@@ -38,19 +39,19 @@ type sourceCheck struct {
 	passed map[h5.Source]bool // under the paths of their files
 }
 
-func (c sourceCheck) all(s *fileState, dataset h5.ID, sources []h5.Source, depth int) error {
+func (c sourceCheck) all(s *fileState, dataset h5.ID, mappings []h5.Mapping, depth int) error {
 	// This also ends a cycle, in which libhdf5 would overflow its stack.
 	if depth > maxHops {
 		return errors.New("virtual datasets are nested too deeply, or in a cycle")
 	}
-	for _, pattern := range sources {
+	for _, m := range mappings {
 		for block := 0; ; block++ {
-			source := expand(pattern, block)
+			source := expand(m.Source, block)
 			err := c.one(s, dataset, source, depth)
 			if err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return err
 			}
-			if err != nil || source == expand(pattern, block+1) {
+			if err != nil || !numbered(m.Source) {
 				break
 			}
 		}
@@ -67,40 +68,125 @@ func expand(pattern h5.Source, block int) h5.Source {
 	return h5.Source{File: r.Replace(pattern.File), Dataset: r.Replace(pattern.Dataset)}
 }
 
-func (c sourceCheck) one(s *fileState, dataset h5.ID, source h5.Source, depth int) (err error) {
+// numbered reports whether each block of a mapping has a source of its own.
+func numbered(pattern h5.Source) bool { return expand(pattern, 0) != expand(pattern, 1) }
+
+func (c sourceCheck) one(s *fileState, dataset h5.ID, source h5.Source, depth int) error {
 	key := h5.Source{File: s.path + "\x00" + source.File, Dataset: source.Dataset}
 	if c.passed[key] {
 		return nil
 	}
-	root, home, err := c.openRoot(s, dataset, source.File)
+	return s.withSource(c.l, dataset, source, func(home *fileState, id h5.ID) error {
+		creation, err := creationOf(c.l, id)
+		if err != nil {
+			return err
+		}
+		if err := home.checkExternal(creation.External); err != nil {
+			return err
+		}
+		err = c.all(home, id, creation.Mappings, depth+1)
+		c.passed[key] = err == nil
+		return err
+	})
+}
+
+// withSource keeps a source of a virtual dataset open while f runs.
+func (s *fileState) withSource(l h5.Lib, dataset h5.ID, source h5.Source, f func(*fileState, h5.ID) error) (err error) {
+	var root h5.ID
+	if source.File == "." {
+		root, err = l.Oopen(dataset, "/")
+	} else {
+		root, s, err = s.openExternal(l, source.File)
+	}
 	if err != nil {
 		return err
 	}
-	defer c.l.Oclose(root, &err)
-	id, home, err := home.open(c.l, root, source.Dataset)
+	defer l.Oclose(root, &err)
+	id, s, err := s.open(l, root, source.Dataset)
 	if err != nil {
 		return err
 	}
-	defer c.l.Oclose(id, &err)
-	creation, err := creationOf(c.l, id)
-	if err != nil {
-		return err
+	defer l.Oclose(id, &err)
+	return f(s, id)
+}
+
+// verifySources is verify for a virtual dataset.
+func (a access) verifySources(l h5.Lib, s grid.Selection) error {
+	for _, m := range a.Mappings {
+		to := m.To.Slab
+		if m.To.All {
+			to = grid.WholeSlab(a.firstDims)
+		}
+		if len(to) != len(s.Count) {
+			to = nil // it may be anywhere
+		}
+		if !to.Touches(s) {
+			continue
+		}
+		first, end, block := 0, 1, func(int) grid.Slab { return to }
+		if numbered(m.Source) {
+			first, end, block = to.Blocks(s)
+		}
+		for i := first; i < end; i++ {
+			source := expand(m.Source, i)
+			err := a.verifySource(l, source, func(dims []int) grid.Selection {
+				switch {
+				case to == nil:
+					return grid.Whole(dims)
+				case m.From.All:
+					return block(i).Project(s, grid.WholeSlab(dims), dims)
+				}
+				return block(i).Project(s, m.From.Slab, dims)
+			})
+			if errors.Is(err, fs.ErrNotExist) {
+				break
+			} else if err != nil {
+				return fmt.Errorf("source %s:%s: %w", source.File, source.Dataset, err)
+			}
+		}
 	}
-	if err := home.checkExternal(creation.External); err != nil {
-		return err
-	}
-	if err := c.all(home, id, creation.Sources, depth+1); err != nil {
-		return err
-	}
-	c.passed[key] = true
 	return nil
 }
 
-// openRoot opens the root group of the file that a source names.
-func (c sourceCheck) openRoot(s *fileState, dataset h5.ID, name string) (h5.ID, *fileState, error) {
-	if name == "." {
-		root, err := c.l.Oopen(dataset, "/")
-		return root, s, err
+// mostSourceChunks bounds the time that a small read can take, where its mapping
+// does not say which chunks it needs.
+const mostSourceChunks = 1 << 24
+
+// verifySource verifies the part of a source that is to be read, given its shape.
+func (a access) verifySource(l h5.Lib, source h5.Source, part func(dims []int) grid.Selection) error {
+	st := a.sources[source]
+	if st != nil && st.Layout != h5.Virtual && (!st.foreign() || st.frozen && st.allVerified(part(st.firstDims))) {
+		return nil // which saves opening it
 	}
-	return s.openExternal(c.l, name)
+	return a.file.withSource(l, a.id, source, func(home *fileState, id h5.ID) (err error) {
+		if st == nil {
+			if st, err = home.describe(l, id, false); err != nil {
+				return err
+			}
+			a.sources[source] = st
+		}
+		from := access{st, id, home}
+		dims, err := from.dims(l)
+		if err == nil {
+			err = from.checkElements()
+		}
+		if err != nil {
+			return err
+		}
+		s := part(dims)
+		if from.foreign() && s.Cells(st.Chunk) > mostSourceChunks {
+			return fmt.Errorf("checking more than %d chunks for one read: %w", mostSourceChunks, errors.ErrUnsupported)
+		}
+		_, err = from.verify(l, s)
+		return err
+	})
+}
+
+func (st *storage) allVerified(s grid.Selection) bool {
+	for tile := range s.Tiles(st.Chunk) {
+		if !st.isVerified(tile.Origin) {
+			return false
+		}
+	}
+	return true
 }

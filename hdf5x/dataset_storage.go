@@ -8,6 +8,7 @@ import (
 
 	"github.com/safehandle/safehandle/hdf5x/internal/codec"
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
+	"github.com/safehandle/safehandle/hdf5x/internal/gheap"
 	"github.com/safehandle/safehandle/hdf5x/internal/grid"
 	"github.com/safehandle/safehandle/hdf5x/internal/h5"
 )
@@ -15,20 +16,25 @@ import (
 // storage is what never changes about a dataset.
 type storage struct {
 	h5.Creation
-	elem      *dtype.Type
+	declared  *dtype.Type // as libhdf5 describes the elements
+	elem      *dtype.Type // as we move them: the same, unless heap is set
 	null      bool
 	firstDims []int // when it was described
 	maxDims   []int
-	frozen    bool // nothing can change its shape or its elements
 
-	chunkLen   int // in elements
-	chunkBytes int
-	// plain says that we can code the chunks ourselves, given their filters.
-	plain   bool
-	decoded chunkCache
-	// verified lists the chunks found sound. All are, if the dataset is ours: new.
-	verified chunkCache
-	ours     bool
+	frozen bool // nothing can change its shape or its elements
+	ours   bool // we have created it, so no other writer has damaged it
+	sized  bool // an element takes elem.StoredSize() bytes in the file
+
+	chunkLen   int  // in elements
+	chunkBytes int  // in the file, before any filter
+	plain      bool // we can code the chunks ourselves, given their filters
+	decoded    chunkCache[[]byte]
+	verified   chunkCache[struct{}]
+	sources    map[h5.Source]*storage // of a virtual dataset; under the gate's lock
+
+	offset int64       // of the elements in the file, if they are read directly
+	heap   *gheap.Heap // if its strings and sequences are
 }
 
 // describe finds out how a dataset of this file is stored.
@@ -38,12 +44,16 @@ func (s *fileState) describe(l h5.Lib, id h5.ID, ours bool) (_ *storage, err err
 		return nil, err
 	}
 	// Even asking for a virtual dataset's shape can open its sources.
-	if err := s.checkSources(l, id, st.Sources); err != nil {
+	if err := s.checkSources(l, id, st.Mappings); err != nil {
 		return nil, err
+	}
+	if st.Layout == h5.Virtual {
+		st.sources = make(map[h5.Source]*storage)
 	}
 	if st.elem, err = typeOf(l, id); err != nil {
 		return nil, err
 	}
+	st.declared = st.elem
 	mayChange, err := l.MayChange(id)
 	if err != nil {
 		return nil, err
@@ -54,13 +64,27 @@ func (s *fileState) describe(l h5.Lib, id h5.ID, ours bool) (_ *storage, err err
 	}
 	if st.Layout == h5.Chunked {
 		st.chunkLen = grid.Product(st.Chunk...)
-		st.chunkBytes = grid.Product(st.chunkLen, st.elem.Size)
-		st.plain = !st.PlainEdges && !st.elem.HasPointers() && !st.elem.Contains(isReference)
+		st.chunkBytes = grid.Product(st.chunkLen, st.elem.StoredSize())
 		if len(st.Chunk) != len(st.firstDims) || st.chunkBytes > 1<<40 {
 			return nil, fmt.Errorf("chunks of shape %v do not fit the shape %v", st.Chunk, st.firstDims)
 		}
 	}
+	var base int64
+	if st.sized = st.verbatim(); !st.sized && !ours && !st.elem.Contains((*dtype.Type).IsNewReference) {
+		if base, st.sized, err = l.Addressing(id); err != nil {
+			return nil, err
+		}
+	}
+	if err := s.describeDirect(l, id, st, base); err != nil {
+		return nil, err
+	}
+	st.plain = st.Layout == h5.Chunked && !st.PlainEdges && st.verbatim()
 	return st, nil
+}
+
+// verbatim reports whether the file has the elements just as we move them.
+func (st *storage) verbatim() bool {
+	return st.heap != nil || !st.elem.HasPointers() && !st.elem.Contains(isReference)
 }
 
 // creationOf returns a dataset's creation list, and readies the filters in it.
@@ -157,7 +181,12 @@ func (a access) transferSpace(l h5.Lib, selected h5.ID, shape []int, move func(h
 		return err
 	}
 	defer l.Sclose(t.Memory, &err)
-	if t.Type, err = l.Dtype(a.id, a.elem); err != nil {
+	if a.heap != nil {
+		t.Type, err = l.StoredType(a.elem.Size)
+	} else {
+		t.Type, err = l.Dtype(a.id, a.elem)
+	}
+	if err != nil {
 		return err
 	}
 	defer l.Tclose(t.Type, &err)
@@ -191,18 +220,19 @@ func (st *storage) pieces(s grid.Selection) (shape []int, size int) {
 	return s.Block(unit, limit), max(limit, grid.Product(unit...)) * st.elem.Size
 }
 
+// A buffer of ordinary size is not what MaxRead is there to refuse.
+const ordinaryBytes = 16 << 20
+
 // checkElements refuses a dataset whose elements we may not, or cannot, touch.
 func (a access) checkElements() error {
 	if err := a.file.checkExternal(a.External); err != nil {
 		return err
 	}
-	// A buffer of ordinary size is not what MaxRead is there to refuse.
-	const ordinary = 16 << 20
 	size := a.elem.Size
 	if len(a.Filters) > 0 {
 		size = a.chunkBytes
 	}
-	if size > ordinary {
+	if size > ordinaryBytes {
 		return a.file.checkSize(1, size)
 	}
 	return nil

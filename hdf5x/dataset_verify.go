@@ -3,6 +3,7 @@ package hdf5x
 import (
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/codec"
 	"github.com/safehandle/safehandle/hdf5x/internal/grid"
@@ -15,34 +16,59 @@ import (
 // in the file or in its cache, so that the new chunk decodes wrongly.
 
 // foreign reports whether the dataset may have such chunks, and we could tell.
-func (st *storage) foreign() bool { return !st.ours && st.decodes() }
+func (st *storage) foreign() bool {
+	return !st.ours && st.sized && len(st.Filters) > 0 && st.Filters.CanCheck()
+}
 
-// verify decodes, once, each chunk that libhdf5 is to load for s. It also
+// verify checks, once, each chunk that libhdf5 is to load for s. It also
 // returns the origin of one that only mergeSkipping may change, if there is any.
 func (a access) verify(l h5.Lib, s grid.Selection) (skipping []int, err error) {
+	if a.Layout == h5.Virtual {
+		return nil, a.verifySources(l, s)
+	}
 	if !a.foreign() {
 		return nil, nil
 	}
-	j := chunkJobs.Get().(*chunkJob)
+	j := getChunkJob()
 	defer j.release()
 	for j.Tile = range s.Tiles(a.Chunk) {
-		if a.verified.get(j.Origin) != nil {
+		if a.isVerified(j.Origin) {
 			continue
 		}
-		err := a.readStored(l, j)
-		if err == nil && len(j.stored) > 0 {
-			err = a.decodeChunk(j, sized(&j.chunk, a.chunkBytes))
-		}
-		switch {
-		case err != nil:
+		if err := a.verifyChunk(l, j); err != nil {
 			return nil, err
-		case a.skips(j):
+		}
+		if a.skips(j) {
 			skipping = j.Origin
-		default:
-			a.verified.put(j.Origin, []byte{})
+		} else {
+			a.verified.put(j.Origin, struct{}{}, 0)
 		}
 	}
 	return skipping, nil
+}
+
+func (st *storage) isVerified(origin []int) bool {
+	_, ok := st.verified.get(origin)
+	return ok
+}
+
+func (a access) verifyChunk(l h5.Lib, j *chunkJob) error {
+	if err := a.readStored(l, j); err != nil || len(j.stored) == 0 {
+		return err
+	}
+	skipped := j.skipped
+	if a.PlainEdges {
+		dims, err := a.dims(l)
+		if err != nil {
+			return err
+		}
+		for d, size := range dims {
+			if j.Origin[d]+a.Chunk[d] > size {
+				skipped = math.MaxUint32
+			}
+		}
+	}
+	return j.wrap(a.Filters.Check(&j.scratch, a.chunkBytes, j.stored, skipped))
 }
 
 // skips reports whether a stored chunk left out a filter that a rewrite would apply.
@@ -57,17 +83,21 @@ func (a access) checkCut(l h5.Lib, old, dims []int) error {
 		if n >= old[d] || n%a.Chunk[d] == 0 {
 			continue
 		}
-		face, _ := grid.Select(commonShape(old, dims), nil, nil, nil) // any shape selects itself
+		face := grid.Whole(commonShape(old, dims))
 		face.Start[d], face.Count[d] = n-1, 1
 		skipping, err := a.verify(l, face)
 		if err != nil {
 			return err
 		}
 		if skipping != nil {
-			return fmt.Errorf("cutting the chunk at %v, whose writer skipped a filter: %w", skipping, errors.ErrUnsupported)
+			return errSkipping("cutting", skipping)
 		}
 	}
 	return nil
+}
+
+func errSkipping(change string, origin []int) error {
+	return fmt.Errorf("%s the chunk at %v, whose writer skipped a filter: %w", change, origin, errors.ErrUnsupported)
 }
 
 // commonShape returns the part of a dataset that both shapes hold.
@@ -81,10 +111,10 @@ func commonShape(a, b []int) []int {
 
 // mergeSkipping writes a tile if its chunk skipped filters, and skips the same ones.
 func (w *writer[T]) mergeSkipping(tile grid.Tile) (merged bool, err error) {
-	if !w.foreign() || w.verified.get(tile.Origin) != nil {
+	if !w.foreign() || w.isVerified(tile.Origin) {
 		return false, nil
 	}
-	j := chunkJobs.Get().(*chunkJob)
+	j := getChunkJob()
 	defer j.release()
 	j.Tile = tile
 	err = h5.Do(func(l h5.Lib) error {

@@ -111,8 +111,10 @@ func (w *writer[T]) writePiece(j *chunkJob) error {
 // store has libhdf5 write s, whose strings and sequences take heap bytes.
 func (a access) store(s grid.Selection, packed []byte, heap int64) error {
 	return h5.Do(func(l h5.Lib) error {
-		if _, err := a.verify(l, s); err != nil {
+		if skipping, err := a.verify(l, s); err != nil {
 			return err
+		} else if skipping != nil {
+			return errSkipping("changing", skipping)
 		}
 		if err := a.reserveWrite(l, s, heap); err != nil {
 			return err

@@ -62,10 +62,12 @@ func datasetFixture(t *testing.T) string {
 	python(t, dir, `
 import os
 with h5py.File("source.h5", "w") as f:
-    f["d"] = [1, 2]
+    f.create_dataset("d", data=[1, 2], compression="gzip")
 with h5py.File("in.h5", "w") as f:
     f.create_dataset("sparse", (9,), "i2", chunks=(2,), compression="gzip")[:5] = 1
     f.create_dataset("text", (4,), h5py.string_dtype(), chunks=(2,), compression="lzf", fillvalue=b"none")[0] = "a"
+    f["run"] = ["a", "b"]
+    f.create_dataset("pieces", data=["a", "b"], chunks=(1,))
     f.attrs["region"] = f["sparse"].regionref[1:3]
     f.create_dataset("external", data=[1, 2], external=[(os.path.abspath("raw"), 0, 16)])
     f.create_dataset("plugin", (2,), "u1", compression=40000, allow_unknown_filter=True).id.write_direct_chunk((0,), b"ab")
@@ -93,6 +95,8 @@ func readDatasetScenario(t *testing.T) func() error {
 				func() error { return errorOf(hdf5x.FillValue[int](d)) },
 				func() error { return errorOf(hdf5x.ReadRegion[int](f, region)) },
 				func() error { return errorOf(hdf5x.ReadDataset[string](f, "text")) },
+				func() error { return errorOf(hdf5x.ReadDataset[string](f, "run")) },
+				func() error { return errorOf(hdf5x.ReadDataset[string](f, "pieces")) },
 			)
 		})
 	}

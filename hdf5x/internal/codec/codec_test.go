@@ -71,8 +71,10 @@ func TestLZF(t *testing.T) {
 	}
 }
 
+func filter(id int, params ...uint32) Filter { return Filter{id, params} }
+
 func TestChunkOfAnotherSizeIsDamaged(t *testing.T) {
-	for _, p := range []Pipeline{{{Deflate, 4}}, {{Shuffle, 4}}, {{Fletcher32, 0}}, {{Shuffle, 2}, {Deflate, 1}}} {
+	for _, p := range []Pipeline{{filter(Deflate, 4)}, {filter(Shuffle, 4)}, {filter(Fletcher32)}, {filter(Shuffle, 2), filter(Deflate, 1)}} {
 		stored, err := p.Encode(new(Scratch), noise(100))
 		if err != nil {
 			t.Fatal(err)
@@ -148,17 +150,15 @@ func FuzzPipeline(f *testing.F) {
 	f.Fuzz(func(t *testing.T, stages []byte, skipped uint32, data []byte) {
 		var all, applied Pipeline
 		for i, b := range stages[:min(len(stages), 5)] {
-			filter := Filter{ID: []int{Deflate, Shuffle, Fletcher32, LZF}[b&3], Param: int(b >> 2)}
-			all = append(all, filter)
+			stage := filter([]int{Deflate, Shuffle, Fletcher32, LZF}[b&3], uint32(b>>2))
+			all = append(all, stage)
 			if skipped>>i&1 == 0 {
-				applied = append(applied, filter)
+				applied = append(applied, stage)
 			}
 		}
-		if !all.CanDecode() {
-			return
-		}
-		if err := all.Decode(new(Scratch), make([]byte, 64), data, skipped); err != nil && !errors.Is(err, ErrDamaged) {
-			t.Fatal(err)
+		err := all.Decode(new(Scratch), make([]byte, 64), data, skipped)
+		if checked := all.Check(new(Scratch), 64, data, skipped); err != nil && !errors.Is(err, ErrDamaged) || (err == nil) != (checked == nil) {
+			t.Fatalf("decoding gives %v, and checking %v", err, checked)
 		}
 		if !applied.CanEncode() {
 			return

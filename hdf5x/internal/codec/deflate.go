@@ -2,11 +2,15 @@ package codec
 
 /*
 #cgo pkg-config: libdeflate
+#cgo LDFLAGS: -lz
 #cgo noescape sh_deflate
 #cgo nocallback sh_deflate
 #cgo noescape sh_inflate
 #cgo nocallback sh_inflate
+#cgo noescape compress2
+#cgo nocallback compress2
 #include <libdeflate.h>
+#include <zlib.h>
 
 enum { SH_NO_MEMORY = -1 };
 
@@ -40,25 +44,80 @@ import (
 	"unsafe"
 )
 
-var errNoMemory = fmt.Errorf("libdeflate: %w", syscall.ENOMEM)
+var (
+	errNoMemory = fmt.Errorf("deflate: %w", syscall.ENOMEM)
+	errOutgrown = errors.New("deflate: the stream outgrew its bound")
+)
 
 func pointer(b []byte) unsafe.Pointer { return unsafe.Pointer(unsafe.SliceData(b)) }
 
 // deflate writes in to out as a zlib stream and returns the stream's length.
-func deflate(out, in []byte, level int) (int, error) {
-	if level == 1 {
-		// Its level 1 finds no match of three bytes, and so can leave four-byte
-		// numbers twice as large as zlib does.
-		level = 2
+//
+// libdeflate is about three times as fast as zlib, which libhdf5 uses, and on
+// noisy data it is as good. On regular data either can win by far, so zlib gets
+// a turn where it is likely to.
+func (s *Scratch) deflate(out, in []byte, level int) (int, error) {
+	n, err := withLibdeflate(out, in, level)
+	if err != nil || n >= len(in)/2 {
+		return n, err
 	}
+	other := sized(&s.other, len(out))
+	if n > len(in)/16 && len(in) > 2*leastSample {
+		sample := s.sampleOf(in)
+		ours, oursErr := withLibdeflate(other, sample, level)
+		theirs, theirsErr := withZlib(other, sample, level)
+		// A sample has less to match against, so the whole should do better.
+		lost := 100*ours > 101*theirs || 100*(n*len(sample)/len(in)) > 103*theirs
+		if err := errors.Join(oursErr, theirsErr); err != nil || !lost {
+			return n, err
+		}
+	}
+	theirs, err := withZlib(other, in, level)
+	if err == nil && theirs < n {
+		n = copy(out, other[:theirs])
+	}
+	return n, err
+}
+
+const leastSample = 4 << 10
+
+// sampleOf returns a sixteenth of in. It comes from four places, because each
+// byte of a shuffled element has a region of its own.
+func (s *Scratch) sampleOf(in []byte) []byte {
+	const places, aligned = 4, 16
+	size := max(len(in)/16, leastSample) / places &^ (aligned - 1)
+	s.sample = s.sample[:0]
+	for i := range places {
+		at := ((2*i+1)*len(in)/(2*places) - size/2) &^ (aligned - 1)
+		s.sample = append(s.sample, in[at:at+size]...)
+	}
+	return s.sample
+}
+
+// libdeflateLevels holds the counterpart of each of zlib's levels. Its own 1
+// finds no match of three bytes, and its 3 searches less far than zlib's.
+var libdeflateLevels = [...]C.int{0, 2, 2, 5, 4, 5, 6, 7, 8, 9}
+
+func withLibdeflate(out, in []byte, level int) (int, error) {
 	var made C.size_t
-	switch C.sh_deflate(pointer(out), C.size_t(len(out)), pointer(in), C.size_t(len(in)), C.int(level), &made) {
+	switch C.sh_deflate(pointer(out), C.size_t(len(out)), pointer(in), C.size_t(len(in)), libdeflateLevels[level], &made) {
 	case C.LIBDEFLATE_SUCCESS:
 		return int(made), nil
 	case C.SH_NO_MEMORY:
 		return 0, errNoMemory
 	}
-	return 0, errors.New("libdeflate: the stream outgrew its bound")
+	return 0, errOutgrown
+}
+
+func withZlib(out, in []byte, level int) (int, error) {
+	made := C.uLongf(len(out))
+	switch C.compress2((*C.Bytef)(pointer(out)), &made, (*C.Bytef)(pointer(in)), C.uLong(len(in)), C.int(level)) {
+	case C.Z_OK:
+		return int(made), nil
+	case C.Z_MEM_ERROR:
+		return 0, errNoMemory
+	}
+	return 0, errOutgrown
 }
 
 // inflate expands the zlib stream in to out and returns the length.

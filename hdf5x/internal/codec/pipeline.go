@@ -13,10 +13,13 @@ import (
 
 // The ids under which HDF5 registers the filters that this package knows.
 const (
-	Deflate    = 1
-	Shuffle    = 2
-	Fletcher32 = 3
-	LZF        = 32000
+	Deflate     = 1
+	Shuffle     = 2
+	Fletcher32  = 3
+	Szip        = 4
+	NBit        = 5
+	ScaleOffset = 6
+	LZF         = 32000
 )
 
 // ErrDamaged is matched by every error that blames a chunk's bytes.
@@ -28,8 +31,17 @@ func damaged(format string, args ...any) error {
 
 // A Filter is one stage of a Pipeline.
 type Filter struct {
-	ID    int
-	Param int // the level for Deflate, the element size for Shuffle
+	ID     int
+	Params []uint32 // as the file has them, so there may be too few
+}
+
+// param returns one of f's parameters, or else zero. The first is the level for
+// Deflate, and the element size for Shuffle.
+func (f Filter) param(i int) int {
+	if i >= len(f.Params) {
+		return 0
+	}
+	return int(f.Params[i])
 }
 
 // A Pipeline lists filters in the order in which writing applies them.
@@ -37,7 +49,11 @@ type Pipeline []Filter
 
 // CanDecode reports whether Decode knows every filter of p.
 func (p Pipeline) CanDecode() bool {
-	return !slices.ContainsFunc(p, func(f Filter) bool { return f.ID != LZF && !f.encodable() })
+	return !slices.ContainsFunc(p, func(f Filter) bool { return !f.decodable() })
+}
+
+func (f Filter) decodable() bool {
+	return f.ID == Deflate || f.ID == Shuffle || f.ID == Fletcher32 || f.ID == LZF
 }
 
 // CanEncode reports whether Encode knows every filter of p.
@@ -48,9 +64,9 @@ func (p Pipeline) CanEncode() bool {
 func (f Filter) encodable() bool {
 	switch f.ID {
 	case Deflate:
-		return 0 <= f.Param && f.Param <= 9
+		return f.param(0) <= 9
 	case Shuffle:
-		return f.Param > 0
+		return f.param(0) > 0 // libhdf5 sets none for strings, and then skips the filter
 	}
 	return f.ID == Fletcher32
 }
@@ -84,15 +100,22 @@ func (p Pipeline) Bound(n int) int {
 type Scratch struct {
 	buffers [2][]byte
 	turn    int
+
+	sample, other []byte // for deflate
 }
 
 // next returns n bytes that do not overlap those it returned last.
 func (s *Scratch) next(n int) []byte {
 	s.turn ^= 1
-	if cap(s.buffers[s.turn]) < n {
-		s.buffers[s.turn] = make([]byte, n)
+	return sized(&s.buffers[s.turn], n)
+}
+
+// sized returns n bytes of *buf, which it replaces if that has too few.
+func sized(buf *[]byte, n int) []byte {
+	if cap(*buf) < n {
+		*buf = make([]byte, n)
 	}
-	return s.buffers[s.turn][:n]
+	return (*buf)[:n]
 }
 
 // Encode returns the bytes to store for chunk, which it leaves unchanged.
@@ -104,11 +127,11 @@ func (p Pipeline) Encode(s *Scratch, chunk []byte) ([]byte, error) {
 		switch f.ID {
 		case Shuffle:
 			out = out[:len(data)]
-			shuffle(out, data, f.Param)
+			shuffle(out, data, f.param(0))
 		case Fletcher32:
 			out = appendChecksum(append(out[:0], data...))
 		case Deflate:
-			n, err := deflate(out, data, f.Param)
+			n, err := s.deflate(out, data, f.param(0))
 			if err != nil {
 				return nil, err
 			}
@@ -143,7 +166,7 @@ func (p Pipeline) Decode(s *Scratch, chunk, stored []byte, skipped uint32) error
 		}
 	}
 	if len(data) != len(chunk) {
-		return damaged("it holds %d bytes, not %d", len(data), len(chunk))
+		return wrongSize(len(data), len(chunk))
 	}
 	if len(chunk) > 0 && &data[0] != &chunk[0] {
 		copy(chunk, data)
@@ -158,7 +181,10 @@ func (f Filter) decode(out, in []byte) ([]byte, error) {
 		if len(in) > len(out) {
 			return nil, errTooLong
 		}
-		unshuffle(out[:len(in)], in, f.Param)
+		if f.param(0) == 0 {
+			return nil, damaged("it was shuffled with no element size")
+		}
+		unshuffle(out[:len(in)], in, f.param(0))
 		return out[:len(in)], nil
 	case Deflate:
 		n, err := inflate(out, in)
@@ -169,5 +195,7 @@ func (f Filter) decode(out, in []byte) ([]byte, error) {
 	}
 	return nil, fmt.Errorf("no decoder for filter %d", f.ID)
 }
+
+func wrongSize(got, want int) error { return damaged("it holds %d bytes, not %d", got, want) }
 
 var errTooLong = damaged("it holds more than its declared size")

@@ -13,9 +13,11 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
+	"github.com/safehandle/safehandle/hdf5x/internal/gheap"
 	"github.com/safehandle/safehandle/hdf5x/internal/memo"
 )
 
@@ -90,13 +92,19 @@ func (c *Codec) Decoder(t *dtype.Type, g reflect.Type) (Decoder, error) {
 	return Decoder{err == nil && p.direct, p}, err
 }
 
-// Decode fills dst from the first len(dst) elements of src. Strings and
-// sequences may allocate up to limit bytes.
-func Decode[T any](d Decoder, dst []T, src []byte, limit int64) error {
+// A Source is what the decodings of one read share. It is safe for concurrent use.
+type Source struct {
+	Allowance atomic.Int64 // the bytes that they may still allocate
+	Heap      *gheap.Heap  // for types whose strings and sequences are InHeap
+}
+
+// Decode fills dst from the first len(dst) elements of src.
+func Decode[T any](d Decoder, dst []T, src []byte, from *Source) error {
 	if d.plan.mem != reflect.TypeFor[T]() || len(src)/d.plan.fileSize < len(dst) {
 		panic("convert: Decode with the wrong type or too few bytes")
 	}
-	return d.plan.packed(&job{allowance: limit}, pointerTo(src), pointerTo(dst), len(dst))
+	j := &job{allowance: &from.Allowance, objects: gheap.Cursor{Heap: from.Heap}}
+	return d.plan.packed(j, pointerTo(src), pointerTo(dst), len(dst))
 }
 
 // An Encoder converts elements of one Go type to one file type.
@@ -161,8 +169,8 @@ func (c compiler) compile(t *dtype.Type, g reflect.Type) (*plan, error) {
 	case dtype.Compound:
 		return c.compound(t, g)
 	case dtype.Reference:
-		if t.Ref > dtype.RegionRef {
-			return nil, errNewReference
+		if t.IsNewReference() {
+			return nil, ErrNewReference
 		}
 		if t.Ref == dtype.ObjectRef && g == c.Ref || t.Ref == dtype.RegionRef && g == c.RegionRef {
 			return verbatim(t.Size, g), nil
@@ -176,7 +184,8 @@ func (c compiler) compile(t *dtype.Type, g reflect.Type) (*plan, error) {
 	return nil, c.mismatch(t, g)
 }
 
-var errNewReference = fmt.Errorf("references in the format of HDF5 1.12: %w", errors.ErrUnsupported)
+// ErrNewReference refuses a type that IsNewReference.
+var ErrNewReference = fmt.Errorf("references in the format of HDF5 1.12: %w", errors.ErrUnsupported)
 
 func (c compiler) mismatch(stored any, g reflect.Type) error {
 	if c.encode {

@@ -44,7 +44,9 @@ func decode[T any](t *dtype.Type, raw []byte) ([]T, error) {
 		return nil, err
 	}
 	values := make([]T, len(raw)/t.Size)
-	return values, Decode(d, values, raw, 1<<20)
+	var from Source
+	from.Allowance.Store(1 << 20)
+	return values, Decode(d, values, raw, &from)
 }
 
 // Integers of any width, offset and order are checked against math/big.

@@ -263,7 +263,7 @@ func (c *Codec) Natural(t *dtype.Type) (reflect.Type, error) {
 		case dtype.RegionRef:
 			return c.RegionRef, nil
 		}
-		return nil, errNewReference
+		return nil, ErrNewReference
 	case dtype.Sequence, dtype.Array:
 		g, err := c.Natural(t.Base)
 		for i := 0; err == nil && i < max(len(t.Dims), 1); i++ {

@@ -4,13 +4,18 @@ import (
 	"fmt"
 	"reflect"
 	"runtime"
+	"sync/atomic"
 	"unsafe"
+
+	"github.com/safehandle/safehandle/hdf5x/internal/gheap"
 )
 
 // A job is the state of one conversion.
 type job struct {
-	encode    bool
-	allowance int64 // bytes that decoding may still allocate
+	encode bool
+
+	allowance *atomic.Int64 // bytes that decoding may still allocate
+	objects   gheap.Cursor
 
 	// Encoding puts strings and sequences in pinned blocks.
 	block  []byte
@@ -28,10 +33,9 @@ func (j *job) direction(file, mem column) (dst, src column) {
 // spend takes n values of the given size from the allowance.
 func (j *job) spend(n, size int) error {
 	size = max(size, 1)
-	if n < 0 || int64(n) > j.allowance/int64(size) {
+	if n < 0 || int64(n) > j.allowance.Load()/int64(size) || j.allowance.Add(-int64(n)*int64(size)) < 0 {
 		return fmt.Errorf("%w: %d values of %d bytes exceed MaxRead", ErrTooLarge, uint(n), size)
 	}
-	j.allowance -= int64(n) * int64(size)
 	return nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
+	"github.com/safehandle/safehandle/hdf5x/internal/gheap"
 )
 
 // Count returns the product of dims, or math.MaxInt if that overflows.
@@ -149,6 +150,9 @@ func (c compiler) sequence(t *dtype.Type, g reflect.Type) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	if t.InHeap {
+		return heapSequence(t, g, inner), nil
+	}
 	return &plan{fileSize: t.Size, mem: g, run: func(j *job, file, mem column, n int) error {
 		pointers := file.shift(dtype.PointerSize)
 		if !j.encode {
@@ -168,6 +172,34 @@ func (c compiler) sequence(t *dtype.Type, g reflect.Type) (*plan, error) {
 		}
 		return nil
 	}}, nil
+}
+
+// heapSequence decodes sequences that are InHeap, whose elements inner decodes.
+func heapSequence(t *dtype.Type, g reflect.Type, inner *plan) *plan {
+	return &plan{fileSize: t.Size, mem: g, run: func(j *job, file, mem column, n int) error {
+		// No length is believed until its object has been found.
+		var batch [64][]byte
+		for done, count := 0, 0; done < n; done += count {
+			size := 0
+			for count = 0; count < len(batch) && done+count < n && size < slabSize; count++ {
+				object, err := j.objects.Object((*gheap.ID)(file.at(done+count)), inner.fileSize)
+				if err != nil {
+					return err
+				}
+				batch[count], size = object, size+len(object)
+			}
+			if err := makeSlices(j, g, mem.from(done), count, func(i int) int { return len(batch[i]) / inner.fileSize }); err != nil {
+				return err
+			}
+			for i, object := range batch[:count] {
+				s := (*sliceHeader)(mem.at(done + i))
+				if err := inner.packed(j, pointerTo(object), s.data, s.len); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	}}
 }
 
 // boxed decodes with p, and puts each result in the interface type g.

@@ -9,6 +9,7 @@ import (
 	"unsafe"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
+	"github.com/safehandle/safehandle/hdf5x/internal/gheap"
 )
 
 var errNUL = errors.New("a string contains a NUL byte")
@@ -47,18 +48,35 @@ func encodeStrings(j *job, t *dtype.Type, file, mem column, n int) error {
 	return nil
 }
 
-// decodeStrings copies a few strings at a time into one allocation: far
-// faster than one each, and a string that is kept holds little else alive.
+// A few small strings or sequences share an allocation of about slabSize: far
+// faster than one each, and one that is kept holds little else alive.
+const slabSize = 4096
+
 func decodeStrings(j *job, t *dtype.Type, file, mem column, n int) error {
-	const slabSize = 4096
 	var batch [64][]byte
+	if t.InHeap {
+		// Their lengths are at hand, so refuse before anything is loaded.
+		size := 0
+		for i := range n {
+			size += (*gheap.ID)(file.at(i)).Len()
+		}
+		if err := j.spend(size, 1); err != nil {
+			return err
+		}
+	}
 	for done := 0; done < n; {
 		count, size := 0, 0
 		for ; count < len(batch) && done+count < n && size < slabSize; count++ {
-			batch[count] = storedText(t, file.at(done+count))
+			if p := file.at(done + count); !t.InHeap {
+				batch[count] = storedText(t, p)
+			} else if object, err := j.objects.Object((*gheap.ID)(p), 1); err != nil {
+				return err
+			} else {
+				batch[count] = beforeNUL(object)
+			}
 			size += len(batch[count])
 		}
-		if size > 0 {
+		if !t.InHeap {
 			if err := j.spend(size, 1); err != nil {
 				return err
 			}
@@ -92,9 +110,12 @@ func storedText(t *dtype.Type, p unsafe.Pointer) []byte {
 	case dtype.SpacePad:
 		return bytes.TrimRight(field, " \x00")
 	}
-	// Most "terminated" strings in real files fill their field.
-	if end := bytes.IndexByte(field, 0); end >= 0 {
-		return field[:end]
+	return beforeNUL(field) // most "terminated" strings in real files fill their field
+}
+
+func beforeNUL(text []byte) []byte {
+	if end := bytes.IndexByte(text, 0); end >= 0 {
+		return text[:end]
 	}
-	return field
+	return text
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"sync/atomic"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
 )
@@ -46,7 +47,13 @@ func (c *Codec) DecodeValue(dst any, l Layout, src []byte, limit int64) error {
 	if err != nil {
 		return err
 	}
-	return p.packed(&job{allowance: limit}, pointerTo(src), v.Addr().UnsafePointer(), 1)
+	var alone struct {
+		job
+		left atomic.Int64
+	}
+	alone.left.Store(limit)
+	alone.allowance = &alone.left
+	return p.packed(&alone.job, pointerTo(src), v.Addr().UnsafePointer(), 1)
 }
 
 // EncodeValue replaces the contents of buf with value. Nested slices and

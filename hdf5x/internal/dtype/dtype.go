@@ -76,6 +76,8 @@ type Type struct {
 	Pad  Pad
 	UTF8 bool
 
+	InHeap bool // VarString and Sequence: a value is a gheap.ID, not a pointer
+
 	Tag     string   // Opaque
 	Ref     RefKind  // Reference
 	Base    *Type    // Enum, Sequence and Array
@@ -176,25 +178,12 @@ func (t *Type) Contains(f func(*Type) bool) bool {
 // allocates when it reads them, and so differ from their bytes in the file.
 func (t *Type) HasPointers() bool {
 	return t.Contains(func(t *Type) bool {
-		return t.Class == VarString || t.Class == Sequence || t.Class == Reference && t.Ref > RegionRef
+		return t.isVariable() && !t.InHeap || t.IsNewReference()
 	})
 }
 
-// StoredSize returns the bytes of one value in a file with 8-byte addresses,
-// not counting what it points at.
-func (t *Type) StoredSize() int {
-	switch t.Class {
-	case VarString, Sequence:
-		return 16 // a length, and a place in a heap
-	case Array:
-		return t.Size / t.Base.Size * t.Base.StoredSize()
-	}
-	size := t.Size
-	for _, f := range t.Fields {
-		size += f.Type.StoredSize() - f.Type.Size
-	}
-	return size
-}
+// IsNewReference reports whether t is a reference in the format of HDF5 1.12.
+func (t *Type) IsNewReference() bool { return t.Class == Reference && t.Ref > RegionRef }
 
 // Flatten strips the array types around t, and returns their dimensions.
 func (t *Type) Flatten() (elem *Type, dims []int) {

@@ -65,10 +65,28 @@ func Select(dims, start, count, stride []int) (Selection, error) {
 	return s, nil
 }
 
+// Whole returns the selection of all of dims.
+func Whole(dims []int) Selection {
+	return Selection{make([]int, len(dims)), slices.Clone(dims), slices.Repeat([]int{1}, len(dims))}
+}
+
 func ceilDiv(a, b int) int { return a/b + min(a%b, 1) }
 
 // Len returns how many elements s selects.
 func (s Selection) Len() int { return Product(s.Count...) }
+
+// Offset reports whether the elements of s are consecutive in a dataset of shape
+// dims, and where they start.
+func (s Selection) Offset(dims []int) (at int, ok bool) {
+	size, taken := 1, 1 // by the later dimensions
+	for d, count := range slices.Backward(s.Count) {
+		if count > 1 && (taken != size || s.Stride[d] != 1) {
+			return 0, false
+		}
+		at, size, taken = at+s.Start[d]*size, size*dims[d], taken*count
+	}
+	return at, true
+}
 
 // A Tile is the part of a selection that falls in one cell of a regular grid.
 type Tile struct {

@@ -8,7 +8,40 @@ int sh_may_change(hid_t object)
 		return -1;
 	unsigned intent;
 	herr_t status = H5Fget_intent(file, &intent);
+	if (status < 0)
+		sh_save_error();
 	return H5Fclose(file) < 0 || status < 0 ? -1 : intent != H5F_ACC_RDONLY;
+}
+
+// sh_addressing returns whether addresses and lengths take 8 bytes in the object's file.
+int sh_addressing(hid_t object, hsize_t *base)
+{
+	hid_t file = H5Iget_file_id(object);
+	if (file < 0)
+		return -1;
+	size_t address, length;
+	hid_t list = H5Fget_create_plist(file);
+	int ok = list >= 0 && H5Pget_sizes(list, &address, &length) >= 0 && H5Pget_userblock(list, base) >= 0;
+	if (!ok)
+		sh_save_error();
+	if (list >= 0 && H5Pclose(list) < 0)
+		ok = 0;
+	return H5Fclose(file) < 0 || !ok ? -1 : address == 8 && length == 8;
+}
+
+// sh_slab returns the rank of a selection that is a regular hyperslab, or else 0.
+int sh_slab(hid_t space, hsize_t (*vectors)[H5S_MAX_RANK], int *all)
+{
+	H5S_sel_type type = H5Sget_select_type(space);
+	*all = type == H5S_SEL_ALL;
+	if (type != H5S_SEL_HYPERSLABS)
+		return type < 0 ? -1 : 0;
+	htri_t regular = H5Sis_regular_hyperslab(space);
+	if (regular <= 0)
+		return regular;
+	if (H5Sget_regular_hyperslab(space, vectors[0], vectors[1], vectors[2], vectors[3]) < 0)
+		return -1;
+	return H5Sget_simple_extent_ndims(space);
 }
 
 int64_t sh_storage_size(hid_t dataset)
@@ -58,49 +91,4 @@ herr_t sh_register_lzf(void)
 {
 	static const H5Z_class2_t filter = {H5Z_CLASS_T_VERS, 32000, 1, 1, "lzf", NULL, NULL, lzf};
 	return H5Zfilter_avail(filter.id) > 0 ? 0 : H5Zregister(&filter);
-}
-
-sh_arena_t sh_arena;
-
-static struct block {
-	struct block *older;
-	size_t left;
-	char data[];
-} *newest;
-
-static void *arena_alloc(size_t size, void *unused)
-{
-	if (size > sh_arena.limit - sh_arena.used) {
-		sh_arena.over = 1;
-		return NULL;
-	}
-	size_t aligned = (size + 7) & ~(size_t)7;
-	if (!newest || newest->left < aligned) {
-		size_t room = aligned > 8 << 10 ? aligned : 64 << 10;
-		struct block *b = malloc(sizeof *b + room);
-		if (!b)
-			return NULL;
-		b->older = newest;
-		b->left = room;
-		newest = b;
-	}
-	sh_arena.used += size;
-	newest->left -= aligned;
-	return newest->data + newest->left;
-}
-
-static void arena_keep(void *p, void *unused) {}
-
-herr_t sh_use_arena(hid_t transfer)
-{
-	return H5Pset_vlen_mem_manager(transfer, arena_alloc, NULL, arena_keep, NULL);
-}
-
-void sh_free_arena(void)
-{
-	while (newest) {
-		struct block *b = newest;
-		newest = b->older;
-		free(b);
-	}
 }

@@ -4,7 +4,6 @@ package h5
 import "C"
 
 import (
-	"errors"
 	"math"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
@@ -12,20 +11,21 @@ import (
 )
 
 var (
-	dcreateAnon        = acquire("H5Dcreate_anon")
-	oincrRefcount      = call("H5Oincr_refcount")
-	odecrRefcount      = release("H5Odecr_refcount")
-	olink              = call("H5Olink")
-	dgetSpace          = acquire("H5Dget_space")
-	dgetStorageSize    = call("H5Dget_storage_size")
-	dsetExtent         = call("H5Dset_extent")
-	dread              = call("H5Dread")
-	dwrite             = call("H5Dwrite")
-	dreadChunk         = call("H5Dread_chunk")
-	dwriteChunk        = call("H5Dwrite_chunk")
-	igetFileID         = call("H5Iget_file_id")
-	sselectHyperslab   = call("H5Sselect_hyperslab")
-	psetVlenMemManager = call("H5Pset_vlen_mem_manager")
+	dcreateAnon      = acquire("H5Dcreate_anon")
+	oincrRefcount    = call("H5Oincr_refcount")
+	odecrRefcount    = release("H5Odecr_refcount")
+	olink            = call("H5Olink")
+	dgetSpace        = acquire("H5Dget_space")
+	dgetStorageSize  = call("H5Dget_storage_size")
+	dsetExtent       = call("H5Dset_extent")
+	dread            = call("H5Dread")
+	dwrite           = call("H5Dwrite")
+	dreadChunk       = call("H5Dread_chunk")
+	dwriteChunk      = call("H5Dwrite_chunk")
+	igetFileID       = call("H5Iget_file_id")
+	sselectHyperslab = call("H5Sselect_hyperslab")
+	dgetOffset       = call("H5Dget_offset")
+	fgetCreatePlist  = call("H5Fget_create_plist")
 )
 
 // ChunkCacheSize is the most bytes of a dataset's chunks that libhdf5 keeps.
@@ -35,7 +35,7 @@ const ChunkCacheSize = C.SH_CHUNK_CACHE
 const Unlimited = -1
 
 // vectors holds the arrays that one call takes, under the gate.
-var vectors [3][C.H5S_MAX_RANK]C.hsize_t
+var vectors [4][C.H5S_MAX_RANK]C.hsize_t
 
 // vector returns v as the call's nth array.
 func vector(n int, v []int) *C.hsize_t {
@@ -131,6 +131,19 @@ func (l Lib) MayChange(object ID) (bool, error) {
 	return l.test(igetFileID, func() C.htri_t { return C.sh_may_change(object.c()) })
 }
 
+// Addressing returns the offset from which the addresses in an object's file
+// count, and whether they and its lengths take the usual 8 bytes.
+func (l Lib) Addressing(object ID) (base int64, usual bool, err error) {
+	usual, err = l.test(fgetCreatePlist, func() C.htri_t { return C.sh_addressing(object.c(), &out.dims[0]) })
+	return int64(out.dims[0]), usual, err
+}
+
+// Doffset returns where in its file the elements of a dataset start. It must be
+// contiguous and have storage there: otherwise the answer may be wrong.
+func (l Lib) Doffset(dataset ID) (int64, error) {
+	return invoke(dgetOffset, func() int64 { return int64(C.H5Dget_offset(dataset.c())) }) // HADDR_UNDEF is -1
+}
+
 // DsetExtent resizes a dataset.
 func (l Lib) DsetExtent(dataset ID, dims []int) error {
 	return l.status(dsetExtent, func() C.herr_t { return C.H5Dset_extent(dataset.c(), vector(0, dims)) })
@@ -157,31 +170,6 @@ func (l Lib) dread(t Transfer, list C.hid_t, buf []byte) error {
 	return l.status(dread, func() C.herr_t {
 		return C.H5Dread(t.Dataset.c(), t.Type.c(), t.Memory.c(), t.File.c(), list, data(buf))
 	})
-}
-
-// ErrLimit reports strings or sequences that exceed the limit of a read.
-var ErrLimit = errors.New("strings or sequences exceed the limit")
-
-// DreadVariable is Dread for elements with strings or sequences. Those may take
-// limit bytes, and last while use runs, which is told their size. They come from
-// an arena: unlike H5Treclaim, that also frees what a failed read has made.
-func (l Lib) DreadVariable(t Transfer, buf []byte, limit int64, use func(size int64) error) (err error) {
-	list, err := l.Pcreate(ID(C.H5P_CLS_DATASET_XFER_ID_g))
-	if err != nil {
-		return err
-	}
-	defer l.Pclose(list, &err)
-	if err := l.status(psetVlenMemManager, func() C.herr_t { return C.sh_use_arena(list.c()) }); err != nil {
-		return err
-	}
-	C.sh_arena = C.sh_arena_t{limit: C.size_t(limit)}
-	defer C.sh_free_arena()
-	if err := l.dread(t, list.c(), buf); C.sh_arena.over != 0 {
-		return ErrLimit
-	} else if err != nil {
-		return err
-	}
-	return use(int64(C.sh_arena.used))
 }
 
 // DreadChunk returns the stored size of the chunk at origin, and reads it into

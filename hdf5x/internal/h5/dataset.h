@@ -14,14 +14,23 @@ int sh_may_change(hid_t object);
 int64_t sh_storage_size(hid_t dataset);
 int64_t sh_read_chunk(hid_t dataset, const hsize_t *origin, void *buf, size_t room, uint32_t *skipped);
 herr_t sh_register_lzf(void);
+int sh_addressing(hid_t object, hsize_t *base);
+int sh_slab(hid_t space, hsize_t (*vectors)[H5S_MAX_RANK], int *all);
 
-// The arena holds the strings and sequences of one read.
+// What the strings and sequences of one read may take.
 typedef struct {
-	size_t used, limit;
-	int over; // an allocation was refused for exceeding the limit
-} sh_arena_t;
-extern sh_arena_t sh_arena;
+	size_t used, limit; // in bytes, for all of them
+	size_t longest;     // in elements, for each
+	int over, impossible; // one of those two has stopped the read
+} sh_budget_t;
+extern sh_budget_t sh_budget;
+
 herr_t sh_use_arena(hid_t transfer);
 void sh_free_arena(void);
+
+// The tags of the opaque types that our conversions lead to.
+#define SH_STORED_TAG "safehandle:stored"
+#define SH_LENGTH_TAG "sh:len" // short, as a compound may need thousands
+herr_t sh_register_conversions(void);
 
 #endif

@@ -11,26 +11,23 @@ import (
 )
 
 var (
-	psetObjTrackTimes   = call("H5Pset_obj_track_times")
-	psetChunk           = call("H5Pset_chunk")
-	psetFilter          = call("H5Pset_filter")
-	psetFillTime        = call("H5Pset_fill_time")
-	psetFillValue       = call("H5Pset_fill_value")
-	dgetCreatePlist     = acquire("H5Dget_create_plist")
-	pgetLayout          = call("H5Pget_layout")
-	pgetChunk           = call("H5Pget_chunk")
-	pgetChunkOpts       = call("H5Pget_chunk_opts")
-	pgetAllocTime       = call("H5Pget_alloc_time")
-	pgetNfilters        = call("H5Pget_nfilters")
-	pgetFilter          = call("H5Pget_filter2")
-	pgetFillTime        = call("H5Pget_fill_time")
-	pfillValueDefined   = call("H5Pfill_value_defined")
-	pgetFillValue       = call("H5Pget_fill_value")
-	pgetExternalCount   = call("H5Pget_external_count")
-	pgetExternal        = call("H5Pget_external")
-	pgetVirtualCount    = call("H5Pget_virtual_count")
-	pgetVirtualFilename = call("H5Pget_virtual_filename")
-	pgetVirtualDsetname = call("H5Pget_virtual_dsetname")
+	psetObjTrackTimes = call("H5Pset_obj_track_times")
+	psetChunk         = call("H5Pset_chunk")
+	psetFilter        = call("H5Pset_filter")
+	psetFillTime      = call("H5Pset_fill_time")
+	psetFillValue     = call("H5Pset_fill_value")
+	dgetCreatePlist   = acquire("H5Dget_create_plist")
+	pgetLayout        = call("H5Pget_layout")
+	pgetChunk         = call("H5Pget_chunk")
+	pgetChunkOpts     = call("H5Pget_chunk_opts")
+	pgetAllocTime     = call("H5Pget_alloc_time")
+	pgetNfilters      = call("H5Pget_nfilters")
+	pgetFilter        = call("H5Pget_filter2")
+	pgetFillTime      = call("H5Pget_fill_time")
+	pfillValueDefined = call("H5Pfill_value_defined")
+	pgetFillValue     = call("H5Pget_fill_value")
+	pgetExternalCount = call("H5Pget_external_count")
+	pgetExternal      = call("H5Pget_external")
 )
 
 // A Layout is how a dataset's elements are stored.
@@ -85,7 +82,7 @@ func setFilter(list C.hid_t, f codec.Filter) C.herr_t {
 	case codec.Shuffle:
 		return C.H5Pset_shuffle(list)
 	case codec.Deflate:
-		return C.H5Pset_deflate(list, C.uint(f.Param))
+		return C.H5Pset_deflate(list, C.uint(f.Params[0]))
 	}
 	return C.H5Pset_fletcher32(list)
 }
@@ -93,8 +90,8 @@ func setFilter(list C.hid_t, f codec.Filter) C.herr_t {
 // Creation is what a dataset's creation list says.
 type Creation struct {
 	Layout   Layout
-	External []string // the files that hold a contiguous dataset's bytes
-	Sources  []Source // of a virtual dataset
+	External []string  // the files that hold a contiguous dataset's bytes
+	Mappings []Mapping // of a virtual dataset
 
 	Chunk       []int
 	Filters     codec.Pipeline
@@ -105,9 +102,6 @@ type Creation struct {
 	HasFill  bool // the fill value is not the default, zeros
 	Unfilled bool // a read leaves the elements that were never written untouched
 }
-
-// A Source is part of a virtual dataset. Both names are patterns.
-type Source struct{ File, Dataset string }
 
 func (l Lib) withCreationList(dataset ID, f func(list C.hid_t) error) (err error) {
 	list, err := l.id(dgetCreatePlist, func() C.hid_t { return C.H5Dget_create_plist(dataset.c()) })
@@ -135,7 +129,7 @@ func (l Lib) Dcreation(dataset ID) (c Creation, err error) {
 		case Chunked:
 			err = errors.Join(c.getChunks(l, list), c.getFilters(l, list))
 		case Virtual:
-			err = c.getSources(l, list)
+			err = c.getMappings(l, list)
 		}
 		if err != nil {
 			return err
@@ -188,17 +182,24 @@ var storedName [4097]C.char
 
 const nameRoom = C.size_t(len(storedName) - 1)
 
+// filterParams receives as many parameters as H5Pget_filter2 will give, under the gate.
+var filterParams [256]C.uint
+
 func (c *Creation) getFilters(l Lib, list C.hid_t) error {
 	n, err := invoke(pgetNfilters, func() C.int { return C.H5Pget_nfilters(list) })
 	for i := range n {
-		out.size, out.flags = 1, 0 // room for the first parameter
+		out.size = C.size_t(len(filterParams))
 		id, err := invoke(pgetFilter, func() C.H5Z_filter_t {
-			return C.H5Pget_filter2(list, C.uint(i), nil, &out.size, &out.flags, 80, &storedName[0], nil)
+			return C.H5Pget_filter2(list, C.uint(i), nil, &out.size, &filterParams[0], 80, &storedName[0], nil)
 		})
 		if err != nil {
 			return err
 		}
-		c.Filters = append(c.Filters, codec.Filter{ID: int(id), Param: int(out.flags)})
+		f := codec.Filter{ID: int(id)}
+		for _, param := range filterParams[:min(int(out.size), len(filterParams))] {
+			f.Params = append(f.Params, uint32(param))
+		}
+		c.Filters = append(c.Filters, f)
 		c.FilterNames = append(c.FilterNames, C.GoString(&storedName[0]))
 	}
 	return err
@@ -214,26 +215,4 @@ func (c *Creation) getExternal(l Lib, list C.hid_t) error {
 		c.External = append(c.External, C.GoString(&storedName[0]))
 	}
 	return err
-}
-
-func (c *Creation) getSources(l Lib, list C.hid_t) error {
-	if err := l.status(pgetVirtualCount, func() C.herr_t { return C.H5Pget_virtual_count(list, &out.size) }); err != nil {
-		return err
-	}
-	for i := range out.size {
-		file, err := l.text(pgetVirtualFilename, func(buf *C.char, size C.size_t) C.ssize_t {
-			return C.H5Pget_virtual_filename(list, i, buf, size)
-		})
-		if err != nil {
-			return err
-		}
-		dataset, err := l.text(pgetVirtualDsetname, func(buf *C.char, size C.size_t) C.ssize_t {
-			return C.H5Pget_virtual_dsetname(list, i, buf, size)
-		})
-		if err != nil {
-			return err
-		}
-		c.Sources = append(c.Sources, Source{file, dataset})
-	}
-	return nil
 }

@@ -1,0 +1,127 @@
+package hdf5x
+
+import (
+	"errors"
+	"io"
+	"runtime"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/safehandle/safehandle/hdf5x/internal/convert"
+	"github.com/safehandle/safehandle/hdf5x/internal/gheap"
+	"github.com/safehandle/safehandle/hdf5x/internal/grid"
+	"github.com/safehandle/safehandle/hdf5x/internal/h5"
+)
+
+// In a file on disk that cannot change, libhdf5 holds nothing that the disk does
+// not. Runs of contiguous elements, and strings and sequences, are then read
+// straight from its descriptor: on all cores, and outside the lock.
+
+// A descriptor is libhdf5's. It is open while any object of its file is.
+type descriptor int
+
+var errTruncated = errors.New("the file is truncated")
+
+func (fd descriptor) ReadAt(buf []byte, offset int64) (n int, err error) {
+	for n < len(buf) {
+		switch more, err := unix.Pread(int(fd), buf[n:min(len(buf), n+1<<30)], offset+int64(n)); {
+		case errors.Is(err, unix.EINTR):
+		case err != nil:
+			return n, err
+		case more == 0:
+			return n, errTruncated
+		default:
+			n += more
+		}
+	}
+	return n, nil
+}
+
+// describeDirect finds what can be read from the descriptor. Addresses count from base.
+func (s *fileState) describeDirect(l h5.Lib, id h5.ID, st *storage, base int64) error {
+	// Code that has had an id may have mounted other files in this one.
+	if !st.frozen || s.fd == 0 || s.shared {
+		return nil
+	}
+	// Fill values reach strings only through libhdf5.
+	if st.elem.HasPointers() && st.sized && !st.HasFill {
+		size, err := s.size(l)
+		if err != nil {
+			return err
+		}
+		st.heap = gheap.New(io.NewSectionReader(descriptor(s.fd), base, size-base), max(s.maxRead, ordinaryBytes))
+		st.elem = st.elem.Stored()
+	}
+	if st.Layout != h5.Contiguous || st.External != nil || !st.verbatim() {
+		return nil
+	}
+	stored, err := l.DstorageSize(id)
+	if err == nil && stored > 0 && stored >= int64(grid.Product(grid.Product(st.firstDims...), st.elem.Size)) {
+		st.offset, err = l.Doffset(id)
+	}
+	return err
+}
+
+// readRun reads n consecutive elements, which start at the given one.
+func (r *reader[T]) readRun(start, n int) error {
+	size := r.elem.Size
+	piece := max(directPieceBytes/size, 1)
+	if r.decoder.Direct {
+		piece *= 8 // there is no buffer to keep in the cache
+	}
+	if n <= piece {
+		return r.readPieceOfRun(start, 0, n)
+	}
+	return onAllCores((n+piece-1)/piece, r.width(piece*size), func(i int) error {
+		return r.readPieceOfRun(start, i*piece, min(piece, n-i*piece))
+	})
+}
+
+// directPieceBytes is how much one core reads and converts at a time.
+const directPieceBytes = 128 << 10
+
+func (r *reader[T]) readPieceOfRun(start, at, n int) error {
+	fd, offset := descriptor(r.file.fd), r.offset+int64(start+at)*int64(r.elem.Size)
+	if r.decoder.Direct {
+		_, err := fd.ReadAt(convert.Bytes(r.values(at, n)), offset)
+		return err
+	}
+	j := getChunkJob()
+	defer j.release()
+	raw := sized(&j.chunk, n*r.elem.Size)
+	if _, err := fd.ReadAt(raw, offset); err != nil {
+		return err
+	}
+	return r.decode(at, n, raw)
+}
+
+// onAllCores calls f for 0 to n-1, up to width at once, and returns the error of
+// the lowest that fails.
+func onAllCores(n, width int, f func(int) error) (err error) {
+	var (
+		next    atomic.Int64
+		mu      sync.Mutex
+		failed  = n
+		helpers sync.WaitGroup
+	)
+	work := func() {
+		for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
+			if e := f(i); e != nil {
+				next.Store(int64(n))
+				mu.Lock()
+				if i < failed {
+					failed, err = i, e
+				}
+				mu.Unlock()
+			}
+		}
+	}
+	for range min(n, width, runtime.GOMAXPROCS(0)) - 1 {
+		helpers.Go(work)
+	}
+	work()
+	helpers.Wait()
+	return err
+}

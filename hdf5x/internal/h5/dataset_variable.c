@@ -1,0 +1,128 @@
+// Strings and sequences: the arena that they are read into, and two conversions
+// that stop short of reading them.
+#include <string.h>
+
+#include "dataset.h"
+
+sh_budget_t sh_budget;
+
+static int spend(size_t count, size_t size)
+{
+	if (size > 0 && count > (sh_budget.limit - sh_budget.used) / size) {
+		sh_budget.over = 1;
+		return 0;
+	}
+	sh_budget.used += count * size;
+	return 1;
+}
+
+static struct block {
+	struct block *older;
+	size_t left;
+	char data[];
+} *newest;
+
+static void *arena_alloc(size_t size, void *unused)
+{
+	if (!spend(size, 1))
+		return NULL;
+	size_t aligned = (size + 7) & ~(size_t)7;
+	if (!newest || newest->left < aligned) {
+		size_t room = aligned > 8 << 10 ? aligned : 64 << 10;
+		struct block *b = malloc(sizeof *b + room);
+		if (!b)
+			return NULL;
+		b->older = newest;
+		b->left = room;
+		newest = b;
+	}
+	newest->left -= aligned;
+	return newest->data + newest->left;
+}
+
+static void arena_keep(void *p, void *unused) {}
+
+herr_t sh_use_arena(hid_t transfer)
+{
+	return H5Pset_vlen_mem_manager(transfer, arena_alloc, NULL, arena_keep, NULL);
+}
+
+void sh_free_arena(void)
+{
+	while (newest) {
+		struct block *b = newest;
+		newest = b->older;
+		free(b);
+	}
+}
+
+static int has_tag(hid_t opaque, const char *wanted)
+{
+	char *tag = H5Tget_tag(opaque);
+	int equal = tag && strcmp(tag, wanted) == 0;
+	H5free_memory(tag);
+	return equal;
+}
+
+// keep_stored leaves elements as they are in the file. Refusing a pair of types
+// at the start passes them on to the next conversion.
+static herr_t keep_stored(hid_t src, hid_t dst, H5T_cdata_t *state, size_t n, size_t stride,
+	size_t old_stride, void *buf, void *old, hid_t transfer)
+{
+	if (state->command != H5T_CONV_INIT)
+		return 0;
+	state->need_bkg = H5T_BKG_NO;
+	return has_tag(dst, SH_STORED_TAG) && H5Tget_size(src) == H5Tget_size(dst) ? 0 : -1;
+}
+
+// measure charges the budget for the length that starts each stored value.
+static herr_t measure(hid_t src, hid_t dst, H5T_cdata_t *state, size_t n, size_t stride,
+	size_t old_stride, void *buf, void *old, hid_t transfer)
+{
+	if (state->command == H5T_CONV_INIT) {
+		hid_t base = has_tag(dst, SH_LENGTH_TAG) ? H5Tget_super(src) : -1;
+		if (base < 0)
+			return -1;
+		state->need_bkg = H5T_BKG_NO;
+		state->priv = (void *)H5Tget_size(base);
+		return H5Tclose(base);
+	}
+	if (state->command != H5T_CONV_CONV)
+		return 0;
+	size_t size = (size_t)state->priv, step = stride ? stride : H5Tget_size(src);
+	for (size_t i = 0; i < n; i++) {
+		uint32_t length;
+		memcpy(&length, (char *)buf + i * step, sizeof length);
+		if (length > sh_budget.longest) {
+			sh_budget.impossible = 1;
+			return -1;
+		}
+		if (!spend(length, size))
+			return -1;
+	}
+	return 0;
+}
+
+herr_t sh_register_conversions(void)
+{
+	static int registered;
+	if (registered)
+		return 0;
+	// Only the classes of these types matter.
+	hid_t opaque = H5Tcreate(H5T_OPAQUE, 1);
+	hid_t from[] = {
+		H5Tvlen_create(H5T_NATIVE_UCHAR),
+		H5Tarray_create2(H5T_NATIVE_UCHAR, 1, (hsize_t[]){1}),
+		H5Tcreate(H5T_COMPOUND, 1),
+	};
+	int ok = H5Tregister(H5T_PERS_SOFT, "safehandle length", from[0], opaque, measure) >= 0;
+	for (int i = 0; i < 3; i++)
+		ok = ok && H5Tregister(H5T_PERS_SOFT, "safehandle stored", from[i], opaque, keep_stored) >= 0;
+	if (!ok)
+		sh_save_error();
+	for (int i = 0; i < 3; i++)
+		H5Tclose(from[i]);
+	H5Tclose(opaque);
+	registered = ok;
+	return ok ? 0 : -1;
+}
