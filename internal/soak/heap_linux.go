@@ -3,9 +3,15 @@ package soak
 // #include <malloc.h>
 import "C"
 
-// cHeap returns the bytes that glibc's allocator has handed out. Resident memory
-// alone would hide a slow leak behind what the allocator keeps in reserve.
-func cHeap() int {
+// plainAllocator turns off what glibc keeps for each thread. Goroutines move
+// between threads, so every arena and cache slowly fills to the peak of the whole
+// load. That is bounded, but is tens of MiB, behind which a leak could hide.
+const plainAllocator = "glibc.malloc.arena_max=1:glibc.malloc.tcache_count=0"
+
+// trimCHeap gives the allocator's free pages back to the system, and returns the
+// bytes that it has handed out.
+func trimCHeap() int {
+	C.malloc_trim(0)
 	info := C.mallinfo2()
 	return int(info.uordblks + info.hblkhd)
 }

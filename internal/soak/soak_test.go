@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"math/rand/v2"
 	"os"
 	"os/signal"
@@ -28,15 +29,28 @@ const (
 	goroutines = 8
 	phases     = 10
 
-	// Growth counts from the end of these, when the allocators have their arenas.
+	// Growth counts from the end of these, when the libraries have filled their caches.
 	warmPhases = 2
 	warmPhase  = 3 * time.Second // at least
 
-	// Allocators keep a varying reserve, so resident memory gets more room than
-	// the bytes that they have handed out.
-	residentSlack  = 32 << 20
-	allocatedSlack = 4 << 20
+	// Resident memory moves with the number of threads that Go has started, and
+	// with the pages that the allocators' live blocks happen to lie on.
+	residentSlack  = 4 << 20
+	allocatedSlack = 512 << 10
 )
+
+// TestMain starts again with the allocator's settings, which glibc reads only then.
+func TestMain(m *testing.M) {
+	const tunables = "GLIBC_TUNABLES"
+	if os.Getenv(tunables) != plainAllocator {
+		self, err := os.Executable()
+		if err = errors.Join(err, os.Setenv(tunables, plainAllocator)); err == nil {
+			err = syscall.Exec(self, os.Args, os.Environ())
+		}
+		log.Fatal(err)
+	}
+	m.Run()
+}
 
 type counts struct{ jobs, failed, forgotten, signals atomic.Int64 }
 
@@ -153,11 +167,12 @@ func sendSignals(ctx context.Context, t *testing.T, signals <-chan os.Signal, n 
 type usage struct{ resident, allocated, descriptors int }
 
 func (u usage) String() string {
-	return fmt.Sprintf("%d MiB resident, %d KiB allocated, %d descriptors", u.resident>>20, u.allocated>>10, u.descriptors)
+	return fmt.Sprintf("%d KiB resident, %d KiB allocated, %d descriptors", u.resident>>10, u.allocated>>10, u.descriptors)
 }
 
 func measure(t *testing.T) usage {
 	debug.FreeOSMemory()
+	cHeap := trimCHeap()
 	descriptors, listErr := os.ReadDir("/proc/self/fd")
 	statm, readErr := os.ReadFile("/proc/self/statm")
 	var size, pages int
@@ -167,5 +182,5 @@ func measure(t *testing.T) usage {
 	}
 	var m runtime.MemStats
 	runtime.ReadMemStats(&m)
-	return usage{pages * os.Getpagesize(), cHeap() + int(m.HeapAlloc), len(descriptors)}
+	return usage{pages * os.Getpagesize(), cHeap + int(m.HeapAlloc), len(descriptors)}
 }
