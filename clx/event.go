@@ -43,7 +43,7 @@ func (e *Event) wait(ctx context.Context) error {
 		_, err := e.whenSent(ctx, cl.Wait)
 		return err
 	}
-	if ended, err := e.whenSent(ctx, cl.Poll); ended || err != nil {
+	if ended, err := e.whenSent(ctx, cl.PollBriefly); ended || err != nil {
 		return err
 	}
 	return e.waiter.run(ctx, func() error {

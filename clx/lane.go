@@ -68,7 +68,7 @@ func (l *lane) update() { l.blocked.Store(len(l.held) > 0 || l.failure != nil) }
 
 func (l *lane) reap() {
 	for len(l.loans) > 0 {
-		ended, err := cl.Poll(l.loans[0].event)
+		ended, err := cl.Status(l.loans[0].event)
 		if !ended {
 			break
 		}

@@ -114,7 +114,7 @@ func (s *scheduler) add(t *task, after []*task, uses []use) error {
 		if a.held {
 			blockers = append(blockers, a)
 		} else if a.event.ID != 0 {
-			_, err = cl.Poll(a.event)
+			_, err = cl.Status(a.event)
 			needed, t.after = append(needed, a.event), append(t.after, a.event.ID)
 		}
 		if err != nil {

@@ -1,18 +1,15 @@
 package cl
 
 import (
-	"cmp"
 	"errors"
 
 	"github.com/safehandle/safehandle/handle/fault"
 )
 
 var (
-	enqueueMarker     = declare("clEnqueueMarkerWithWaitList", 4, fault.Call)
-	flush             = declare("clFlush", 1, fault.Call)
-	finish            = declare("clFinish", 1, fault.Call)
-	waitForEvents     = declare("clWaitForEvents", 2, fault.Call)
-	getEventProfiling = declare("clGetEventProfilingInfo", 5, fault.Call)
+	enqueueMarker = declare("clEnqueueMarkerWithWaitList", 4, fault.Call)
+	flush         = declare("clFlush", 1, fault.Call)
+	finish        = declare("clFinish", 1, fault.Call)
 )
 
 // An Order holds what all enqueued commands have in common.
@@ -61,33 +58,3 @@ func DrainLater(queue Object) func() error {
 		return errors.Join(Drain(kept), kept.ReleaseQuietly())
 	}
 }
-
-// Wait is Poll, but first waits for the event.
-func Wait(event Object) (ended bool, err error) { return wait(waitForEvents, event) }
-
-// WaitQuietly is Wait on a worker goroutine.
-func WaitQuietly(event Object) (ended bool, err error) { return wait(waitForEvents.quietly(), event) }
-
-func wait(f function, event Object) (ended bool, err error) {
-	err = f.with(1).array(event.ID).status()
-	// The event's status names the cause, and PoCL reports it nowhere else.
-	ended, failure := Poll(event)
-	return ended, cmp.Or(failure, err)
-}
-
-// Poll reports whether an event's command has ended, and with what error.
-func Poll(event Object) (ended bool, err error) {
-	c := Event.info.quietly().with(event.ID, EVENT_COMMAND_EXECUTION_STATUS, 4)
-	result, err := c.out(BytesOf(&c.result)).word(0).statusAndResult()
-	if err != nil {
-		return false, err
-	}
-	status := Elements[int32](BytesOf(&result))[0]
-	if status < 0 {
-		return true, &Error{Call: "enqueued command", Code: status}
-	}
-	return status == COMPLETE, nil
-}
-
-// QueryProfile starts reading an event's time stamps.
-func QueryProfile(event Object) *Query { return query(getEventProfiling, event.ID) }
