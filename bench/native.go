@@ -2,9 +2,9 @@ package main
 
 import (
 	"bytes"
-	"errors"
 	"runtime/pprof"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/google/pprof/profile"
@@ -21,9 +21,11 @@ func nativeShare(k *contender, p pace) (float64, error) {
 		return 0, err
 	}
 	var err error
+	before := cpuTime()
 	for start := time.Now(); err == nil && time.Since(start) < p.profile; {
 		_, err = k.run()
 	}
+	all := cpuTime() - before
 	pprof.StopCPUProfile()
 	if err != nil {
 		return 0, err
@@ -32,26 +34,32 @@ func nativeShare(k *contender, p pace) (float64, error) {
 	if err != nil {
 		return 0, err
 	}
-	var native, all int64
+	// Count the Go samples, since a driver's threads may block the profiler's signal.
+	var inGo time.Duration
 	for _, s := range parsed.Sample {
-		all += s.Value[0]
-		if isNative(s) {
-			native += s.Value[0]
+		if !isNative(s) {
+			inGo += time.Duration(s.Value[0] * parsed.Period)
 		}
 	}
-	if all == 0 {
-		return 0, errors.New("the profile has no samples")
-	}
-	return float64(native) / float64(all), nil
+	return max(0, 1-float64(inGo)/float64(all)), nil
+}
+
+// cpuTime returns what all the threads of this process have used.
+func cpuTime() time.Duration {
+	var usage syscall.Rusage
+	check(syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
 // isNative reports whether a sample was taken outside Go. The runtime charges
 // C code to the function that called it, or to _ExternalCode on C's own threads.
 func isNative(s *profile.Sample) bool {
-	for _, location := range s.Location {
-		if len(location.Line) > 0 {
-			innermost := location.Line[0].Function.Name
-			return innermost == "runtime.cgocall" || innermost == "runtime._ExternalCode" || strings.HasSuffix(innermost, ".Syscall6")
+	for depth, location := range s.Location {
+		for _, line := range location.Line {
+			name := line.Function.Name
+			if name == "runtime._ExternalCode" || depth == 0 && (name == "runtime.cgocall" || strings.HasSuffix(name, ".Syscall6")) {
+				return true
+			}
 		}
 	}
 	return false
