@@ -45,8 +45,7 @@ var Analyzer = &analysis.Analyzer{
 // No other package is checked.
 type seesHandles struct{}
 
-func (*seesHandles) AFact()         {}
-func (*seesHandles) String() string { return "sees handles" }
+func (*seesHandles) AFact() {}
 
 // A checker analyzes one package.
 type checker struct {

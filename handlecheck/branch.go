@@ -134,7 +134,7 @@ func (w *walk) assume(e ast.Expr, truth bool, s state) []state {
 	}
 	switch {
 	case tests(w.v) && holds:
-		s.opened = nil
+		s.opened = value{}
 	case tests(s.guard) && holds: // ok, or err == nil
 		s.guard = nil
 	case tests(s.guard), s.guard != nil && w.mentionsVar(e, s.guard) && (holds || !w.matchesError(e)):

@@ -10,7 +10,7 @@ import (
 // checkDeferredCloses reports results that a deferred Close of v will have
 // closed by the time the caller gets them.
 func (f *function) checkDeferredCloses(v *types.Var) {
-	if v.Kind() == types.PackageVar || slices.ContainsFunc(f.mentionsOf[v], func(m mention) bool { return m.exposes }) {
+	if f.isShared(v) {
 		return
 	}
 	for _, m := range f.mentionsOf[v] {

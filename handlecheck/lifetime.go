@@ -70,6 +70,11 @@ func (f *function) runsHere(cur inspector.Cursor) bool {
 	return false
 }
 
+// isShared reports whether other code can give v another handle.
+func (f *function) isShared(v *types.Var) bool {
+	return v.Kind() == types.PackageVar || slices.ContainsFunc(f.mentionsOf[v], func(m mention) bool { return m.exposes })
+}
+
 // creator returns the function that made v, if v is a new handle that only this
 // function can close. A child is not: its parent closes it, and a parent that
 // leaks is reported itself.
@@ -93,24 +98,29 @@ func (f *function) unwrap(v value) value {
 
 // checkDiscards reports a new handle that a statement gives to no variable.
 func (f *function) checkDiscards(n ast.Node) {
-	discarded := func(v value) {
-		if fn := f.creator(v); fn != nil {
-			f.report(v.expr, "the handle from %s is discarded, so nothing can close it", fn.Name())
-		}
-	}
 	if stmt, ok := n.(*ast.ExprStmt); ok {
-		discarded(value{stmt.X, 0})
+		for _, v := range f.spread(stmt.X) {
+			f.reportDiscard(v)
+		}
 	}
 	// A test that keeps only the error expects there to be no handle.
 	if left, _ := sides(n); len(left) > 1 && !isBlank(left[len(left)-1]) && f.inTest(n) {
 		return
 	}
 	for place, from := range assignments(n) {
-		if isBlank(place) && (f.guardOf(n) == nil || f.creator(from) == nil) {
-			discarded(from)
-		} else if isBlank(place) {
+		switch {
+		case !isBlank(place) || f.creator(from) == nil:
+		case f.guardOf(n) == nil:
+			f.reportDiscard(from)
+		default: // only on a path where the call succeeded
 			(&walk{function: f, discard: n}).run()
 		}
+	}
+}
+
+func (f *function) reportDiscard(v value) {
+	if fn := f.creator(v); fn != nil {
+		f.report(v.expr, "the handle from %s is discarded, so nothing can close it", fn.Name())
 	}
 }
 

@@ -1,7 +1,6 @@
 package handlecheck
 
 import (
-	"fmt"
 	"go/ast"
 	"go/types"
 	"slices"
@@ -14,8 +13,7 @@ type summary struct {
 	Results []result
 }
 
-func (*summary) AFact()           {}
-func (s *summary) String() string { return fmt.Sprintf("%+v", *s) }
+func (*summary) AFact() {}
 
 type param struct {
 	Effect effect

@@ -25,7 +25,7 @@ type walk struct {
 
 // A state is what is known at one point of one path.
 type state struct {
-	opened  ast.Expr   // the call that made the handle, while it is ours to close
+	opened  value      // the new handle, while it is ours to close
 	closed  *mention   // what closed it, if it is certainly closed
 	guard   *types.Var // an unchecked error: if it is set, that call did nothing
 	covered bool
@@ -135,27 +135,22 @@ func (w *walk) meet(m *mention, s *state) {
 	}
 	switch m.action {
 	case handsOn, passes:
-		s.opened = nil
+		s.opened = value{}
 		if s.closed != nil && s.closed.field != m.field {
 			s.closed = nil // other code may replace the field
 		}
 	case revives:
 		s.closed = nil
 	case renews:
-		s.opened, s.closed = nil, nil
+		s.opened, s.closed = value{}, nil
 	case covers:
-		s.opened, s.closed, s.covered = nil, nil, true
+		s.opened, s.closed, s.covered = value{}, nil, true
 	case ends, cascades:
-		s.opened, s.guard = nil, nil
-		if (s.closed == nil || s.closed.field != "") && !w.isShared() {
+		s.opened, s.guard = value{}, nil
+		if (s.closed == nil || s.closed.field != "") && !w.isShared(w.v) {
 			s.closed = m
 		}
 	}
-}
-
-// isShared reports whether other code can give the variable another handle.
-func (w *walk) isShared() bool {
-	return w.v.Kind() == types.PackageVar || slices.ContainsFunc(w.mentions, func(m mention) bool { return m.exposes })
 }
 
 // assign applies the assignments that n makes.
@@ -184,7 +179,7 @@ func (w *walk) assign(n ast.Node, s *state) {
 		w.lose(s, fmt.Sprintf("the assignment at line %d", w.line(n.Pos())))
 		s.closed, s.guard = nil, nil
 		if w.creator(from) != nil && !s.covered && w.isOurs(left) {
-			s.opened, s.guard = from.expr, w.guardOf(n)
+			s.opened, s.guard = from, w.guardOf(n)
 		}
 	}
 }
@@ -204,16 +199,16 @@ func (w *walk) isOurs(left []ast.Expr) bool {
 }
 
 // fail records that the guarded call did nothing.
-func (s *state) fail() { s.opened, s.closed, s.guard = nil, nil, nil }
+func (s *state) fail() { s.opened, s.closed, s.guard = value{}, nil, nil }
 
 // lose reports the handle if it is still ours to close.
 func (w *walk) lose(s *state, where string) {
 	switch {
-	case s.opened == nil:
+	case s.opened.expr == nil:
 	case w.v == nil:
-		w.report(s.opened, "the handle from %s is discarded, so nothing can close it", w.creator(value{s.opened, 0}).Name())
+		w.reportDiscard(s.opened)
 	default:
-		w.report(s.opened, "%s is neither closed nor handed on before %s", w.v.Name(), where)
+		w.report(s.opened.expr, "%s is neither closed nor handed on before %s", w.v.Name(), where)
 	}
-	s.opened = nil
+	s.opened = value{}
 }

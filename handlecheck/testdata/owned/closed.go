@@ -157,3 +157,13 @@ func expectsErrClosed(h *fd) bool {
 	h.Close()
 	return errors.Is(h.Use(work), handle.ErrClosed)
 }
+
+func lastUse(h *fd) error {
+	defer h.Close()
+	return h.Use(work)
+}
+
+func afterADeferringHelper(h *fd) error {
+	lastUse(h)
+	return h.Use(work) // want `use of h after lastUse`
+}

@@ -139,3 +139,19 @@ func plainData(h *handle.Owned[*record], n *fd) (name string, tags []string) {
 	handle.Get(n, func(n int) (int, error) { return n + 1, badNumber{n} })
 	return
 }
+
+func waitsOnAChannel(h *handle.Owned[[]byte]) error {
+	return h.Use(func(b []byte) error {
+		done := make(chan error)
+		go func() { clear(b); done <- nil }()
+		return <-done
+	})
+}
+
+func appendsAll(hs []*fd) (all []int) {
+	handle.UseAll(hs, func(raw []int) error {
+		all = append(all, raw...) // want `value borrowed from UseAll escapes its callback`
+		return nil
+	})
+	return all
+}

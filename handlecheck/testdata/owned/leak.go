@@ -105,6 +105,17 @@ func namedResultDropped() (h *fd, err error) {
 	return
 }
 
+func counted() (int, *fd, error) {
+	h, err := open()
+	return 1, h, err
+}
+
+func discardedSecondResult() error {
+	counted()              // want `the handle from counted is discarded`
+	_, _, err := counted() // want `the handle from counted is discarded`
+	return err
+}
+
 func discarded() error {
 	handle.Own(3, release)     // want `the handle from Own is discarded`
 	_ = handle.Own(3, release) // want `the handle from Own is discarded`
@@ -382,4 +393,19 @@ func capturedByOuter() {
 	var h *fd
 	func() { h = handle.Own(3, release) }()
 	h.Close()
+}
+
+func errorOverwrittenUnchecked() error {
+	h, err := open() // want `h is neither closed`
+	if err = work(1); err != nil {
+		return err
+	}
+	return (h).Close()
+}
+
+func optionsFromElsewhere(lists [][]handle.Option, s struct{ opts []handle.Option }) {
+	handle.New(create, release, s.opts...)
+	for _, opts := range lists {
+		handle.New(create, release, opts...)
+	}
 }
