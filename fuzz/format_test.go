@@ -67,7 +67,7 @@ func TestVersion1KeepsItsMeaning(t *testing.T) {
 			want = append(want, meaning)
 		}
 	}
-	step("", 2, 0) // its Ref has nothing to pick
+	step("", 2, 0)                               // its Ref has nothing to pick
 	step("#1 = open()", 0, 63, 0xFF, 0x81, 2, 0) // a damaged stamp is only bytes
 	step("", stamp(3)...)
 	step(`scalars(B: true, U: 7, I: 0, Big: 0, F: 0, G: 0, S: "")`, 1, 9, 1, 7) // the next stamp cuts it short

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/safehandle/safehandle/fuzz/internal/replay"
+	"github.com/safehandle/safehandle/fuzz/internal/shard"
 	"github.com/safehandle/safehandle/handle"
 	"github.com/safehandle/safehandle/handle/fault"
 )
@@ -117,9 +118,9 @@ type sweep struct {
 }
 
 func (s *sweep) run() error {
-	shard, err := currentShard()
+	share, err := shard.Current()
 	if err != nil {
-		return err
+		return fmt.Errorf("fuzz: %w", err)
 	}
 	s.reached = make(map[fault.Site]bool)
 	points, err := s.survey()
@@ -129,13 +130,13 @@ func (s *sweep) run() error {
 	s.report.Points = len(points)
 
 	only := os.Getenv(faultEnv)
-	s.report.partial = only != "" || shard.count > 1
+	s.report.partial = only != "" || !share.Whole()
 	occurrences := make(map[string]int)
 	for i, p := range points {
 		occurrences[p.Name]++
 		for _, onward := range []bool{false, true} {
 			s.current = target{p.Name, occurrences[p.Name], onward}
-			if only != s.current.String() && (only != "" || !shard.has(i)) {
+			if only != s.current.String() && (only != "" || !share.Has(i)) {
 				continue
 			}
 			s.report.Runs++

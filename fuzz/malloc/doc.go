@@ -25,7 +25,7 @@
 //
 // # Workers
 //
-// Every fault has a process of its own, and GOMAXPROCS of them run at once. A
+// Every fault has a process of its own, and two for each core run at once. A
 // worker starts the test binary again and runs the same test as far as the call
 // to Sweep. There it runs the scenario once without faults, so that libraries
 // finish starting up, and once with. It follows that:

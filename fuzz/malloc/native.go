@@ -20,7 +20,6 @@ import "C"
 import (
 	"encoding/json"
 	"fmt"
-	"reflect"
 	"runtime"
 	"slices"
 	"sync/atomic"
@@ -154,12 +153,4 @@ func site(frame *C.shmalloc_frame) Site {
 		s.Function = fmt.Sprintf("+%#x", uintptr(frame.offset))
 	}
 	return s
-}
-
-// fill overwrites n bytes of the addressable value v, from an offset.
-func fill(v reflect.Value, offset, n uintptr, b byte) {
-	whole := unsafe.Slice((*byte)(v.Addr().UnsafePointer()), v.Type().Size())
-	for i := range n {
-		whole[offset+i] = b
-	}
 }

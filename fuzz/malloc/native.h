@@ -14,7 +14,7 @@
 #define SH_SERVER_ENV "SAFEHANDLE_MALLOC_SERVER"
 
 // The descriptors that a fork server inherits.
-enum { SH_RECORD_FD = 3, SH_REQUEST_FD, SH_STATUS_FD };
+enum { SH_RECORD_FD = 3, SH_SOCKET_FD };
 
 // Asks a thread to record its stack. Neither Go nor glibc uses this signal.
 enum { SH_PROBE_SIGNAL = 61 };

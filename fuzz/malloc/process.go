@@ -26,115 +26,88 @@ import (
 // startDir is where the test binary started: a test may have left it since.
 var startDir, _ = os.Getwd()
 
-// A server is a fork server (server.c), which runs one worker at a time. The
-// goroutine that starts it must close it.
+// A server is a fork server (server.c), which runs one worker at a time.
 type server struct {
-	record   *record
-	requests *os.File
-	statuses *os.File
-	output   *os.File // the worker's standard output and error
-	tempDir  string   // the worker's TMPDIR
-	cleanups []func() error
+	record  *record
+	socket  *os.File // a byte asks for a worker; the answer is its wait status
+	output  *os.File // the worker's standard output and error
+	tempDir string   // the worker's TMPDIR
 }
 
-// startServer starts the test binary as a server whose workers run t again.
-func startServer(t testing.TB, env ...string) (_ *server, err error) {
-	// The kernel kills the server when the thread that started it ends, so
-	// that a test which times out leaves no worker behind.
-	runtime.LockOSThread()
-	s := new(server)
-	defer func() {
-		if err != nil {
-			err = errors.Join(fmt.Errorf("start worker: %w", err), s.close())
-		}
-	}()
-
-	dir, err := os.MkdirTemp("", "malloc")
-	if err != nil {
-		return nil, err
-	}
-	s.onClose(func() error { return os.RemoveAll(dir) })
-	s.tempDir = filepath.Join(dir, "tmp")
-	if s.output, err = os.OpenFile(filepath.Join(dir, "output"), os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600); err != nil {
-		return nil, err
-	}
-	s.onClose(s.output.Close)
-
-	shared, err := s.mapRecord()
-	if err != nil {
-		return nil, err
-	}
-	requests, requestWriter, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	defer requests.Close()
-	s.requests = requestWriter
-	s.onClose(s.requests.Close)
-	statusReader, statuses, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	defer statuses.Close()
-	s.statuses = statusReader
-	s.onClose(s.statuses.Close)
-
+// withServer starts the test binary as a server whose workers run t again, and
+// stops it when use returns.
+func withServer(t testing.TB, env []string, use func(*server) error) (err error) {
 	self, err := os.Executable()
 	if err != nil {
-		return nil, err
+		return err
 	}
+	dir, err := os.MkdirTemp("", "malloc")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	output, err := os.OpenFile(filepath.Join(dir, "output"), os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	defer output.Close()
+	shared, memory, err := sharedMemory(recordSize)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, unix.Munmap(memory), shared.Close()) }()
+	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return os.NewSyscallError("socketpair", err)
+	}
+	_ = unix.SetNonblock(fds[0], true) // for deadlines; it fails only on a bad descriptor
+	ours, theirs := os.NewFile(uintptr(fds[0]), "server"), os.NewFile(uintptr(fds[1]), "test")
+	defer ours.Close()
+
+	s := &server{recordAt(memory), ours, output, filepath.Join(dir, "tmp")}
 	cmd := exec.Command(self, workerFlags(t)...)
 	cmd.Dir = startDir
 	cmd.Env = append(cmd.Environ(), serverEnv+"=1", testEnv+"="+t.Name(),
 		"TMPDIR="+s.tempDir, "GOTMPDIR="+s.tempDir, "GOTRACEBACK=single")
 	cmd.Env = append(cmd.Env, env...)
-	cmd.Stdout, cmd.Stderr = s.output, s.output
-	cmd.ExtraFiles = []*os.File{shared, requests, statuses}
+	cmd.Stdout, cmd.Stderr = output, output
+	cmd.ExtraFiles = []*os.File{shared, theirs}
+	// The kernel kills the server when the thread that started it ends, so
+	// that a test which times out leaves no worker behind.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	if err := cmd.Start(); err != nil {
-		return nil, err
-	}
-	s.onClose(func() error {
-		err := cmd.Process.Kill()
-		_ = cmd.Wait() // it can only say "killed"
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	if err := errors.Join(cmd.Start(), theirs.Close()); err != nil {
 		return err
-	})
-	return s, nil
+	}
+	defer func() {
+		err = errors.Join(err, cmd.Process.Kill())
+		_ = cmd.Wait() // it can only say "killed"
+	}()
+	return use(s)
 }
 
-func (s *server) mapRecord() (*os.File, error) {
+// sharedMemory returns memory, and a file by which another process can map it.
+func sharedMemory(size int) (*os.File, []byte, error) {
 	fd, err := unix.MemfdCreate("record", unix.MFD_CLOEXEC)
 	if err != nil {
-		return nil, os.NewSyscallError("memfd_create", err)
+		return nil, nil, os.NewSyscallError("memfd_create", err)
 	}
 	file := os.NewFile(uintptr(fd), "record")
-	s.onClose(file.Close)
-	if err := file.Truncate(recordSize); err != nil {
-		return nil, err
+	if err := file.Truncate(int64(size)); err != nil {
+		return nil, nil, errors.Join(err, file.Close())
 	}
-	memory, err := unix.Mmap(fd, 0, recordSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	memory, err := unix.Mmap(fd, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	if err != nil {
-		return nil, os.NewSyscallError("mmap", err)
+		return nil, nil, errors.Join(os.NewSyscallError("mmap", err), file.Close())
 	}
-	s.onClose(func() error { return unix.Munmap(memory) })
-	s.record = recordAt(memory)
-	return file, nil
-}
-
-func (s *server) onClose(f func() error) { s.cleanups = append(s.cleanups, f) }
-
-func (s *server) close() (err error) {
-	defer runtime.UnlockOSThread()
-	for i := len(s.cleanups) - 1; i >= 0; i-- {
-		err = errors.Join(err, s.cleanups[i]())
-	}
-	return err
+	return file, memory, nil
 }
 
 // workerFlags selects t alone, and passes on -short and the test package's own flags.
 func workerFlags(t testing.TB) []string {
-	flags := []string{"-test.run=" + replay.Pattern(t.Name())}
-	flags = append(flags, "-test.v") // or what it logs is printed only if it ends
+	// Without -v, what a test logs is printed only if it ends.
+	flags := []string{"-test.run=" + replay.Pattern(t.Name()), "-test.v"}
 	flag.Visit(func(f *flag.Flag) {
 		if f.Name == "test.short" || !strings.HasPrefix(f.Name, "test.") {
 			flags = append(flags, fmt.Sprintf("-%s=%s", f.Name, f.Value))
@@ -156,7 +129,7 @@ func (s *server) fork(f Fault, poison byte, limit time.Duration) (ending, error)
 	if err := errors.Join(os.RemoveAll(s.tempDir), os.Mkdir(s.tempDir, 0o700), s.output.Truncate(0)); err != nil {
 		return ending{}, err
 	}
-	if _, err := s.requests.Write([]byte{0}); err != nil {
+	if _, err := s.socket.Write([]byte{0}); err != nil {
 		return ending{}, fmt.Errorf("fork server: %w\n%s", err, s.readOutput())
 	}
 	status, err := s.wait(limit)
@@ -172,10 +145,10 @@ func (s *server) fork(f Fault, poison byte, limit time.Duration) (ending, error)
 }
 
 func (s *server) wait(limit time.Duration) (status syscall.WaitStatus, err error) {
-	if err := s.statuses.SetReadDeadline(time.Now().Add(limit)); err != nil {
+	if err := s.socket.SetReadDeadline(time.Now().Add(limit)); err != nil {
 		return 0, err
 	}
-	err = binary.Read(s.statuses, binary.NativeEndian, (*uint32)(&status))
+	err = binary.Read(s.socket, binary.NativeEndian, (*uint32)(&status))
 	return status, err
 }
 

@@ -40,13 +40,12 @@ __attribute__((constructor(101))) static void serve(void) {
 	shmalloc_redirect_stubs();
 
 	char request;
-	while (read(SH_REQUEST_FD, &request, 1) == 1) {
+	while (read(SH_SOCKET_FD, &request, 1) == 1) {
 		pid_t pid = fork();
 		if (pid < 0) die("fork");
 		if (pid == 0) {
 			prctl(PR_SET_PDEATHSIG, SIGKILL);
-			close(SH_REQUEST_FD);
-			close(SH_STATUS_FD);
+			close(SH_SOCKET_FD);
 			record->pid = getpid();
 			shmalloc_worker = record;
 			return;
@@ -55,7 +54,7 @@ __attribute__((constructor(101))) static void serve(void) {
 		while (waitpid(pid, &status, 0) < 0) {
 			if (errno != EINTR) die("waitpid");
 		}
-		if (write(SH_STATUS_FD, &status, sizeof status) != sizeof status) die("write");
+		if (write(SH_SOCKET_FD, &status, sizeof status) != sizeof status) die("write");
 	}
 	_exit(0);
 }

@@ -10,7 +10,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"reflect"
 	"slices"
 	"testing"
 )
@@ -163,43 +162,5 @@ func compareFiles(pathA, pathB string) (d Difference, err error) {
 		if a == poisonA && b == poisonB {
 			d.Poison++
 		}
-	}
-}
-
-// Dirty fills the struct padding in the value that v points to, or in the
-// elements of the slice v, with the worker's poison, and returns v. Go copies
-// padding along with a struct, but the C allocator never sees Go's memory, so
-// pass a write function's inputs through Dirty. It descends into fields, arrays
-// and slices, but follows no pointer, map or interface below the top.
-func Dirty[T any](v T) T {
-	poison := byte(poisonA)
-	if r := workerRecord(); r != nil {
-		poison = r.poisonByte()
-	}
-	value := reflect.ValueOf(v)
-	if kind := value.Kind(); kind != reflect.Pointer && kind != reflect.Slice {
-		panic(fmt.Sprintf("malloc: Dirty needs a pointer or a slice, not %T", v))
-	}
-	dirty(reflect.Indirect(value), poison)
-	return v
-}
-
-func dirty(v reflect.Value, poison byte) {
-	switch v.Kind() {
-	case reflect.Array, reflect.Slice:
-		if kind := v.Type().Elem().Kind(); kind != reflect.Struct && kind != reflect.Array && kind != reflect.Slice {
-			return
-		}
-		for i := range v.Len() {
-			dirty(v.Index(i), poison)
-		}
-	case reflect.Struct:
-		var end uintptr
-		for field, value := range v.Fields() {
-			fill(v, end, field.Offset-end, poison)
-			dirty(value, poison)
-			end = field.Offset + field.Type.Size()
-		}
-		fill(v, end, v.Type().Size()-end, poison)
 	}
 }

@@ -17,8 +17,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/safehandle/safehandle/fuzz"
 	"github.com/safehandle/safehandle/fuzz/internal/replay"
+	"github.com/safehandle/safehandle/fuzz/internal/shard"
 )
 
 // replayEnv selects a single fault, written as [Fault.String] does.
@@ -89,7 +89,8 @@ func (s *sweep) run() error {
 	runs := make([]Run, len(faults))
 	var taken atomic.Int64
 	lanes, ctx := errgroup.WithContext(context.Background())
-	for range min(runtime.GOMAXPROCS(0), len(faults)) {
+	// Two for each core, since a worker spends a third of its life waiting.
+	for range min(2*runtime.GOMAXPROCS(0), len(faults)) {
 		lanes.Go(func() error {
 			return withServer(s.t, nil, func(srv *server) (err error) {
 				for i := taken.Add(1) - 1; i < int64(len(faults)) && err == nil && ctx.Err() == nil; i = taken.Add(1) - 1 {
@@ -133,16 +134,17 @@ func (s *sweep) faults() ([]Fault, error) {
 		}
 		return []Fault{{Call: call, Onward: onward}}, nil
 	}
+	share, err := shard.Current()
+	if err != nil {
+		return nil, err
+	}
 	var faults []Fault
 	for i := range s.report.Allocations {
-		mine, err := fuzz.InShard(i)
-		if err != nil {
-			return nil, err
+		if !share.Has(i) {
+			continue
 		}
-		if mine {
-			faults = append(faults, Fault{Call: i + 1})
-		}
-		if mine && s.onward {
+		faults = append(faults, Fault{Call: i + 1})
+		if s.onward {
 			faults = append(faults, Fault{Call: i + 1, Onward: true})
 		}
 	}
@@ -159,15 +161,6 @@ func (s *sweep) try(srv *server, f Fault, limit time.Duration) (Run, error) {
 	}
 	run.Failed = s.fails(run)
 	return run, nil
-}
-
-func withServer(t testing.TB, env []string, use func(*server) error) (err error) {
-	srv, err := startServer(t, env...)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, srv.close()) }()
-	return use(srv)
 }
 
 // replayCommand needs -v, because a death in a library does not fail the test.

@@ -1,0 +1,35 @@
+// Package shard splits a sweep over machines.
+package shard
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+)
+
+const env = "SAFEHANDLE_SHARD"
+
+// A Shard is every nth job, starting with the ith.
+type Shard struct{ i, n int }
+
+// Current returns the shard that the environment gives as "i/n", or else the whole.
+func Current() (Shard, error) {
+	setting := os.Getenv(env)
+	if setting == "" {
+		return Shard{1, 1}, nil
+	}
+	before, after, _ := strings.Cut(setting, "/")
+	i, errI := strconv.Atoi(before)
+	n, errN := strconv.Atoi(after)
+	if errI != nil || errN != nil || i < 1 || i > n {
+		return Shard{}, fmt.Errorf("%s=%q: want i/n with 1 <= i <= n, such as 2/4", env, setting)
+	}
+	return Shard{i, n}, nil
+}
+
+// Has reports whether s has the job with the given index, counted from 0.
+func (s Shard) Has(job int) bool { return job%s.n == s.i-1 }
+
+// Whole reports whether s has every job.
+func (s Shard) Whole() bool { return s.n == 1 }
