@@ -97,7 +97,7 @@ func (o *object) readAttr(name string, dst any) (AttrInfo, error) {
 			if layout = a.layout(); dst == nil {
 				return nil
 			}
-			return a.load(l, &o.file.fileOptions, func(raw []byte) error {
+			return a.load(l, o.file, func(raw []byte) error {
 				return types.DecodeValue(dst, layout, raw, o.file.maxRead)
 			})
 		})
@@ -123,17 +123,22 @@ func withAttr(l h5.Lib, object h5.ID, name string, f func(openAttr) error) (err 
 }
 
 // load keeps the attribute's bytes, and what they point at, in memory while f runs.
-func (a *openAttr) load(l h5.Lib, limits *fileOptions, f func(raw []byte) error) (err error) {
+func (a *openAttr) load(l h5.Lib, file *fileState, f func(raw []byte) error) (err error) {
 	size := a.layout().Size()
 	if size == 0 {
 		return f(nil)
 	}
-	if err := limits.checkSize(convert.Count(a.Dims...), a.Type.Size); err != nil {
+	if err := file.checkSize(convert.Count(a.Dims...), a.Type.Size); err != nil {
 		return err
 	}
 	buf := getBuffer()
 	defer putBuffer(buf)
 	buf.Reset(size)
+	if a.Type.HasPointers() && file.draft == nil { // a file that we are creating has had no other writer
+		if err := a.checkLengths(l, file, buf.Bytes); err != nil {
+			return err
+		}
+	}
 	if err := l.Aread(a.ID, a.Datatype, buf.Bytes); err != nil {
 		return err
 	}
@@ -141,6 +146,22 @@ func (a *openAttr) load(l h5.Lib, limits *fileOptions, f func(raw []byte) error)
 		defer l.Reclaim(a.Datatype, a.Space, buf.Bytes, &err)
 	}
 	return f(buf.Bytes)
+}
+
+// checkLengths refuses strings and sequences that claim too much, before libhdf5
+// allocates it. It leaves scratch zero.
+func (a *openAttr) checkLengths(l h5.Lib, file *fileState, scratch []byte) error {
+	fileSize, err := file.size(l)
+	if err != nil {
+		return err
+	}
+	return file.explainLimit(l.CheckLengths(a.Type, file.maxRead, fileSize, func(lengths h5.ID) (err error) {
+		defer clear(scratch)
+		if err = l.Aread(a.ID, lengths, scratch); err == nil {
+			l.Reclaim(lengths, a.Space, scratch, &err)
+		}
+		return err
+	}))
 }
 
 var buffers = sync.Pool{New: func() any { return new(convert.Buffer) }}

@@ -2,6 +2,7 @@ package hdf5x_test
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"io/fs"
 	"math"
@@ -11,6 +12,8 @@ import (
 	"time"
 	"unsafe"
 
+	"github.com/safehandle/safehandle/fuzz"
+	"github.com/safehandle/safehandle/fuzz/hdf5fuzz"
 	"github.com/safehandle/safehandle/hdf5x"
 )
 
@@ -445,4 +448,29 @@ func TestMaxReadLimitsAttributes(t *testing.T) {
 	empty := closing(t, must(hdf5x.Open(h5pyFile(t, `h5py.h5a.create(f.id, b"rows", h5py.h5t.STD_I8LE, h5py.h5s.create_simple((1 << 50, 0)))`))))
 	wantError(t, errorOf(hdf5x.Attr[any](empty, "rows")), hdf5x.ErrTooLarge, "MaxRead")
 	wantEqual(t, must(hdf5x.Attr[[]int8](empty, "rows")), []int8{})
+}
+
+func TestForgedLengthOfAnAttributeIsRefused(t *testing.T) {
+	fuzz.NoLeaks(t, hdf5fuzz.Ledger())
+	// In the old format, no checksum gives the change away.
+	image := must(os.ReadFile(h5pyFile(t, `
+f.attrs["text"] = "x" * 0x1234
+rows = np.empty(2, object); rows[:] = np.array(["a"], object), np.array(["b", "y" * 0x1234], object)
+f.attrs.create("rows", rows, dtype=h5py.vlen_dtype(h5py.string_dtype()))`)))
+	// A stored string is its length, and then its place in the heap.
+	stored := func(length uint32) []byte {
+		return binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint32(nil, length), uint64(bytes.Index(image, []byte("GCOL"))))
+	}
+	for _, c := range []struct {
+		claim uint32
+		want  error
+		text  string
+	}{{1700 << 20, nil, "longer than its file"}, {9000, hdf5x.ErrTooLarge, "MaxRead"}} {
+		forged := bytes.ReplaceAll(image, stored(0x1234), stored(c.claim))
+		f := closing(t, must(hdf5x.OpenBytes(forged, hdf5x.MaxRead(8000))))
+		for _, name := range []string{"text", "rows"} {
+			wantError(t, errorOf(hdf5x.Attr[any](f, name)), c.want, c.text)
+		}
+		wantError(t, newFile(t).Copy(f, "copy"), c.want, c.text)
+	}
 }

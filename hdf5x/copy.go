@@ -3,7 +3,6 @@ package hdf5x
 import (
 	"errors"
 	"fmt"
-	"os"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/convert"
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
@@ -183,23 +182,11 @@ func (c *copier) datasetSize(dataset h5.ID, foreign bool) (size int64, err error
 	return size + 2*heap, err // heaps may be half empty
 }
 
-// size returns the length of the file.
-func (s *fileState) size(l h5.Lib) (int64, error) {
-	if s.id != 0 {
-		return l.Fsize(s.id)
-	}
-	info, err := os.Stat(s.path)
-	if err != nil {
-		return 0, err
-	}
-	return info.Size(), nil
-}
-
 func (c *copier) attrs(src, dst h5.ID, foreign bool) error {
 	names, err := c.Anames(src)
 	for i := 0; i < len(names) && err == nil; i++ {
 		err = withAttr(c.Lib, src, names[i], func(a openAttr) error {
-			return a.load(c.Lib, &c.from.fileOptions, func(raw []byte) error {
+			return a.load(c.Lib, c.from, func(raw []byte) error {
 				if foreign {
 					convert.ClearReferences(a.Type, raw)
 				}

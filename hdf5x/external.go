@@ -86,11 +86,11 @@ func (s *fileState) openExternal(l h5.Lib, name string) (h5.ID, *fileState, erro
 	if err != nil {
 		return 0, nil, err
 	}
-	other := &fileState{fileOptions: s.fileOptions, name: path, path: path, top: s.top}
 	file, fd, err := openOnDisk(l, func() (h5.ID, error) { return l.Fopen(path, false, l.DiskAccess()) })
 	if err != nil {
 		return 0, nil, fmt.Errorf("%s: %w", path, err)
 	}
+	other := &fileState{fileOptions: s.fileOptions, name: path, path: path, top: s.top, fd: fd}
 	defer reservations[fd].forget()
 	root, err := l.Oopen(file, "/")
 	rootOpen := err == nil

@@ -27,7 +27,7 @@ type fileState struct {
 	writable bool
 
 	id    h5.ID        // valid while any object is; zero after an external link
-	fd    int          // libhdf5's, if we opened the file on disk
+	fd    int          // libhdf5's, if we opened the file on disk; else zero
 	space *reservation // nil unless we write the file on disk
 	draft *draft       // nil unless we created it there
 
@@ -153,6 +153,18 @@ func (f *File) Name() string {
 		return ""
 	}
 	return f.file.name
+}
+
+// size returns the length of the file.
+func (s *fileState) size(l h5.Lib) (int64, error) {
+	if s.id != 0 {
+		return l.Fsize(s.id)
+	}
+	info, err := os.Stat(s.path)
+	if err != nil {
+		return 0, err
+	}
+	return info.Size(), nil
 }
 
 // Flush hands all that has been written to the operating system, so that it

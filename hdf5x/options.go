@@ -1,8 +1,12 @@
 package hdf5x
 
 import (
+	"errors"
 	"fmt"
 	"sync"
+
+	"github.com/safehandle/safehandle/hdf5x/internal/gheap"
+	"github.com/safehandle/safehandle/hdf5x/internal/h5"
 )
 
 // A FileOption changes how a file is created or opened.
@@ -36,6 +40,14 @@ func applyOptions(opts []FileOption) fileOptions {
 		opt(&o)
 	}
 	return o
+}
+
+// explainLimit turns a refusal of the raw layers into ErrTooLarge.
+func (o *fileOptions) explainLimit(err error) error {
+	if errors.Is(err, h5.ErrLimit) || errors.Is(err, gheap.ErrLimit) {
+		return fmt.Errorf("%w: its strings or sequences exceed MaxRead, which is %d bytes", ErrTooLarge, o.maxRead)
+	}
+	return err
 }
 
 // checkSize refuses to allocate n values of the given size beyond MaxRead.
