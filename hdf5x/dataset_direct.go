@@ -69,7 +69,7 @@ func (r *reader[T]) readRun(start, n int) error {
 	size := r.elem.Size
 	piece := max(directPieceBytes/size, 1)
 	if r.decoder.Direct {
-		piece *= 8 // there is no buffer to keep in the cache
+		piece *= 2 // there is no buffer to keep in the cache
 	}
 	if n <= piece {
 		return r.readPieceOfRun(start, 0, n)
@@ -80,7 +80,7 @@ func (r *reader[T]) readRun(start, n int) error {
 }
 
 // directPieceBytes is how much one core reads and converts at a time.
-const directPieceBytes = 128 << 10
+const directPieceBytes = 256 << 10
 
 func (r *reader[T]) readPieceOfRun(start, at, n int) error {
 	fd, offset := descriptor(r.file.fd), r.offset+int64(start+at)*int64(r.elem.Size)

@@ -194,8 +194,8 @@ func (a access) transferSpace(l h5.Lib, selected h5.ID, shape []int, move func(h
 }
 
 const (
-	// pieceBytes is how much is converted at a time, to stay in the CPU's cache.
-	pieceBytes = 512 << 10
+	// pieceBytes is how much libhdf5 moves at a time, while other cores convert.
+	pieceBytes = 1 << 20
 	// pieceChunks is how many chunks one call may touch: libhdf5 allocates
 	// some kilobytes for each.
 	pieceChunks = 1024

@@ -11,7 +11,7 @@ ABOUT = f"h5py {h5py.__version__}"
 def load():
     with h5py.File("input", "r") as f:
         d = f["data"]
-        storage = {name: getattr(d, name) for name in ("dtype", "chunks", "compression", "compression_opts", "shuffle")}
+        storage = {name: getattr(d, name) for name in ("dtype", "chunks", "compression", "compression_opts", "shuffle", "fletcher32")}
         return d[...], storage
 
 
@@ -38,6 +38,39 @@ def read_all(b):
             d.read_direct(values)
 
 
+def read_doubles(b):
+    with h5py.File("input", "r") as f:
+        d = f["data"]
+        values, doubles = np.empty(d.shape, d.dtype), np.empty(d.shape, "f8")
+        for _ in b.loop():
+            d.read_direct(values)
+            doubles[...] = values  # NumPy converts far faster than libhdf5
+
+
+def read_blocks(b, count):
+    with h5py.File("input", "r") as f:
+        d = f["data"]
+        block = np.empty(count, d.dtype)
+        for _ in b.loop():
+            for at in range(0, len(d), count):
+                d.read_direct(block, np.s_[at : at + count])
+
+
+def write_small(b, count):
+    values, names = np.ones(100, "f4"), [f"d{i}" for i in range(count)]
+    for f in new_files(b):
+        for name in names:
+            f[name] = values
+
+
+def read_small(b, count):
+    names = [f"d{i}" for i in range(count)]
+    with h5py.File("input", "r") as f:
+        for _ in b.loop():
+            for name in names:
+                f[name][...]
+
+
 def aligned(dtype):
     return np.dtype([(name, dtype[name]) for name in dtype.names], align=True)
 
@@ -45,12 +78,13 @@ def aligned(dtype):
 def write_like_go(b):
     """Starts from str, or from structs with C's padding, where write_all has the file's own bytes."""
     values, storage = load()
+    fixed = values.dtype.kind == "S"
     if values.dtype.names:
         values = values.astype(aligned(values.dtype))
     else:
         values = np.array([v.decode() for v in values], object)
     for f in new_files(b):
-        f.create_dataset("data", data=values, **storage)
+        f.create_dataset("data", data=values.astype(storage["dtype"]) if fixed else values, **storage)
 
 
 def read_like_go(b):
@@ -61,15 +95,20 @@ def read_like_go(b):
             view[...]
 
 
-def read_windows(b, rows, columns, stride, step):
-    with h5py.File("input", "r") as f:
+def windows(b, verb, rows, columns, stride, step):
+    writing = verb == "write"
+    with h5py.File("input", "r+" if writing else "r") as f:
         d = f["data"]
+        window = np.zeros((rows, columns), d.dtype)
         height, width = (rows - 1) * stride + 1, (columns - 1) * stride + 1
         down, across = d.shape[0] - height + 1, d.shape[1] - width + 1
         at = 0
         for _ in b.loop():
             y, x = at % down, at % across
-            d[y : y + height : stride, x : x + width : stride]
+            if writing:
+                d[y : y + height : stride, x : x + width : stride] = window
+            else:
+                d[y : y + height : stride, x : x + width : stride]
             at += step
 
 

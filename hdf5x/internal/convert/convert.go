@@ -32,8 +32,9 @@ type Codec struct {
 	Ref         reflect.Type // a struct of dtype.ObjectRefSize bytes
 	RegionRef   reflect.Type // a struct of dtype.RegionRefSize bytes
 
-	plans memo.Map[planKey, *plan]
-	types memo.Map[typeKey, *dtype.Type]
+	plans  memo.Map[planKey, *plan]
+	values memo.Map[valueKey, *plan]
+	types  memo.Map[typeKey, *dtype.Type]
 }
 
 type planKey struct {

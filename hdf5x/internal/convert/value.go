@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"slices"
 	"sync/atomic"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
@@ -24,6 +25,33 @@ func (l Layout) Size() int {
 	return Count(Count(l.Dims...), l.Type.Size)
 }
 
+// A valueKey is all that decides the plan of a whole value.
+type valueKey struct {
+	planKey
+	rank int
+	dims [3]int
+}
+
+// value returns the plan between a whole value and g.
+func (c compiler) value(l Layout, g reflect.Type) (*plan, error) {
+	key := valueKey{planKey: planKey{l.Type, g, c.encode}, rank: len(l.Dims)}
+	if copy(key.dims[:], l.Dims) < key.rank {
+		return c.compileValue(l, g)
+	}
+	return c.values.Get(key, func() (valueKey, *plan, error) {
+		p, err := c.compileValue(l, g)
+		return key, p, err
+	})
+}
+
+func (c compiler) compileValue(l Layout, g reflect.Type) (*plan, error) {
+	if c.encode { // the dimensions are g's own
+		return c.layers(l.Type, l.Dims, g)
+	}
+	elem, inner := l.Type.Flatten()
+	return c.shaped(elem, slices.Concat(l.Dims, inner), g)
+}
+
 // DecodeValue sets *dst to the value in src. A null value makes a pointer,
 // slice or interface nil. It allocates up to limit bytes.
 func (c *Codec) DecodeValue(dst any, l Layout, src []byte, limit int64) error {
@@ -42,8 +70,7 @@ func (c *Codec) DecodeValue(dst any, l Layout, src []byte, limit int64) error {
 		v.Set(reflect.New(v.Type().Elem()))
 		v = v.Elem()
 	}
-	elem, inner := l.Type.Flatten()
-	p, err := compiler{Codec: c}.shaped(elem, append(l.Dims[:len(l.Dims):len(l.Dims)], inner...), v.Type())
+	p, err := compiler{Codec: c}.value(l, v.Type())
 	if err != nil {
 		return err
 	}
@@ -103,7 +130,7 @@ func (c *Codec) EncodeValue(buf *Buffer, value any, width int) (l Layout, err er
 	if !rectangular(v, l.Dims) {
 		return l, fmt.Errorf("the rows of a %v differ in length", g)
 	}
-	p, err := compiler{c, true}.layers(l.Type, l.Dims, g)
+	p, err := compiler{c, true}.value(l, g)
 	if err != nil {
 		return l, err
 	}
