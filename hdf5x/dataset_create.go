@@ -163,6 +163,12 @@ func (c *container) createDataset(op, path string, t *dtype.Type, o datasetOptio
 		return nil, err
 	}
 	d := &Dataset{object: made, created: true}
+	if creation.Chunk == nil { // there is nothing that we would have to ask libhdf5
+		d.described.Store(&storage{
+			Creation: h5.Creation{Layout: h5.Contiguous, HasFill: o.fill != nil},
+			declared: t, elem: t, firstDims: o.dims, maxDims: o.maxDims, ours: true,
+		})
+	}
 	err = d.h.Use(func(id h5.ID) error {
 		err := d.track()
 		if err == nil && write != nil {

@@ -69,7 +69,7 @@ func (r *reader[T]) readRun(start, n int) error {
 	size := r.elem.Size
 	piece := max(directPieceBytes/size, 1)
 	if r.decoder.Direct {
-		piece *= 2 // there is no buffer to keep in the cache
+		piece *= 8 // there is no buffer to keep in the cache
 	}
 	if n <= piece {
 		return r.readPieceOfRun(start, 0, n)

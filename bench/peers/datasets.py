@@ -50,8 +50,8 @@ def read_doubles(b):
 def read_blocks(b, count):
     with h5py.File("input", "r") as f:
         d = f["data"]
-        block = np.empty(count, d.dtype)
         for _ in b.loop():
+            block = np.empty(count, d.dtype)
             for at in range(0, len(d), count):
                 d.read_direct(block, np.s_[at : at + count])
 

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+	"unsafe"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
 )
@@ -97,6 +98,11 @@ type textSpan struct {
 	utf8  bool
 }
 
+func (span *textSpan) add(s string) {
+	span.width = max(span.width, len(s))
+	span.utf8 = span.utf8 || utf8.RuneCountInString(s) != len(s)
+}
+
 var errUnsized = errors.New("the length of a FixedString is unknown: give data, or a size in the field's tag")
 
 // TypeOf returns the file type of elements of the Go type g. Compounds are
@@ -125,9 +131,11 @@ func (c *Codec) measure(v reflect.Value, span *textSpan, depth int) {
 	switch {
 	case !v.IsValid() || depth > dtype.MaxRank+dtype.MaxDepth:
 	case v.Type() == c.FixedString:
-		s := v.String()
-		span.width = max(span.width, len(s))
-		span.utf8 = span.utf8 || utf8.RuneCountInString(s) != len(s)
+		span.add(v.String())
+	case v.Kind() == reflect.Slice && v.Type().Elem() == c.FixedString:
+		for _, s := range unsafe.Slice((*string)(v.UnsafePointer()), v.Len()) {
+			span.add(s)
+		}
 	case isList(v.Type()):
 		for i := range v.Len() {
 			c.measure(v.Index(i), span, depth+1)

@@ -80,23 +80,45 @@ func (c compiler) number(t *dtype.Type, g reflect.Type) (*plan, error) {
 	if mem == nil {
 		return nil, c.mismatch(t, g)
 	}
-	return numberPlan(t, mem, g)
+	return c.numberPlan(t, mem, g)
 }
 
-func numberPlan(t, mem *dtype.Type, g reflect.Type) (*plan, error) {
+func (c compiler) numberPlan(t, mem *dtype.Type, g reflect.Type) (*plan, error) {
 	if err := checkFormat(t); err != nil {
 		return nil, err
 	}
-	if t.Size == mem.Size && t.Precision == mem.Precision && t.Precision == 8*t.Size &&
-		t.Signed == mem.Signed && t.Format == mem.Format && (!t.BigEndian || t.Size == 1) {
+	if sameNumber(t, mem) && (!t.BigEndian || t.Size == 1) {
 		return verbatim(t.Size, g), nil
 	}
+	to, from := mem, t
+	if c.encode {
+		to, from = t, mem
+	}
+	quick := widenerFor(to, from)
 	return &plan{fileSize: t.Size, mem: g, run: func(j *job, fileCol, memCol column, n int) error {
-		if j.encode {
-			return convertNumbers(t, mem, fileCol, memCol, n)
+		dst, src := j.direction(fileCol, memCol)
+		if quick == nil {
+			return convertNumbers(to, from, dst, src, n)
 		}
-		return convertNumbers(mem, t, memCol, fileCol, n)
+		quick(dst, src, n, from.BigEndian)
+		return nil
 	}}, nil
+}
+
+// sameNumber reports whether two types use all their bits, and in the same way
+// but for the order of their bytes.
+func sameNumber(a, b *dtype.Type) bool {
+	return a.Size == b.Size && a.Precision == b.Precision && a.Precision == 8*a.Size && a.Signed == b.Signed && a.Format == b.Format
+}
+
+// goKind returns the sized Go number that is the sameNumber as t, if there is one.
+func goKind(t *dtype.Type) reflect.Kind {
+	for kind, g := range goNumbers {
+		if k := reflect.Kind(kind); g != nil && k != reflect.Int && k != reflect.Uint && k != reflect.Uintptr && sameNumber(t, g) {
+			return k
+		}
+	}
+	return reflect.Invalid
 }
 
 func convertNumbers(to, from *dtype.Type, dst, src column, n int) error {
@@ -258,7 +280,7 @@ func storeIntegers(words []uint64, t *dtype.Type, dst column) {
 func (c compiler) enum(t *dtype.Type, g reflect.Type) (*plan, error) {
 	switch {
 	case g.Kind() == reflect.Bool && t.IsBool():
-		return numberPlan(t.Base, goBool, g)
+		return c.numberPlan(t.Base, goBool, g)
 	case g.Kind() == reflect.String:
 		return c.enumNames(t, g), nil
 	case goNumber(g) != nil:

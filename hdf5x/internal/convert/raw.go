@@ -14,7 +14,7 @@ func StoredSize(t *dtype.Type, raw []byte) int64 {
 		eachPart(t, raw, func(t *dtype.Type, part []byte) {
 			switch t.Class {
 			case dtype.VarString:
-				size += 2 * int64(heapOverhead+len(storedText(t, pointerTo(part))))
+				size += 2 * int64(heapOverhead+len(cString(pointerTo(part))))
 			case dtype.Sequence:
 				size += 2 * int64(heapOverhead+len(sequenceBytes(t, part)))
 			}
@@ -25,7 +25,7 @@ func StoredSize(t *dtype.Type, raw []byte) int64 {
 
 // ClearReferences makes every reference among the values in raw null.
 func ClearReferences(t *dtype.Type, raw []byte) {
-	isAddress := func(t *dtype.Type) bool { return t.Class == dtype.Reference && t.Ref <= dtype.RegionRef }
+	isAddress := func(t *dtype.Type) bool { return t.Class == dtype.Reference && !t.IsNewReference() }
 	if t.Contains(isAddress) {
 		eachPart(t, raw, func(t *dtype.Type, part []byte) {
 			if isAddress(t) {

@@ -22,6 +22,9 @@ func (c compiler) text(t *dtype.Type, g reflect.Type) (*plan, error) {
 		if j.encode {
 			return encodeStrings(j, t, file, mem, n)
 		}
+		if t.Class == dtype.String {
+			return decodeFixedStrings(j, t, file, mem, n)
+		}
 		return decodeStrings(j, t, file, mem, n)
 	}}, nil
 }
@@ -68,7 +71,7 @@ func decodeStrings(j *job, t *dtype.Type, file, mem column, n int) error {
 		count, size := 0, 0
 		for ; count < len(batch) && done+count < n && size < slabSize; count++ {
 			if p := file.at(done + count); !t.InHeap {
-				batch[count] = storedText(t, p)
+				batch[count] = cString(p)
 			} else if object, err := j.objects.Object((*gheap.ID)(p), 1); err != nil {
 				return err
 			} else {
@@ -81,36 +84,77 @@ func decodeStrings(j *job, t *dtype.Type, file, mem column, n int) error {
 				return err
 			}
 		}
-		var slab strings.Builder
-		slab.Grow(size)
+		slab := make([]byte, 0, size)
 		for i, text := range batch[:count] {
-			start := slab.Len()
-			slab.Write(text)
-			*(*string)(mem.at(done + i)) = slab.String()[start:]
+			slab = append(slab, text...)
+			*(*string)(mem.at(done + i)) = asString(slab[len(slab)-len(text):])
 		}
 		done += count
 	}
 	return nil
 }
 
-// storedText returns the bytes of the string at p, without its padding.
-func storedText(t *dtype.Type, p unsafe.Pointer) []byte {
-	if t.Class == dtype.VarString {
-		p = loadPointer(p)
-		n := 0
-		for p != nil && *(*byte)(unsafe.Add(p, n)) != 0 {
-			n++
+// asString returns b, which must never change again, without copying it.
+func asString(b []byte) string {
+	if len(b) == 0 {
+		return "" // which keeps nothing alive
+	}
+	return unsafe.String(&b[0], len(b))
+}
+
+// cString returns the bytes of the C string whose address is at p.
+func cString(p unsafe.Pointer) []byte {
+	p = loadPointer(p)
+	n := 0
+	for p != nil && *(*byte)(unsafe.Add(p, n)) != 0 {
+		n++
+	}
+	return unsafe.Slice((*byte)(p), n)
+}
+
+func decodeFixedStrings(j *job, t *dtype.Type, file, mem column, n int) error {
+	var lengths [256]int
+	for done := 0; done < n; {
+		count, size := 0, 0
+		for ; count < len(lengths) && done+count < n && size < slabSize; count++ {
+			lengths[count] = unpadded(t.Pad, file.bytes(done+count, t.Size))
+			size += lengths[count]
 		}
-		return unsafe.Slice((*byte)(p), n)
+		// Fields that lie side by side, and are mostly text, take one copy.
+		whole := file.stride == t.Size && count*t.Size <= 2*size
+		if whole {
+			size = count * t.Size
+		}
+		if err := j.spend(size, 1); err != nil {
+			return err
+		}
+		if whole {
+			slab := string(file.bytes(done, size))
+			for i, length := range lengths[:count] {
+				*(*string)(mem.at(done + i)) = slab[i*t.Size:][:length]
+			}
+		} else {
+			slab := make([]byte, 0, size)
+			for i, length := range lengths[:count] {
+				slab = append(slab, file.bytes(done+i, length)...)
+				*(*string)(mem.at(done + i)) = asString(slab[len(slab)-length:])
+			}
+		}
+		done += count
 	}
-	field := unsafe.Slice((*byte)(p), t.Size)
-	switch t.Pad {
-	case dtype.NullPad:
-		return bytes.TrimRight(field, "\x00")
-	case dtype.SpacePad:
-		return bytes.TrimRight(field, " \x00")
+	return nil
+}
+
+// unpadded returns the length of the text in a field.
+func unpadded(pad dtype.Pad, field []byte) int {
+	if pad != dtype.NullPad && pad != dtype.SpacePad {
+		return len(beforeNUL(field)) // most "terminated" strings in real files fill their field
 	}
-	return beforeNUL(field) // most "terminated" strings in real files fill their field
+	n := len(field)
+	for n > 0 && (field[n-1] == 0 || field[n-1] == ' ' && pad == dtype.SpacePad) {
+		n--
+	}
+	return n
 }
 
 func beforeNUL(text []byte) []byte {
