@@ -118,7 +118,7 @@ func (a access) readStored(l h5.Lib, j *chunkJob) (err error) {
 		room, j.skipped, err = l.DreadChunk(a.id, j.Origin, buf)
 		switch {
 		case err != nil:
-			return err
+			return a.readFailed(err)
 		case room <= len(buf):
 			j.stored = buf[:room]
 			return nil

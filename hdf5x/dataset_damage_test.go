@@ -175,6 +175,10 @@ for name, size, block in ("usual", 8, 0), ("user block", 8, 1024), ("short addre
         f["contiguous"] = rows
         f.create_dataset("chunked", data=rows, chunks=(7,))
         f.create_dataset("deflated", data=rows, chunks=(7,), compression="gzip", shuffle=True)
+        layout = h5py.VirtualLayout(rows.shape, row)
+        layout[:] = h5py.VirtualSource(".", "deflated", rows.shape)
+        f.create_virtual_dataset("virtual", layout)
+        f.attrs["region"] = f["chunked"].regionref[298:] if size == 8 else h5py.Empty("u1")
         f.create_dataset("unwritten", (2,), text)`, dir)
 	type inner struct {
 		A int
@@ -192,11 +196,14 @@ for name, size, block in ("usual", 8, 0), ("user block", 8, 1024), ("short addre
 	}
 	for _, entry := range must(os.ReadDir(dir)) {
 		eachWayToOpen(t, filepath.Join(dir, entry.Name()), func(f *hdf5x.File) {
-			for _, name := range []string{"contiguous", "chunked", "deflated"} {
+			for _, name := range []string{"contiguous", "chunked", "deflated", "virtual"} {
 				d := must(f.OpenDataset(name))
 				wantEqual(t, must(hdf5x.Read[row](d, nil, nil)), want)
 				wantEqual(t, must(hdf5x.Read[row](d, []int{298}, nil)), want[298:])
 				wantEqual(t, must(hdf5x.ReadStrided[row](d, []int{3}, nil, []int{200})), []row{want[3], want[203]})
+			}
+			if region := must(hdf5x.Attr[*hdf5x.RegionRef](f, "region")); region != nil {
+				wantEqual(t, must(hdf5x.ReadRegion[row](f, *region)), want[298:])
 			}
 			wantEqual(t, must(hdf5x.ReadDataset[string](f, "unwritten")), []string{"", ""})
 		})

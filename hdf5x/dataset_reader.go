@@ -190,7 +190,7 @@ func (r *reader[T]) fetch(l h5.Lib, t h5.Transfer, raw []byte, use func() error)
 	if native := soleFailure(err); native != nil && (native.Err == nil || errors.Is(native, fs.ErrNotExist)) {
 		return cmp.Or(r.checkFilters(l), err)
 	}
-	return err
+	return r.readFailed(err)
 }
 
 func (r *reader[T]) fetchVariable(l h5.Lib, t h5.Transfer, raw []byte, use func() error) (err error) {

@@ -296,3 +296,29 @@ for name, values in dict(
 		}
 	}
 }
+
+// libhdf5 stores a changed chunk when a read pushes it out of the cache.
+func TestChunkLostDuringAReadIsReported(t *testing.T) {
+	path, ok := inSubprocess()
+	if !ok {
+		if out, err := subprocess(t, tempPath(t)).CombinedOutput(); err != nil {
+			t.Fatalf("%v\n%s", err, out)
+		}
+		return
+	}
+	var limit syscall.Rlimit
+	check(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit))
+	const chunk = 600000
+	for _, opts := range []options{{hdf5x.Deflate(1)}, nil} {
+		f := must(hdf5x.Create(path, hdf5x.Overwrite()))
+		check(t, hdf5x.WriteDataset(f, "d", make([]byte, 20*chunk), append(opts, hdf5x.Chunks(chunk))...))
+		check(t, f.Flush())
+		d := must(f.OpenDataset("d"))
+		check(t, hdf5x.Write(d, noise(1000), nil, []int{1000}))
+		check(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 100, Max: limit.Max}))
+		_, err := hdf5x.Read[byte](d, nil, nil)
+		check(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit))
+		wantError(t, err, syscall.EFBIG, "read")
+		wantError(t, f.Close(), syscall.EFBIG, "close")
+	}
+}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/codec"
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
@@ -161,65 +160,6 @@ func (a access) selection(start, count, stride []int) (grid.Selection, error) {
 	return grid.Select(dims, start, count, stride)
 }
 
-// transfer keeps open the ids that libhdf5 needs to move the elements of s.
-func (a access) transfer(l h5.Lib, s grid.Selection, move func(h5.Transfer) error) (err error) {
-	space, err := l.Dspace(a.id)
-	if err != nil {
-		return err
-	}
-	defer l.Sclose(space, &err)
-	if err := l.Sselect(space, s); err != nil {
-		return err
-	}
-	// libhdf5 is far faster when both dataspaces have the same shape.
-	return a.transferSpace(l, space, s.Count, move)
-}
-
-func (a access) transferSpace(l h5.Lib, selected h5.ID, shape []int, move func(h5.Transfer) error) (err error) {
-	t := h5.Transfer{Dataset: a.id, File: selected}
-	if t.Memory, err = l.Screate(shape); err != nil {
-		return err
-	}
-	defer l.Sclose(t.Memory, &err)
-	if a.heap != nil {
-		t.Type, err = l.StoredType(a.elem.Size)
-	} else {
-		t.Type, err = l.Dtype(a.id, a.elem)
-	}
-	if err != nil {
-		return err
-	}
-	defer l.Tclose(t.Type, &err)
-	return move(t)
-}
-
-const (
-	// pieceBytes is how much libhdf5 moves at a time, while other cores convert.
-	pieceBytes = 1 << 20
-	// pieceChunks is how many chunks one call may touch: libhdf5 allocates
-	// some kilobytes for each.
-	pieceChunks = 1024
-)
-
-// oneCall reports whether libhdf5 can move s at once, given matching layouts.
-func (st *storage) oneCall(s grid.Selection) bool {
-	return st.Chunk == nil || s.Cells(st.Chunk) <= pieceChunks
-}
-
-// pieces returns the grid of the pieces in which libhdf5 should move s, and
-// the most bytes in one.
-func (st *storage) pieces(s grid.Selection) (shape []int, size int) {
-	limit := max(pieceBytes/st.elem.Size, 1)
-	if st.Chunk != nil {
-		limit = min(limit, grid.Product(st.chunkLen, pieceChunks))
-	}
-	unit := st.Chunk
-	if len(st.Filters) == 0 && st.chunkLen > limit {
-		unit = nil // libhdf5 can move part of such a chunk
-	}
-	return s.Block(unit, limit), max(limit, grid.Product(unit...)) * st.elem.Size
-}
-
 // A buffer of ordinary size is not what MaxRead is there to refuse.
 const ordinaryBytes = 16 << 20
 
@@ -249,37 +189,4 @@ func (a access) checkWritable(l h5.Lib) error {
 		return err
 	}
 	return a.checkFilters(l)
-}
-
-// checkFilters names the first filter that libhdf5 lacks.
-func (st *storage) checkFilters(l h5.Lib) error {
-	if st.Filters.CanDecode() {
-		return nil
-	}
-	for i, f := range st.Filters {
-		if ok, err := l.ZfilterAvail(f.ID); err != nil {
-			return err
-		} else if !ok {
-			text := fmt.Sprintf("filter %d (%s) is missing: install its plugin, or set HDF5_PLUGIN_PATH", f.ID, st.filterName(i))
-			return &kindError{text, errors.ErrUnsupported}
-		}
-	}
-	return nil
-}
-
-// registeredFilters names the common filters, which a file need not do.
-var registeredFilters = map[int]string{
-	1: "deflate", 2: "shuffle", 3: "fletcher32", 4: "szip", 5: "nbit", 6: "scaleoffset",
-	305: "lzo", 307: "bzip2", 32000: "lzf", 32001: "blosc", 32004: "lz4", 32008: "bitshuffle",
-	32013: "zfp", 32015: "zstd", 32026: "blosc2",
-}
-
-func (st *storage) filterName(i int) string {
-	if name, ok := registeredFilters[st.Filters[i].ID]; ok {
-		return name
-	}
-	if name, _, _ := strings.Cut(st.FilterNames[i], ";"); name != "" {
-		return name
-	}
-	return "unnamed"
 }

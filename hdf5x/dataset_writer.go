@@ -28,7 +28,7 @@ func newWriter[T any](a access, src []T) (w *writer[T], err error) {
 // does not fit cannot stop a write half way.
 func newCheckedWriter[T any](a access, src []T) (*writer[T], error) {
 	w, err := newWriter(a, src)
-	if err != nil || w.encoder.Direct {
+	if err != nil || w.encoder.Certain {
 		return w, err
 	}
 	if err := a.checkElements(); err != nil {

@@ -112,9 +112,7 @@ func (s *Scratch) next(n int) []byte {
 
 // sized returns n bytes of *buf, which it replaces if that has too few.
 func sized(buf *[]byte, n int) []byte {
-	if cap(*buf) < n {
-		*buf = make([]byte, n)
-	}
+	*buf = slices.Grow((*buf)[:0], n)
 	return (*buf)[:n]
 }
 

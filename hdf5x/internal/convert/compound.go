@@ -94,7 +94,8 @@ func (c compiler) record(t *dtype.Type, g reflect.Type, stored []dtype.Field, fi
 		return verbatim(t.Size, g), nil
 	}
 	parts = joinCopies(parts)
-	return &plan{fileSize: t.Size, mem: g, run: func(j *job, file, mem column, n int) error {
+	certain := !slices.ContainsFunc(parts, func(p part) bool { return !p.certain })
+	return &plan{fileSize: t.Size, mem: g, certain: certain, run: func(j *job, file, mem column, n int) error {
 		// A block of rows stays in the cache while its fields are visited.
 		for i := 0; i < n; i += blockLen {
 			for _, p := range parts {

@@ -50,6 +50,7 @@ type plan struct {
 	fileSize int
 	mem      reflect.Type
 	direct   bool // both forms are the same bytes, with no padding
+	certain  bool // every value fits
 }
 
 // A column is a run of values, each stride bytes after the last.
@@ -113,13 +114,15 @@ type Encoder struct {
 	// Direct says that the layouts match: the caller may write the [Bytes] of
 	// its slice, and skip Encode.
 	Direct bool
-	plan   *plan
+	// Certain says that Encode cannot fail.
+	Certain bool
+	plan    *plan
 }
 
 // Encoder returns the conversion from g to t.
 func (c *Codec) Encoder(t *dtype.Type, g reflect.Type) (Encoder, error) {
 	p, err := c.plan(t, g, true)
-	return Encoder{err == nil && p.direct, p}, err
+	return Encoder{err == nil && p.direct, err == nil && p.certain, p}, err
 }
 
 // Encode replaces the contents of buf with src in the file's form.
@@ -197,7 +200,7 @@ func (c compiler) mismatch(stored any, g reflect.Type) error {
 
 // verbatim is the plan for a type whose two forms are the same bytes.
 func verbatim(size int, g reflect.Type) *plan {
-	return &plan{fileSize: size, mem: g, direct: true, run: func(j *job, file, mem column, n int) error {
+	return &plan{fileSize: size, mem: g, direct: true, certain: true, run: func(j *job, file, mem column, n int) error {
 		dst, src := j.direction(file, mem)
 		switch {
 		case dst.stride == size && src.stride == size:

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"math"
 	"math/big"
+	"math/rand/v2"
 	"reflect"
 	"slices"
 	"testing"
@@ -81,6 +82,41 @@ func TestIntegersOfAnyLayout(t *testing.T) {
 			t.Fatalf("stored % x, want % x; read back %v, %v", raw[:size], want, back, err)
 		}
 	})
+}
+
+// The one-pass conversions are checked against the general ones.
+func TestWideningGivesWhatCheckingDoes(t *testing.T) {
+	const n = 999
+	raw := make([]byte, 8*n)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(raw) // never fails
+	pairs := 0
+	for _, to := range goNumbers {
+		for _, little := range goNumbers {
+			for _, big := range []bool{false, true} {
+				if to == nil || little == nil {
+					continue
+				}
+				from := *little
+				from.BigEndian = big
+				widen := widenerFor(to, &from)
+				if widen == nil {
+					continue
+				}
+				pairs++
+				got, want := make([]uint64, n), make([]uint64, n)
+				widen(column{pointerTo(got), 8}, column{pointerTo(raw), 8}, n, big)
+				err := convertNumbers(to, &from, column{pointerTo(want), 8}, column{pointerTo(raw), 8}, n)
+				// Only the long way makes a signalling NaN quiet.
+				same := func(a, b uint64) bool { return a == b || to.Format == dtype.IEEE32 && a|0x7fc00000 == b }
+				if err != nil || !slices.EqualFunc(got, want, same) {
+					t.Errorf("%v as %v: the values differ, or: %v", &from, to, err)
+				}
+			}
+		}
+	}
+	if pairs < 80 {
+		t.Errorf("only %d pairs take one pass", pairs)
+	}
 }
 
 func TestIntegersAndFloatsConvertOnlyExactly(t *testing.T) {

@@ -100,7 +100,11 @@ type textSpan struct {
 
 func (span *textSpan) add(s string) {
 	span.width = max(span.width, len(s))
-	span.utf8 = span.utf8 || utf8.RuneCountInString(s) != len(s)
+	var all byte
+	for i := range len(s) {
+		all |= s[i]
+	}
+	span.utf8 = span.utf8 || all >= utf8.RuneSelf && utf8.RuneCountInString(s) != len(s)
 }
 
 var errUnsized = errors.New("the length of a FixedString is unknown: give data, or a size in the field's tag")

@@ -95,7 +95,7 @@ func (c compiler) numberPlan(t, mem *dtype.Type, g reflect.Type) (*plan, error) 
 		to, from = t, mem
 	}
 	quick := widenerFor(to, from)
-	return &plan{fileSize: t.Size, mem: g, run: func(j *job, fileCol, memCol column, n int) error {
+	return &plan{fileSize: t.Size, mem: g, certain: quick != nil, run: func(j *job, fileCol, memCol column, n int) error {
 		dst, src := j.direction(fileCol, memCol)
 		if quick == nil {
 			return convertNumbers(to, from, dst, src, n)

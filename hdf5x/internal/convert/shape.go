@@ -8,20 +8,11 @@ import (
 
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
 	"github.com/safehandle/safehandle/hdf5x/internal/gheap"
+	"github.com/safehandle/safehandle/hdf5x/internal/grid"
 )
 
 // Count returns the product of dims, or math.MaxInt if that overflows.
-func Count(dims ...int) int {
-	n := 1
-	for _, d := range dims {
-		if d > 0 && n > math.MaxInt/d {
-			n = math.MaxInt
-		} else {
-			n *= d
-		}
-	}
-	return n
-}
+func Count(dims ...int) int { return grid.Product(dims...) }
 
 // shaped converts a block of elements with the given dimensions to or from g.
 // The inner slices and arrays of g take the last dimensions, and the
@@ -107,6 +98,7 @@ func (c compiler) layer(g reflect.Type, count int, inner *plan) (*plan, error) {
 	case inner.direct:
 		return verbatim(p.fileSize, g), nil
 	default:
+		p.certain = inner.certain
 		p.run = func(j *job, file, mem column, n int) error {
 			for i := range n {
 				if err := inner.packed(j, file.at(i), mem.at(i), count); err != nil {

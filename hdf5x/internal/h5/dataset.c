@@ -51,13 +51,25 @@ int64_t sh_storage_size(hid_t dataset)
 	return size == 0 && H5Eget_num(H5E_DEFAULT) != 0 ? -1 : (int64_t)size;
 }
 
+static herr_t innermost_part(unsigned n, const H5E_error2_t *entry, void *part)
+{
+	if (n == 0)
+		*(hid_t *)part = entry->maj_num;
+	return 0;
+}
+
 int64_t sh_read_chunk(hid_t dataset, const hsize_t *origin, void *buf, size_t room, uint32_t *skipped)
 {
-	// A chunk that was never written is a failure like any other here. The
-	// caller's H5Dread tells them apart. H5Dget_chunk_info_by_coord would too,
-	// but it searches the whole index each time.
+	// A chunk that was never written is a failure here, though only of the
+	// dataset's own code. H5Dget_chunk_info_by_coord would say so plainly, but it
+	// searches the whole index each time.
 	hsize_t size = 0;
-	if (H5Dget_chunk_storage_size(dataset, origin, &size) < 0 || size == 0)
+	if (H5Dget_chunk_storage_size(dataset, origin, &size) < 0) {
+		hid_t part = H5E_DATASET_g;
+		H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, innermost_part, &part);
+		return part == H5E_DATASET_g ? 0 : -1;
+	}
+	if (size == 0)
 		return 0;
 	if (size > room)
 		return size > INT64_MAX ? INT64_MAX : (int64_t)size;
