@@ -210,6 +210,12 @@ func pixel(i int, random *rand.Rand) uint16 {
 	return uint16(light + math.Sqrt(light)*random.NormFloat64())
 }
 
+// rareEvent is zero but for one value in fifty.
+func rareEvent(_ int, random *rand.Rand) uint16 { return uint16(1 - min(random.IntN(50), 1)) }
+
+// setting changes rarely: data on which it takes zlib to match libhdf5's size.
+func setting(i int, _ *rand.Rand) float32 { return float32(math.Sin(float64(i / 300))) }
+
 func label(i int, _ *rand.Rand) string { return fmt.Sprint("sample-", i) }
 
 type hit struct {
@@ -241,6 +247,8 @@ func init() {
 	}
 	addWhole(table[uint16]{"8 MiB uint16, deflate", 8 << 19, 2, pixel, deflate}, 3, 3)
 	addWhole(table[uint16]{"8 MiB uint16, shuffle+deflate", 8 << 19, 2, pixel, shuffled}, 3, 3)
+	addWhole(table[uint16]{"8 MiB sparse uint16, deflate", 8 << 19, 2, rareEvent, deflate}, 3, 3)
+	addWhole(table[float32]{"8 MiB of long runs, deflate", 8 << 18, 4, setting, deflate}, 3, 3)
 	for _, thousands := range []int{20, 200} {
 		n, count := 1000*thousands, fmt.Sprint(thousands, ",000")
 		addWhole(table[string]{count + " strings", n, 0, label, nil}, 0, 2)

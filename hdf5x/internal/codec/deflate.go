@@ -62,13 +62,10 @@ func (s *Scratch) deflate(out, in []byte, level int) (int, error) {
 		return n, err
 	}
 	other := sized(&s.other, len(out))
-	if n > len(in)/16 && len(in) > 2*leastSample {
-		sample := s.sampleOf(in)
-		ours, oursErr := withLibdeflate(other, sample, level)
-		theirs, theirsErr := withZlib(other, sample, level)
-		// A sample has less to match against, so the whole should do better.
-		lost := 100*ours > 101*theirs || 100*(n*len(sample)/len(in)) > 103*theirs
-		if err := errors.Join(oursErr, theirsErr); err != nil || !lost {
+	// A sample says nothing of a chunk that all but vanishes. Below level 4,
+	// zlib is poor at those.
+	if vanishes := n <= len(in)/64 && level >= 4; !vanishes && len(in) > 2*leastSample {
+		if likely, err := s.zlibMayWin(other, in, level, n); err != nil || !likely {
 			return n, err
 		}
 	}
@@ -77,6 +74,21 @@ func (s *Scratch) deflate(out, in []byte, level int) (int, error) {
 		n = copy(out, other[:theirs])
 	}
 	return n, err
+}
+
+// zlibMayWin has both libraries compress a sample of in, which libdeflate has
+// made n bytes of. It overwrites out.
+func (s *Scratch) zlibMayWin(out, in []byte, level, n int) (bool, error) {
+	sample := s.sampleOf(in)
+	ours, oursErr := withLibdeflate(out, sample, level)
+	theirs, theirsErr := withZlib(out, sample, level)
+	percent := 101
+	if n <= len(in)/16 {
+		percent = 98 // so few bytes are a rough guide
+	}
+	// A sample has less to match against, so the whole should do better.
+	inProportion := n * len(sample) / len(in)
+	return 100*ours > percent*theirs || 100*inProportion > 103*theirs, errors.Join(oursErr, theirsErr)
 }
 
 const leastSample = 4 << 10
