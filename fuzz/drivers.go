@@ -90,13 +90,22 @@ func (m Machine[S]) Fuzz(f *testing.F) {
 	if c == nil {
 		f.Skip("replayed one sequence, which passed")
 	}
-	for _, p := range c.seeds() {
+	drive(f, c.opcodes, c.seeds(), c.run)
+}
+
+// drive is not generic, so it is compiled here, where scripts/fuzz counts no
+// coverage. An input that is skipped then shows none, and stays out of the corpus.
+func drive(f *testing.F, opcodes byte, seeds []program, run func(program) *Failure) {
+	f.Helper()
+	for _, p := range seeds {
 		f.Add(p.bytes())
 	}
 	f.Fuzz(func(t *testing.T, input []byte) {
-		// A branch for the empty program would be coverage, and so keep it in the corpus.
-		p, _ := parse(input, c.opcodes)
-		if failure := c.run(p); failure != nil {
+		p, err := parse(input, opcodes)
+		if err != nil {
+			t.Skip(err)
+		}
+		if failure := run(p); failure != nil {
 			t.Fatal(failure.withReplay(f.Name()))
 		}
 	})
