@@ -122,7 +122,7 @@ func (p *printer) attrs(depth int, o hdf5x.Object) {
 	for a, err := range o.Attrs() {
 		text := "  " + typeAndShape(a.Type, a.Dims, a.Null)
 		if !a.Null {
-			text += " = " + p.shorten(format(o, a.Value))
+			text += " = " + p.shorten(p.format(o, a.Value))
 		}
 		p.line(depth, "@%s%s", a.Name, p.orError(text, err))
 	}

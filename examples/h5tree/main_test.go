@@ -2,6 +2,8 @@ package main
 
 import (
 	"errors"
+	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -50,5 +52,35 @@ func TestPrintsTreeTypesAndAttributes(t *testing.T) {
 `
 	if out.String() != want {
 		t.Errorf("got\n%s\nwant\n%s", &out, want)
+	}
+}
+
+func TestBrokenReferenceIsReported(t *testing.T) {
+	check := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	dir := t.TempDir()
+	large, err := hdf5x.Create(filepath.Join(dir, "large.h5"))
+	check(err)
+	defer large.Close()
+	check(hdf5x.WriteDataset(large, "filler", make([]int64, 1<<16)))
+	var far hdf5x.Ref // beyond the end of the small file
+	for i := range 50 {
+		g, err := large.CreateGroup(strconv.Itoa(i))
+		check(err)
+		far, err = g.Ref()
+		check(err)
+	}
+	path := filepath.Join(dir, "small.h5")
+	small, err := hdf5x.Create(path)
+	check(err)
+	check(errors.Join(small.SetAttr("refs", []hdf5x.Ref{{}, far}), small.Close()))
+
+	var out strings.Builder
+	if err := printFile(&out, path, 0); err == nil || !strings.Contains(out.String(), "[&nothing   error: ") {
+		t.Errorf("got %v and\n%s", err, &out)
 	}
 }

@@ -12,19 +12,22 @@ import (
 )
 
 // format prints the value of an attribute of o.
-func format(o hdf5x.Object, value any) string {
+func (p *printer) format(o hdf5x.Object, value any) string {
+	if value == (hdf5x.Ref{}) || value == (hdf5x.RegionRef{}) {
+		return "&nothing"
+	}
 	var parts []string
 	switch v := value.(type) {
 	case string:
 		return strconv.Quote(v)
 	case hdf5x.Ref:
-		return target(o.Deref(v))
+		return p.target(o.Deref(v))
 	case hdf5x.RegionRef:
 		d, boxes, err := o.DerefRegion(v)
-		return fmt.Sprint(target(d, err), boxes)
+		return fmt.Sprint(p.target(d, err), boxes)
 	case map[string]any:
 		for _, name := range slices.Sorted(maps.Keys(v)) {
-			parts = append(parts, name+": "+format(o, v[name]))
+			parts = append(parts, name+": "+p.format(o, v[name]))
 		}
 		return "{" + strings.Join(parts, ", ") + "}"
 	}
@@ -33,15 +36,15 @@ func format(o hdf5x.Object, value any) string {
 		return fmt.Sprint(value)
 	}
 	for _, element := range list.Seq2() {
-		parts = append(parts, format(o, element.Interface()))
+		parts = append(parts, p.format(o, element.Interface()))
 	}
 	return "[" + strings.Join(parts, " ") + "]"
 }
 
 // target names what a reference leads to.
-func target(o hdf5x.Object, err error) string {
+func (p *printer) target(o hdf5x.Object, err error) string {
 	if err != nil {
-		return "&nothing"
+		return p.orError("", err)
 	}
 	defer o.Close()
 	return "&" + o.Path()
