@@ -316,7 +316,7 @@ func TestChunkLostDuringAReadIsReported(t *testing.T) {
 		d := must(f.OpenDataset("d"))
 		check(t, hdf5x.Write(d, noise(1000), nil, []int{1000}))
 		check(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 100, Max: limit.Max}))
-		_, err := hdf5x.Read[byte](d, nil, nil)
+		_, err := hdf5x.ReadStrided[byte](d, nil, nil, []int{1000}) // a chunk that is read whole would leave first
 		check(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit))
 		wantError(t, err, syscall.EFBIG, "read")
 		wantError(t, f.Close(), syscall.EFBIG, "close")
