@@ -16,8 +16,8 @@ import (
 )
 
 // In a file on disk that cannot change, libhdf5 holds nothing that the disk does
-// not. Runs of contiguous elements, and strings and sequences, are then read
-// straight from its descriptor: on all cores, and outside the lock.
+// not. Contiguous datasets, and strings and sequences, are then read straight
+// from its descriptor: outside the lock, and long runs on all cores.
 
 // A descriptor is libhdf5's. It is open while any object of its file is.
 type descriptor int
@@ -64,6 +64,44 @@ func (s *fileState) describeDirect(l h5.Lib, id h5.ID, st *storage, base int64) 
 	return err
 }
 
+// readDirect reads s, unless that would take so many small reads that libhdf5,
+// which has a buffer for those, is faster.
+func (r *reader[T]) readDirect(s grid.Selection) (done bool, err error) {
+	if start, ok := s.Offset(r.firstDims); ok {
+		return true, r.readRun(start, s.Len())
+	}
+	const page = 4 << 10
+	size, last := r.elem.Size, len(s.Count)-1
+	// A system call costs as much as copying four pages. libhdf5 is slow at strides.
+	if row := r.firstDims[last] * size; row < page || row < 4*page && s.Stride[last] == 1 {
+		return false, nil
+	}
+	j := getChunkJob()
+	defer j.release()
+	for j.Tile = range s.Tiles(r.firstDims) { // just one
+		for run := range j.Runs(r.firstDims) {
+			span := ((run.Len-1)*run.Step + 1) * size
+			if span > directPieceBytes || run.Step*size > page { // all runs are alike, so this is the first
+				return false, nil
+			}
+			raw := sized(&j.chunk, span)
+			if err := r.readAt(raw, run.From); err != nil {
+				return true, err
+			}
+			if err := r.placeRun(j, run, raw); err != nil {
+				return true, err
+			}
+		}
+	}
+	return true, nil
+}
+
+// readAt fills raw, from the given element on.
+func (a access) readAt(raw []byte, start int) error {
+	_, err := descriptor(a.file.fd).ReadAt(raw, a.offset+int64(start)*int64(a.elem.Size))
+	return err
+}
+
 // readRun reads n consecutive elements, which start at the given one.
 func (r *reader[T]) readRun(start, n int) error {
 	size := r.elem.Size
@@ -83,15 +121,13 @@ func (r *reader[T]) readRun(start, n int) error {
 const directPieceBytes = 256 << 10
 
 func (r *reader[T]) readPieceOfRun(start, at, n int) error {
-	fd, offset := descriptor(r.file.fd), r.offset+int64(start+at)*int64(r.elem.Size)
 	if r.decoder.Direct {
-		_, err := fd.ReadAt(convert.Bytes(r.values(at, n)), offset)
-		return err
+		return r.readAt(convert.Bytes(r.values(at, n)), start+at)
 	}
 	j := getChunkJob()
 	defer j.release()
 	raw := sized(&j.chunk, n*r.elem.Size)
-	if _, err := fd.ReadAt(raw, offset); err != nil {
+	if err := r.readAt(raw, start+at); err != nil {
 		return err
 	}
 	return r.decode(at, n, raw)

@@ -99,8 +99,8 @@ func (r *reader[T]) read(s grid.Selection) error {
 		return nil
 	}
 	if r.offset > 0 {
-		if start, ok := s.Offset(r.firstDims); ok {
-			return r.readRun(start, s.Len())
+		if done, err := r.readDirect(s); done {
+			return err
 		}
 	}
 	if r.decodes() {
@@ -251,23 +251,27 @@ func (r *reader[T]) readChunks(s grid.Selection, keep bool) error {
 // place puts a tile's elements in dst. raw holds a cell of the given shape or,
 // if that is nil, the tile alone.
 func (r *reader[T]) place(j *chunkJob, raw []byte, shape []int) error {
-	size := r.elem.Size
 	for run := range j.Runs(shape) {
-		src := raw[run.From*size:]
-		if r.decoder.Direct {
-			gather(convert.Bytes(r.values(run.At, run.Len)), src, size, run.Step)
-			continue
-		}
-		if run.Step > 1 {
-			packed := sized(&j.read, run.Len*size)
-			gather(packed, src, size, run.Step)
-			src = packed
-		}
-		if err := r.decode(run.At, run.Len, src); err != nil {
+		if err := r.placeRun(j, run, raw[run.From*r.elem.Size:]); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// placeRun puts a run that starts at src in dst.
+func (r *reader[T]) placeRun(j *chunkJob, run grid.Run, src []byte) error {
+	size := r.elem.Size
+	if r.decoder.Direct {
+		gather(convert.Bytes(r.values(run.At, run.Len)), src, size, run.Step)
+		return nil
+	}
+	if run.Step > 1 {
+		packed := sized(&j.read, run.Len*size)
+		gather(packed, src, size, run.Step)
+		src = packed
+	}
+	return r.decode(run.At, run.Len, src)
 }
 
 func (r *reader[T]) decode(at, n int, src []byte) error {
