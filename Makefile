@@ -1,5 +1,5 @@
 # Each target installs the Debian packages that it lacks.
-RUN_PACKAGES  = gcc libc6-dev pkg-config libhdf5-dev libdeflate-dev ocl-icd-libopencl1 pocl-opencl-icd
+RUN_PACKAGES  = gcc libc6-dev pkg-config libhdf5-dev libdeflate-dev zlib1g-dev ocl-icd-libopencl1 pocl-opencl-icd
 TEST_PACKAGES = $(RUN_PACKAGES) g++ python3-h5py hdf5-tools opencl-c-headers ocl-icd-opencl-dev python3-pyopencl
 
 TOOLS = $(CURDIR)/build/bin

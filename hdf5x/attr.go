@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/convert"
+	"github.com/safehandle/safehandle/hdf5x/internal/grid"
 	"github.com/safehandle/safehandle/hdf5x/internal/h5"
 )
 
@@ -128,7 +129,7 @@ func (a *openAttr) load(l h5.Lib, file *fileState, f func(raw []byte) error) (er
 	if size == 0 {
 		return f(nil)
 	}
-	if err := file.checkSize(convert.Count(a.Dims...), a.Type.Size); err != nil {
+	if err := file.checkSize(grid.Product(a.Dims...), a.Type.Size); err != nil {
 		return err
 	}
 	buf := getBuffer()

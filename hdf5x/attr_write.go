@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/convert"
+	"github.com/safehandle/safehandle/hdf5x/internal/grid"
 	"github.com/safehandle/safehandle/hdf5x/internal/h5"
 )
 
@@ -116,7 +117,7 @@ func (s *fileState) checkAttrFits(l h5.Lib, object h5.ID, name string, value con
 	}
 	size := 0
 	if !value.Null {
-		size = convert.Count(convert.Count(value.Dims...), value.Type.StoredSize())
+		size = grid.Product(grid.Product(value.Dims...), value.Type.StoredSize())
 	}
 	if size <= room {
 		return nil

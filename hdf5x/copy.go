@@ -21,7 +21,7 @@ func (c *container) Copy(src Object, path string) error {
 			if err := c.file.reserve(l, int64(len(path))); err != nil {
 				return err
 			}
-			home, _, err := l.Oinfo(id)
+			home, err := l.Ostat(id, ".")
 			if err != nil {
 				return err
 			}
@@ -78,7 +78,8 @@ func (c *copier) object(parent h5.ID, name string, to place, depth int) (err err
 		return err
 	}
 	defer c.Oclose(src, &err)
-	who, _, err := c.Oinfo(src)
+	info, err := c.Ostat(src, ".")
+	who := info.Identity
 	if err != nil || who == c.top { // a group is being copied into itself
 		return err
 	}
@@ -97,9 +98,11 @@ func (c *copier) object(parent h5.ID, name string, to place, depth int) (err err
 	}
 	defer c.Oclose(dst, &err)
 	if depth == 0 {
-		if c.top, _, err = c.Oinfo(dst); err != nil {
+		top, err := c.Ostat(dst, ".")
+		if err != nil {
 			return err
 		}
+		c.top = top.Identity
 	}
 	if err := c.attrs(src, dst, foreign); err != nil || kind != h5.Group {
 		return err

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"math"
 	"reflect"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/safehandle/safehandle/hdf5x/internal/convert"
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
-	"github.com/safehandle/safehandle/hdf5x/internal/gheap"
 	"github.com/safehandle/safehandle/hdf5x/internal/grid"
 	"github.com/safehandle/safehandle/hdf5x/internal/h5"
 )
@@ -55,10 +53,7 @@ func withReader[T any](d *Dataset, f func(*reader[T]) error) error {
 		if err := a.checkElements(); err != nil {
 			return err
 		}
-		if err = f(r); errors.Is(err, h5.ErrLimit) || errors.Is(err, gheap.ErrLimit) {
-			return fmt.Errorf("%w: its strings or sequences exceed MaxRead, which is %d bytes", ErrTooLarge, a.file.maxRead)
-		}
-		return err
+		return a.file.explainLimit(f(r))
 	})
 }
 

@@ -25,10 +25,11 @@ type dirtyCache struct {
 }
 
 func (d *dirtyCaches) open(l h5.Lib, id h5.ID) error {
-	who, _, err := l.Oinfo(id)
+	info, err := l.Ostat(id, ".")
 	if err != nil {
 		return err
 	}
+	who := info.Identity
 	if d.byID == nil {
 		d.byID, d.byObject = make(map[h5.ID]*dirtyCache), make(map[h5.Identity]*dirtyCache)
 	}

@@ -34,13 +34,13 @@ type Container interface {
 	Move(from, to string) error
 	Copy(src Object, path string) error
 
-	group() *container
+	isContainer()
 }
 
 // container is what File and Group share.
 type container struct{ object }
 
-func (c *container) group() *container { return c }
+func (*container) isContainer() {}
 
 // A Group holds other objects by name. It is safe for concurrent use.
 type Group struct{ container }

@@ -83,10 +83,10 @@ func AdoptFile(id int64, opts ...FileOption) (*File, error) {
 func (f *File) Adopt(id int64) (Object, error) {
 	o := object{root: f.root, file: f.file}
 	var kind h5.Kind
-	var home h5.Identity
+	var home h5.Info
 	homeErr := f.locked("", func(l h5.Lib, file h5.ID) (err error) {
 		f.file.shared = true
-		home, _, err = l.Oinfo(file)
+		home, err = l.Ostat(file, ".")
 		return err
 	})
 	err := inspectID(h5.ID(id), func(l h5.Lib, k h5.Kind) error {
@@ -96,7 +96,7 @@ func (f *File) Adopt(id int64) (Object, error) {
 		if kind != h5.Group && kind != h5.Dataset && kind != h5.Datatype {
 			return fmt.Errorf("the id %d is not an object's", id)
 		}
-		who, _, err := l.Oinfo(h5.ID(id))
+		who, err := l.Ostat(h5.ID(id), ".")
 		if err == nil && who.File != home.File {
 			err = fmt.Errorf("the id %d belongs to another file", id)
 		}

@@ -37,7 +37,7 @@ func (c *container) Walk(visit func(Entry) error) error {
 	w := walker{visit, make(map[h5.Identity]string)}
 	start := *c
 	start.path = c.Path()
-	_, err := w.meet(&start.object, true)
+	_, err := w.meet(&start.object)
 	if err == nil {
 		err = w.walk(&start, 0)
 	}
@@ -55,12 +55,12 @@ type walker struct {
 }
 
 // meet returns where the walk has met o before, or "".
-func (w *walker) meet(o *object, isGroup bool) (first string, err error) {
+func (w *walker) meet(o *object) (first string, err error) {
 	err = o.do("walk", "", func(l h5.Lib, id h5.ID) error {
-		who, links, err := l.Oinfo(id)
+		info, err := l.Ostat(id, ".")
 		// A damaged count of links must not let a cycle through.
-		if first = w.seen[who]; first == "" && (links > 1 || isGroup) {
-			w.seen[who] = o.path
+		if first = w.seen[info.Identity]; first == "" && (info.Links > 1 || info.IsGroup) {
+			w.seen[info.Identity] = o.path
 		}
 		return err
 	})
@@ -90,7 +90,7 @@ func (w *walker) walk(c *container, depth int) error {
 
 func (w *walker) enter(e Entry, o Object) (err error) {
 	g, isGroup := o.(*Group)
-	if e.SameAs, err = w.meet(o.base(), isGroup); err != nil {
+	if e.SameAs, err = w.meet(o.base()); err != nil {
 		return err
 	}
 	if e.SameAs != "" {

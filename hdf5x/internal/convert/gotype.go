@@ -12,6 +12,7 @@ import (
 	"unsafe"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
+	"github.com/safehandle/safehandle/hdf5x/internal/grid"
 )
 
 // A Field is a struct field that is stored.
@@ -212,7 +213,7 @@ func (c *Codec) listType(key typeKey, depth int) (*dtype.Type, error) {
 	if dims == nil {
 		return &dtype.Type{Class: dtype.Sequence, Size: dtype.SequenceSize, Base: base}, nil
 	}
-	return checkSize(&dtype.Type{Class: dtype.Array, Size: Count(Count(dims...), base.Size), Dims: dims, Base: base}, g)
+	return checkSize(&dtype.Type{Class: dtype.Array, Size: grid.Product(grid.Product(dims...), base.Size), Dims: dims, Base: base}, g)
 }
 
 func (c *Codec) structType(key typeKey, depth int) (*dtype.Type, error) {

@@ -11,9 +11,6 @@ import (
 	"github.com/safehandle/safehandle/hdf5x/internal/grid"
 )
 
-// Count returns the product of dims, or math.MaxInt if that overflows.
-func Count(dims ...int) int { return grid.Product(dims...) }
-
 // shaped converts a block of elements with the given dimensions to or from g.
 // The inner slices and arrays of g take the last dimensions, and the
 // outermost takes all that remain, so a single slice is flat.
@@ -37,13 +34,13 @@ func (c compiler) shaped(elem *dtype.Type, dims []int, g reflect.Type) (*plan, e
 		depth -= listDepth(elem)
 	}
 	switch {
-	case depth <= 0 && Count(dims...) == 1:
+	case depth <= 0 && grid.Product(dims...) == 1:
 		return c.layers(elem, nil, g)
 	case depth <= 0 || depth > max(len(dims), 1):
 		return nil, c.mismatch(fmt.Sprintf("%v of shape %v", elem, dims), g)
 	}
 	inner := len(dims) - depth + 1
-	return c.layers(elem, append([]int{Count(dims[:inner]...)}, dims[inner:]...), g)
+	return c.layers(elem, append([]int{grid.Product(dims[:inner]...)}, dims[inner:]...), g)
 }
 
 // listDepth is the number of nested Go slices that one value of t fills.
@@ -73,7 +70,7 @@ func (c compiler) layers(elem *dtype.Type, dims []int, g reflect.Type) (*plan, e
 
 // layer converts count adjacent values to or from the slice or array g.
 func (c compiler) layer(g reflect.Type, count int, inner *plan) (*plan, error) {
-	p := &plan{fileSize: Count(count, inner.fileSize), mem: g}
+	p := &plan{fileSize: grid.Product(count, inner.fileSize), mem: g}
 	switch {
 	case g.Kind() == reflect.Slice:
 		p.run = func(j *job, file, mem column, n int) error {

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
+	"github.com/safehandle/safehandle/hdf5x/internal/grid"
 )
 
 // A Layout is the type and shape of a whole attribute or dataset.
@@ -22,7 +23,7 @@ func (l Layout) Size() int {
 	if l.Null {
 		return 0
 	}
-	return Count(Count(l.Dims...), l.Type.Size)
+	return grid.Product(grid.Product(l.Dims...), l.Type.Size)
 }
 
 // A valueKey is all that decides the plan of a whole value.

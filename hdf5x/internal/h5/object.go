@@ -72,12 +72,6 @@ func (l Lib) Ostat(at ID, path string) (Info, error) {
 	return Info{who, o._type == C.H5O_TYPE_GROUP, int(o.links)}, err
 }
 
-// Oinfo returns an object's identity, and how many hard links lead to it.
-func (l Lib) Oinfo(object ID) (who Identity, links int, err error) {
-	info, err := l.Ostat(object, ".")
-	return info.Identity, info.Links, err
-}
-
 // OisOld reports whether an object has the header of HDF5 1.6.
 func (l Lib) OisOld(object ID) (bool, error) {
 	version, err := invoke(ogetNativeInfo, func() C.int { return C.sh_header_version(object.c()) })
