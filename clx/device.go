@@ -71,6 +71,8 @@ func (d Device) String() string { return d.Name + " (" + d.Platform.Name + ")" }
 // HasExtension reports whether the device has an extension, such as "cl_khr_fp64".
 func (d Device) HasExtension(name string) bool { return slices.Contains(d.Extensions, name) }
 
+func (d Device) isPoCL() bool { return d.Platform.Name == "Portable Computing Language" }
+
 func (d Device) isDiscreteGPU() bool { return d.Kind == GPU && !d.SharesHostMemory }
 
 // Platforms lists the installed drivers, or returns [ErrNoDriver].

@@ -110,7 +110,7 @@ func (k *Kernel) describe(raw cl.Object, d Device, signatures map[string][]Param
 		k.params = append(k.params, classify(p))
 	}
 	k.samples = slices.ContainsFunc(k.params, func(p param) bool { return p.class == samplerParam })
-	k.launcher = &launcher{driver: cl.Launcher{Kernel: raw}, current: make([]argument, len(params))}
+	k.launcher = &launcher{driver: cl.Launcher{Kernel: raw}, current: make([]argument, len(params)), overlap: overlapOf(&d, name)}
 	return q.Err
 }
 

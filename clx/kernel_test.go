@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/safehandle/safehandle/clx"
 	"github.com/safehandle/safehandle/handle"
@@ -141,4 +142,37 @@ func TestLaunchAfterAnArgumentWasClosed(t *testing.T) {
 		wantErr(t, q.Run(k, clx.Global(4), 1, x, y, 4), handle.ErrClosed)
 	}
 	wantSlice(t, read(q, y), 49*50/2, 0, 0, 50)
+}
+
+// PoCL loads a kernel again for a wider range or an offset. It charges the end of
+// every launch to the newest of those variants, and aborts when that is overdrawn.
+func TestQueuesRunOneKernelOverDifferentRanges(t *testing.T) {
+	if !inChild(t, "POCL_MAX_PTHREAD_COUNT=4") {
+		return
+	}
+	c, _ := open(t)
+	other, _ := open(t)
+	rounds := 30_000_000
+	if simulated(c) {
+		rounds = 1000
+	}
+	type run struct {
+		q *clx.Queue
+		k *clx.Kernel
+		x *clx.Buffer[uint32]
+	}
+	var runs []run
+	for _, c := range []*clx.Context{c, c, c, other} {
+		runs = append(runs, run{must(c.NewQueue()), kernel(c, "spin"), must(clx.NewBuffer[uint32](c, 1))})
+	}
+	for i, offset := range []int{0, 0, 0, 1} {
+		check(t, runs[i].q.Run(runs[i].k, clx.Global(1).Offset(offset), runs[i].x, rounds))
+		time.Sleep(time.Millisecond) // so that they start in order
+	}
+	for _, r := range runs[1:] {
+		wantSlice(t, read(r.q, r.x), read(runs[0].q, runs[0].x)...)
+	}
+	// A launch must not wait on a queue that has gone.
+	check(t, other.Close())
+	check(t, errors.Join(runs[0].q.Run(runs[0].k, clx.Global(1), runs[0].x, 1), runs[0].q.Finish()))
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"runtime"
+	"sync"
 	"sync/atomic"
 
 	"github.com/safehandle/safehandle/clx/internal/cl"
@@ -19,6 +20,30 @@ type lane struct {
 	closing bool        // its Queue has been released, and nobody has begun to end it
 	backlog backlog
 	waiter  waiter
+
+	life  sync.RWMutex // held by strangers to the queue while they use it
+	ended atomic.Bool
+}
+
+// awaitSent waits for the commands that the driver has been given so far. The
+// caller need not have borrowed the queue.
+func (l *lane) awaitSent() error {
+	l.life.RLock()
+	defer l.life.RUnlock()
+	if l.hasEnded() {
+		return nil
+	}
+	return cl.AwaitEnqueued(l.queue)
+}
+
+func (l *lane) hasEnded() bool { return l.ended.Load() }
+
+// end releases the queue, which has been drained.
+func (l *lane) end() error {
+	l.life.Lock()
+	defer l.life.Unlock()
+	l.ended.Store(true)
+	return l.queue.Release()
 }
 
 // A loan keeps host memory pinned, and samplers alive, until its command has

@@ -48,9 +48,9 @@ func (q *Queue) run(m mode, k *Kernel, r *Range, args []any) (e *Event, err erro
 				return err
 			}
 			if m == detached && !k.samples && q.isClear() {
-				return k.launcher.launch(cl.Order{Queue: q.raw}, values, &r.shape)
+				return k.launcher.launch(q.lane, cl.Order{Queue: q.raw}, values, &r.shape)
 			}
-			e, err = q.start(m, &task{position: position, enqueue: k.launcher.later(values, r.shape)}, uses)
+			e, err = q.start(m, &task{position: position, enqueue: k.launcher.later(q.lane, values, r.shape)}, uses)
 			return err
 		})
 	}
@@ -64,11 +64,19 @@ type launcher struct {
 	driver  cl.Launcher
 	current []argument // what the driver has, so that it is not told again
 	shared  bool       // other code has the kernel too, and may set arguments
+	overlap *overlap   // nil unless the driver needs it
 }
 
-func (l *launcher) launch(o cl.Order, values []argument, shape *cl.NDRange) error {
+func (l *launcher) launch(on *lane, o cl.Order, values []argument, shape *cl.NDRange) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	if v := l.overlap; v != nil {
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		if err := v.admit(on, shape); err != nil {
+			return err
+		}
+	}
 	// Under faults, the calls that are made must not depend on earlier runs.
 	remember := !l.shared && !fault.Armed()
 	for i := range values {
@@ -86,11 +94,11 @@ func (l *launcher) launch(o cl.Order, values []argument, shape *cl.NDRange) erro
 }
 
 // later returns a step that launches with a copy of values.
-func (l *launcher) later(values []argument, shape cl.NDRange) step {
+func (l *launcher) later(on *lane, values []argument, shape cl.NDRange) step {
 	kept := slices.Clone(values)
 	return func(o cl.Order) error {
 		shape := shape // taking the address of the captured one would move it to the heap
-		return l.launch(o, kept, &shape)
+		return l.launch(on, o, kept, &shape)
 	}
 }
 

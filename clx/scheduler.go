@@ -62,7 +62,7 @@ func (s *scheduler) change(f func() error) error {
 			err = errors.Join(err, l.endLoan())
 		}
 		s.mu.Unlock()
-		err = errors.Join(err, l.queue.Release())
+		err = errors.Join(err, l.end())
 	}
 	return err
 }

@@ -37,7 +37,7 @@ const maxFileName = 240
 func readSignature(kernel cl.Object, d *Device, known map[string][]Param) (name string, params []Param, err error) {
 	q := kernel.Query()
 	name = q.Text(cl.KERNEL_FUNCTION_NAME)
-	if len(name) > maxFileName && d.Platform.Name == "Portable Computing Language" {
+	if len(name) > maxFileName && d.isPoCL() {
 		return "", nil, invalid("PoCL cannot run a kernel whose name is longer than %d bytes", maxFileName)
 	}
 	if params, ok := known[name]; ok {

@@ -48,6 +48,17 @@ func Finish(queue Object) error { return finish.with(queue.ID).status() }
 // commands: no injected fault keeps it from waiting.
 func Drain(queue Object) error { return finish.quietly().with(queue.ID).status() }
 
+// AwaitEnqueued is Drain, but does not wait for what others enqueue meanwhile.
+func AwaitEnqueued(queue Object) error {
+	var marker Object
+	o := Order{Queue: queue, Event: &marker}
+	if err := o.start(enqueueMarker.quietly()).enqueue(o); err != nil {
+		return err
+	}
+	_, err := WaitQuietly(marker)
+	return errors.Join(err, marker.ReleaseQuietly())
+}
+
 // DrainLater retains the queue, and returns a function that drains and releases it.
 func DrainLater(queue Object) func() error {
 	kept, err := queue.Retain()
