@@ -44,7 +44,7 @@ func (k *Kernel) bind(args []any, values []argument, uses []use) (used int, err 
 		return 0, handle.ErrClosed
 	}
 	if len(args) != len(k.params) {
-		return 0, invalid("%d arguments for the parameters %v", len(args), k.info.Params)
+		return 0, invalid("%d arguments for the parameters %q", len(args), k.info.Params)
 	}
 	free := k.ctx.device.LocalMemory - k.info.LocalMemory
 	for i, arg := range args {

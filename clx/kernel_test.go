@@ -147,32 +147,54 @@ func TestLaunchAfterAnArgumentWasClosed(t *testing.T) {
 // PoCL loads a kernel again for a wider range or an offset. It charges the end of
 // every launch to the newest of those variants, and aborts when that is overdrawn.
 func TestQueuesRunOneKernelOverDifferentRanges(t *testing.T) {
-	if !inChild(t, "POCL_MAX_PTHREAD_COUNT=4") {
-		return
+	if inChild(t, "POCL_MAX_PTHREAD_COUNT=4") {
+		c, _ := open(t)
+		runOverDifferentRanges(t, c, c)
 	}
-	c, _ := open(t)
-	other, _ := open(t)
+}
+
+func TestContextsRunOneKernelOverDifferentRanges(t *testing.T) {
+	if inChild(t, "POCL_MAX_PTHREAD_COUNT=4") {
+		c, _ := open(t)
+		other, _ := open(t)
+		runOverDifferentRanges(t, c, other)
+	}
+}
+
+func TestTakingTurnsAtAKernelDoesNotBlockTheCaller(t *testing.T) {
+	c, q := open(t)
+	second, k, x := must(c.NewQueue()), kernel(c, "spin"), must(clx.NewBuffer[uint32](c, 1))
+	running := slow(c, q)
+	must(second.RunAsync(k, clx.Global(1).Offset(1), x, 1))
+	if must(running.Done()) && !simulated(c) { // Oclgrind runs a command as soon as it is asked about
+		t.Error("RunAsync waited for the other queue")
+	}
+}
+
+// runOverDifferentRanges starts a kernel on three queues of c, and then with an offset in last.
+func runOverDifferentRanges(t *testing.T, c, last *clx.Context) {
 	rounds := 30_000_000
 	if simulated(c) {
 		rounds = 1000
 	}
 	type run struct {
-		q *clx.Queue
-		k *clx.Kernel
-		x *clx.Buffer[uint32]
+		q      *clx.Queue
+		k      *clx.Kernel
+		x      *clx.Buffer[uint32]
+		offset int
 	}
 	var runs []run
-	for _, c := range []*clx.Context{c, c, c, other} {
-		runs = append(runs, run{must(c.NewQueue()), kernel(c, "spin"), must(clx.NewBuffer[uint32](c, 1))})
+	for i, c := range []*clx.Context{c, c, c, last} {
+		runs = append(runs, run{must(c.NewQueue()), kernel(c, "spin"), must(clx.NewBuffer[uint32](c, 1)), i / 3})
 	}
-	for i, offset := range []int{0, 0, 0, 1} {
-		check(t, runs[i].q.Run(runs[i].k, clx.Global(1).Offset(offset), runs[i].x, rounds))
+	for _, r := range runs {
+		check(t, r.q.Run(r.k, clx.Global(1).Offset(r.offset), r.x, rounds))
 		time.Sleep(time.Millisecond) // so that they start in order
 	}
 	for _, r := range runs[1:] {
 		wantSlice(t, read(r.q, r.x), read(runs[0].q, runs[0].x)...)
 	}
 	// A launch must not wait on a queue that has gone.
-	check(t, other.Close())
+	check(t, runs[3].q.Close())
 	check(t, errors.Join(runs[0].q.Run(runs[0].k, clx.Global(1), runs[0].x, 1), runs[0].q.Finish()))
 }

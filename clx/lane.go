@@ -13,6 +13,7 @@ import (
 // A lane is the scheduler's state for one queue.
 type lane struct {
 	queue   cl.Object
+	sched   *scheduler
 	held    []*task     // oldest first
 	loans   []*loan     // in flight, oldest first
 	failure error       // why a command was lost, until Finish reports it
@@ -25,15 +26,15 @@ type lane struct {
 	ended atomic.Bool
 }
 
-// awaitSent waits for the commands that the driver has been given so far. The
-// caller need not have borrowed the queue.
-func (l *lane) awaitSent() error {
+// mark returns an event for the commands that the driver has been given so far,
+// or none if the lane has ended. The caller need not have borrowed the queue.
+func (l *lane) mark() (cl.Object, error) {
 	l.life.RLock()
 	defer l.life.RUnlock()
 	if l.hasEnded() {
-		return nil
+		return cl.Object{}, nil
 	}
-	return cl.AwaitEnqueued(l.queue)
+	return cl.MarkQuietly(l.queue)
 }
 
 func (l *lane) hasEnded() bool { return l.ended.Load() }

@@ -70,13 +70,6 @@ type launcher struct {
 func (l *launcher) launch(on *lane, o cl.Order, values []argument, shape *cl.NDRange) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if v := l.overlap; v != nil {
-		v.mu.Lock()
-		defer v.mu.Unlock()
-		if err := v.admit(on, shape); err != nil {
-			return err
-		}
-	}
 	// Under faults, the calls that are made must not depend on earlier runs.
 	remember := !l.shared && !fault.Armed()
 	for i := range values {
@@ -90,7 +83,10 @@ func (l *launcher) launch(on *lane, o cl.Order, values []argument, shape *cl.NDR
 		}
 		l.current[i] = *v
 	}
-	return l.driver.Launch(o, shape)
+	if l.overlap == nil {
+		return l.driver.Launch(o, shape)
+	}
+	return l.overlap.launch(on, o, shape, &l.driver)
 }
 
 // later returns a step that launches with a copy of values.

@@ -13,7 +13,7 @@ import (
 // PoCL before version 6 loads a kernel once for each kind of range, and can abort
 // if two of those variants run at once. They are shared by all the contexts in the
 // process. An overlap keeps track of the queues that may be running one kernel, and
-// makes a launch wait for them unless it has the same range as they all do.
+// puts a launch behind them unless it has the same range as they all do.
 type overlap struct {
 	mu    sync.Mutex
 	lanes []*lane
@@ -33,23 +33,47 @@ func overlapOf(d *Device, kernelName string) *overlap {
 	return &overlaps[int(crc32.ChecksumIEEE([]byte(kernelName)))%len(overlaps)]
 }
 
-// admit returns when a launch on l is safe. The caller holds v.mu until it has enqueued that.
-func (v *overlap) admit(l *lane, shape *cl.NDRange) error {
-	joined := slices.Contains(v.lanes, l)
-	if v.mixed = v.mixed || *shape != v.shape; v.mixed && (len(v.lanes) > 1 || !joined) {
-		for _, other := range v.lanes {
-			if other != l {
-				if err := other.awaitSent(); err != nil {
-					return err
-				}
-			}
+// launch enqueues the kernel on l, behind whatever must end first.
+func (v *overlap) launch(l *lane, o cl.Order, shape *cl.NDRange, driver *cl.Launcher) error {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if len(v.lanes) == 1 && v.lanes[0] == l {
+		v.mixed, v.shape = v.mixed || *shape != v.shape, *shape
+		return driver.Launch(o, shape)
+	}
+	return v.join(l, o, shape, driver)
+}
+
+// join is launch where other queues may have the kernel.
+func (v *overlap) join(l *lane, o cl.Order, shape *cl.NDRange, driver *cl.Launcher) error {
+	v.lanes = slices.DeleteFunc(v.lanes, (*lane).hasEnded)
+	v.mixed, v.shape = len(v.lanes) > 0 && (v.mixed || *shape != v.shape), *shape
+	for _, other := range v.lanes {
+		if other == l || !v.mixed {
+			continue
 		}
+		marker, err := other.mark()
+		defer marker.ReleaseQuietly() //nolint:errcheck // it is ours, so this cannot fail
+		switch {
+		case err != nil || marker.ID == 0:
+		case other.sched == l.sched:
+			o.After = append(slices.Clip(o.After), marker.ID)
+		default: // an event means nothing in another context
+			_, err = cl.WaitQuietly(marker)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if err := driver.Launch(o, shape); err != nil {
+		return err
+	}
+	if v.mixed { // whatever waits for l now waits for the others too
 		clear(v.lanes)
-		v.lanes, v.mixed, joined = v.lanes[:0], joined, false
+		v.lanes = v.lanes[:0]
 	}
-	if !joined {
-		v.lanes = append(slices.DeleteFunc(v.lanes, (*lane).hasEnded), l)
+	if !slices.Contains(v.lanes, l) {
+		v.lanes = append(v.lanes, l)
 	}
-	v.shape = *shape
 	return nil
 }

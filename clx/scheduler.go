@@ -27,7 +27,7 @@ type scheduler struct {
 func (s *scheduler) addLane(queue cl.Object) *lane {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	l := &lane{queue: queue}
+	l := &lane{queue: queue, sched: s}
 	s.lanes = append(s.lanes, l)
 	return l
 }

@@ -48,15 +48,14 @@ func Finish(queue Object) error { return finish.with(queue.ID).status() }
 // commands: no injected fault keeps it from waiting.
 func Drain(queue Object) error { return finish.quietly().with(queue.ID).status() }
 
-// AwaitEnqueued is Drain, but does not wait for what others enqueue meanwhile.
-func AwaitEnqueued(queue Object) error {
-	var marker Object
+// MarkQuietly returns the event of a new marker, which other queues may wait for.
+// The caller releases it, even after an error.
+func MarkQuietly(queue Object) (marker Object, err error) {
 	o := Order{Queue: queue, Event: &marker}
 	if err := o.start(enqueueMarker.quietly()).enqueue(o); err != nil {
-		return err
+		return marker, err
 	}
-	_, err := WaitQuietly(marker)
-	return errors.Join(err, marker.ReleaseQuietly())
+	return marker, flush.quietly().with(queue.ID).status()
 }
 
 // DrainLater retains the queue, and returns a function that drains and releases it.
