@@ -27,9 +27,12 @@ func TestUseAllDoesNotAllocate(t *testing.T) {
 	a, b := handle.Own(1, nop), handle.Own(2, nop)
 	defer a.Close()
 	defer b.Close()
+	texts := []*handle.Owned[string]{handle.Own("another type in turn", nop)}
+	defer texts[0].Close()
 	sum := 0
 	allocs := testing.AllocsPerRun(1000, func() {
 		_ = handle.UseAll([]*handle.Owned[int]{a, b}, func(vs []int) error { sum += vs[1]; return nil })
+		_ = handle.UseAll(texts, func([]string) error { return nil })
 	})
 	if allocs > 0 || sum != 2*1001 {
 		t.Fatalf("%v allocations, sum %d", allocs, sum)

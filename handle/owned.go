@@ -83,10 +83,7 @@ func Get[T, R any](h *Owned[T], f func(T) (R, error)) (R, error) {
 // [ErrClosed] and does not call f. A handle may appear more than once. Like the
 // values, the slice must not be kept after f ends.
 func UseAll[T any](hs []*Owned[T], f func([]T) error) error {
-	l, ok := loans.Get().(*loan[T])
-	if !ok {
-		l = new(loan[T])
-	}
+	l := takeLoan[T]()
 	defer l.end()
 	for _, h := range hs {
 		if !h.borrow() {
@@ -105,6 +102,19 @@ type loan[T any] struct {
 }
 
 var loans sync.Pool
+
+// takeLoan looks past one loan of another type, so that two types can take turns.
+func takeLoan[T any]() *loan[T] {
+	first := loans.Get()
+	l, ok := first.(*loan[T])
+	if !ok {
+		if l, ok = loans.Get().(*loan[T]); !ok {
+			l = new(loan[T])
+		}
+		loans.Put(first)
+	}
+	return l
+}
 
 // end ends every borrow, even if one of them runs a release that panics.
 func (l *loan[T]) end() {
