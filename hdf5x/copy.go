@@ -2,10 +2,8 @@ package hdf5x
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/convert"
-	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
 	"github.com/safehandle/safehandle/hdf5x/internal/h5"
 )
 
@@ -134,7 +132,7 @@ func (c *copier) link(at h5.ID, path string, to h5.Link) error {
 func (c *copier) bare(src h5.ID, kind h5.Kind, to place, foreign bool) (dst h5.ID, err error) {
 	var size int64
 	if kind == h5.Dataset {
-		size, err = c.datasetSize(src, foreign)
+		size, err = c.prepareDataset(src, foreign)
 	}
 	if err == nil {
 		err = c.to.reserve(c.Lib, size+int64(len(to.name)))
@@ -152,37 +150,6 @@ func (c *copier) bare(src h5.ID, kind h5.Kind, to place, foreign bool) (dst h5.I
 	}
 	c.begun = true
 	return c.Oopen(to.group, to.name)
-}
-
-func isReference(t *dtype.Type) bool { return t.Class == dtype.Reference }
-
-// datasetSize returns the most bytes that a copy of a dataset can take.
-func (c *copier) datasetSize(dataset h5.ID, foreign bool) (size int64, err error) {
-	// Chunks of strings are copied through their filters, which this readies.
-	if _, err := creationOf(c.Lib, dataset); err != nil {
-		return 0, err
-	}
-	datatype, err := c.Otype(dataset)
-	if err != nil {
-		return 0, err
-	}
-	defer c.Tclose(datatype, &err)
-	t, err := c.Describe(datatype)
-	if err != nil {
-		return 0, err
-	}
-	if foreign && !isReference(t) && t.Contains(isReference) {
-		// libhdf5 would leave them pointing at whatever lies there in this file.
-		return 0, fmt.Errorf("copying a dataset of %v to another file: %w", t, errors.ErrUnsupported)
-	}
-	if size, err = c.OstoredSize(dataset); err != nil || !t.HasPointers() {
-		return size, err
-	}
-	heap, known, err := c.DheapSize(dataset, datatype, 1<<14)
-	if err == nil && !known {
-		heap, err = c.from.size(c.Lib)
-	}
-	return size + 2*heap, err // heaps may be half empty
 }
 
 func (c *copier) attrs(src, dst h5.ID, foreign bool) error {

@@ -178,7 +178,7 @@ func checkShape(dims, maxDims []int, elemSize int) error {
 			return fmt.Errorf("the shape %v has a negative size", dims)
 		}
 		if maxDims[i] != Unlimited && n > maxDims[i] {
-			return fmt.Errorf("the shape %v exceeds the maximum %v", dims, maxDims)
+			return fmt.Errorf("the shape %v exceeds the MaxShape %v", dims, maxDims)
 		}
 	}
 	// libhdf5 does not check these products for overflow.

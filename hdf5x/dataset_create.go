@@ -107,7 +107,7 @@ func WriteDataset[T any](c Container, path string, data []T, opts ...DatasetOpti
 	o := applyDatasetOptions(opts, len(data))
 	t, err := convert.TypeFor(types, data)
 	if err == nil && (slices.Min(append(given(o.dims), 0)) < 0 || grid.Product(o.dims...) != len(data)) {
-		err = fmt.Errorf("%d elements do not fill the shape %v", len(data), o.dims)
+		err = fmt.Errorf("%d elements do not match the shape %v", len(data), o.dims)
 	}
 	if err != nil {
 		return baseOf(c).wrap(op, path, err)
@@ -200,7 +200,7 @@ func checkVacant(l h5.Lib, at h5.ID, path string) error {
 	}
 	taken, err := l.Lexists(at, path)
 	if taken {
-		return &kindError{"the name is taken", fs.ErrExist}
+		return errTaken
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil

@@ -322,3 +322,35 @@ func TestChunkLostDuringAReadIsReported(t *testing.T) {
 		wantError(t, f.Close(), syscall.EFBIG, "close")
 	}
 }
+
+// libhdf5 copies a chunk from its cache into the buffer that the filters made for
+// the one before, however small that is.
+func TestCopyOfADatasetWithCachedChunks(t *testing.T) {
+	fuzz.NoLeaks(t, hdf5fuzz.Ledger())
+	const chunk, chunks = 4000, 10
+	for _, apart := range []int{chunk, chunk << 30} { // the second is sparse
+		f := newFile(t)
+		d := must(hdf5x.CreateDataset[int32](f, "d", hdf5x.Shape(chunks*apart), hdf5x.Chunks(chunk), hdf5x.Deflate(4), hdf5x.Checksum()))
+		for i := range chunks {
+			check(t, hdf5x.Write(d, []int32{int32(i)}, []int{i * apart}, []int{1}))
+		}
+		check(t, f.Flush()) // which leaves them in the cache
+		check(t, hdf5x.Write(d, []int32{-1}, []int{0}, []int{1}))
+		check(t, f.Copy(d, "copy"))
+		got := must(hdf5x.ReadStrided[int32](must(f.OpenDataset("copy")), nil, []int{chunks}, []int{apart}))
+		wantEqual(t, got, []int32{-1, 1, 2, 3, 4, 5, 6, 7, 8, 9})
+		check(t, f.Close())
+	}
+}
+
+func TestVirtualDatasetWhoseSourceLosesItsName(t *testing.T) {
+	f := closing(t, must(hdf5x.OpenReadWrite(h5pyFile(t, `
+f.create_dataset("source", data=np.arange(48).reshape(6, 8), chunks=(2, 4), compression="gzip")
+layout = h5py.VirtualLayout((6, 8), "i8"); layout[:] = h5py.VirtualSource(".", "source", (6, 8))
+f.create_virtual_dataset("v", layout)`))))
+	v := must(f.OpenDataset("v"))
+	must(hdf5x.Read[int](v, nil, []int{1, 1}))
+	check(t, f.Move("source", "old"))
+	check(t, hdf5x.WriteDataset(f, "source", make([]int, 48), hdf5x.Shape(2, 3, 8), hdf5x.Deflate(1)))
+	wantEqual(t, must(hdf5x.Read[int](v, nil, nil)), must(hdf5x.ReadDataset[int](f, "old"))) // libhdf5 keeps that one open
+}

@@ -30,7 +30,7 @@ type storage struct {
 	plain      bool // we can code the chunks ourselves, given their filters
 	decoded    chunkCache[[]byte]
 	verified   chunkCache[struct{}]
-	sources    map[h5.Source]*storage // of a virtual dataset; under the gate's lock
+	sources    map[h5.Source]knownSource // of a virtual dataset; under the gate's lock
 
 	offset int64       // of the elements in the file, if they are read directly
 	heap   *gheap.Heap // if its strings and sequences are
@@ -47,7 +47,7 @@ func (s *fileState) describe(l h5.Lib, id h5.ID, ours bool) (_ *storage, err err
 		return nil, err
 	}
 	if st.Layout == h5.Virtual {
-		st.sources = make(map[h5.Source]*storage)
+		st.sources = make(map[h5.Source]knownSource)
 	}
 	if st.elem, err = typeOf(l, id); err != nil {
 		return nil, err

@@ -238,7 +238,7 @@ func TestResizeRevealsOnlyTheFillValue(t *testing.T) {
 		check(t, d.Resize(2, 4))
 		wantEqual(t, must(hdf5x.Read[int](d, nil, nil)), []int{0, 1, 2, -1, -1, -1, -1, -1})
 		wantEqual(t, must(hdf5x.FillValue[float32](d)), float32(-1))
-		wantError(t, d.Resize(2, 5), nil, "exceeds the maximum")
+		wantError(t, d.Resize(2, 5), nil, "exceeds the MaxShape")
 		wantError(t, d.Resize(-1, 4), nil, "negative")
 		wantError(t, d.Resize(2), nil, "rank")
 		wantError(t, d.Resize(math.MaxInt, 4), nil, "larger than any file")
@@ -268,7 +268,7 @@ func TestAppend(t *testing.T) {
 	wantError(t, hdf5x.Append(d, []int{1, 2, 1 << 40}), nil, "1099511627776")
 	full := must(hdf5x.CreateDataset[string](f, "log", hdf5x.MaxShape(2)))
 	check(t, hdf5x.Append(full, []string{"a"}))
-	wantError(t, hdf5x.Append(full, []string{"b", "c"}), nil, "exceeds the maximum")
+	wantError(t, hdf5x.Append(full, []string{"b", "c"}), nil, "exceeds the MaxShape")
 	h5pyCheck(t, f, `
 assert f["rows"].shape == (60, 3) and f["rows"][...].ravel().tolist() == list(range(180))
 assert f["log"][...].tolist() == [b"a"]`)
@@ -327,15 +327,15 @@ assert f["text"][48:].tolist() == [b"a", b"b"] and f["copy"][48:].tolist() == [b
 func TestBadDatasetIsRefusedAndLeavesNothing(t *testing.T) {
 	f := newFile(t)
 	for text, opts := range map[string]options{
-		"do not fill":         {hdf5x.Shape(2, 2)},
-		"fill the shape [-2":  {hdf5x.Shape(-2, -3)},
-		"level 10":            {hdf5x.Deflate(10)},
-		"chunks of shape [0]": {hdf5x.Chunks(0)},
-		"do not fit":          {hdf5x.Chunks(2, 3)},
-		"exceeds the maximum": {hdf5x.MaxShape(5)},
-		"3 GiB":               {hdf5x.MaxShape(hdf5x.Unlimited), hdf5x.Chunks(math.MaxInt)},
-		"fill value":          {hdf5x.Fill(0.5)},
-		"32 dimensions":       {hdf5x.Shape(append(slices.Repeat([]int{1}, 32), 6)...)},
+		"do not match":         {hdf5x.Shape(2, 2)},
+		"match the shape [-2":  {hdf5x.Shape(-2, -3)},
+		"level 10":             {hdf5x.Deflate(10)},
+		"chunks of shape [0]":  {hdf5x.Chunks(0)},
+		"do not fit":           {hdf5x.Chunks(2, 3)},
+		"exceeds the MaxShape": {hdf5x.MaxShape(5)},
+		"3 GiB":                {hdf5x.MaxShape(hdf5x.Unlimited), hdf5x.Chunks(math.MaxInt)},
+		"fill value":           {hdf5x.Fill(0.5)},
+		"32 dimensions":        {hdf5x.Shape(append(slices.Repeat([]int{1}, 32), 6)...)},
 	} {
 		wantError(t, hdf5x.WriteDataset(f, "g/d", ramp[int](6), opts...), nil, text)
 	}

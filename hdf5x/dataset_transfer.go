@@ -50,12 +50,25 @@ const (
 
 // oneCall reports whether libhdf5 can move s at once, given matching layouts.
 func (st *storage) oneCall(s grid.Selection) bool {
-	return st.Chunk == nil || s.Cells(st.Chunk) <= pieceChunks
+	return st.Chunk == nil || s.Cells(st.Chunk) <= pieceChunks && !st.scattered(s)
+}
+
+// scattered reports whether s skips so many chunks that each one it touches should
+// have a call of its own: libhdf5 looks at all those in between.
+func (st *storage) scattered(s grid.Selection) bool {
+	spanned := 1
+	for d, n := range st.Chunk {
+		spanned = grid.Product(spanned, (s.Count[d]-1)*s.Stride[d]/n+1)
+	}
+	return spanned/pieceChunks > s.Cells(st.Chunk)
 }
 
 // pieces returns the grid of the pieces in which libhdf5 should move s, and
 // the most bytes in one.
 func (st *storage) pieces(s grid.Selection) (shape []int, size int) {
+	if st.Chunk != nil && st.scattered(s) {
+		return st.Chunk, st.chunkBytes
+	}
 	limit := max(pieceBytes/st.elem.Size, 1)
 	if st.Chunk != nil {
 		limit = min(limit, grid.Product(st.chunkLen, pieceChunks))

@@ -51,18 +51,28 @@ func (a access) verifySources(l h5.Lib, s grid.Selection) error {
 // does not say which chunks it needs.
 const mostSourceChunks = 1 << 24
 
+// A knownSource is the dataset that last had a source's name.
+type knownSource struct {
+	*storage
+	who h5.Identity
+}
+
 // verifySource verifies the part of a source that is to be read, given its shape.
 func (a access) verifySource(l h5.Lib, source h5.Source, part func(dims []int) grid.Selection) error {
-	st := a.sources[source]
+	st := a.sources[source].storage
 	if st != nil && st.Layout != h5.Virtual && (!st.foreign() || st.frozen && st.allVerified(part(st.firstDims))) {
 		return nil // which saves opening it
 	}
-	return a.file.withSource(l, a.id, source, func(home *fileState, id h5.ID) (err error) {
-		if st == nil {
+	return a.file.withSource(l, a.id, source, func(home *fileState, id h5.ID) error {
+		info, err := l.Ostat(id, ".")
+		if err != nil {
+			return err
+		}
+		if st == nil || info.Identity != a.sources[source].who {
 			if st, err = home.describe(l, id, false); err != nil {
 				return err
 			}
-			a.sources[source] = st
+			a.sources[source] = knownSource{st, info.Identity}
 		}
 		from := access{st, id, home}
 		dims, err := from.dims(l)

@@ -14,7 +14,7 @@
 //	}
 //	return f.Close()
 //
-// It needs cgo, and libhdf5 1.10.3 or later where pkg-config can find it.
+// It needs cgo, and libhdf5 1.10.5 or later where pkg-config can find it.
 //
 // # Files and objects
 //

@@ -19,6 +19,7 @@ var (
 
 	errReadOnly  = &kindError{"the file is open for reading only", fs.ErrPermission}
 	errNoAttr    = &kindError{"no such attribute", fs.ErrNotExist}
+	errTaken     = &kindError{"the name is taken", fs.ErrExist}
 	errNUL       = errors.New("a name contains a NUL byte")
 	errEmptyFile = errors.New("not an HDF5 file: it is empty")
 	errLongName  = fmt.Errorf("a name is longer than %d bytes", maxName)

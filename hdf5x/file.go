@@ -160,11 +160,9 @@ func (s *fileState) size(l h5.Lib) (int64, error) {
 	if s.id != 0 {
 		return l.Fsize(s.id)
 	}
-	info, err := os.Stat(s.path)
-	if err != nil {
-		return 0, err
-	}
-	return info.Size(), nil
+	var info syscall.Stat_t
+	err := syscall.Fstat(s.fd, &info) // its path may name another file by now
+	return info.Size, err
 }
 
 // Flush hands all that has been written to the operating system, so that it

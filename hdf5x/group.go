@@ -213,7 +213,7 @@ func (c *container) withParents(l h5.Lib, at h5.ID, path string, link func() err
 		if taken, lookErr := l.Lexists(at, path); lookErr != nil {
 			return lookErr
 		} else if taken {
-			return fs.ErrExist
+			return errTaken
 		}
 	}
 	return err

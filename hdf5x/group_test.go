@@ -333,6 +333,29 @@ func TestMoveFindsEveryWayIntoItself(t *testing.T) {
 	wantEqual(t, must(free.Names()), []string{"in"})
 }
 
+func TestMoveThroughAGroupWhoseOldPathIsTaken(t *testing.T) {
+	for _, usurper := range []string{"dataset", "external", "loop"} {
+		f := newFile(t)
+		check(t, errors.Join(createGroup(f, "a/b/x"), createGroup(f, "a/b/y"), hdf5x.WriteDataset(f, "dataset", []int{1}),
+			f.CreateExternalLink("none.h5", "/", "external"), f.CreateSoftLink("/a", "loop")))
+		b := must(f.OpenGroup("a/b"))
+		check(t, errors.Join(f.Move("a", "z"), f.Move(usurper, "a"), b.Move("x", "y/x")))
+		wantEqual(t, must(f.Exists("z/b/y/x")), true)
+	}
+}
+
+func TestLinkedFileOutlivesItsName(t *testing.T) {
+	dir := t.TempDir()
+	target := must(hdf5x.Create(dir + "/target.h5"))
+	check(t, errors.Join(target.SetAttr("s", "text"), hdf5x.WriteDataset(target, "d", []string{"text"}), target.Close()))
+	f := closing(t, must(hdf5x.Create(dir+"/links.h5")))
+	check(t, f.CreateExternalLink("target.h5", "/", "there"))
+	g := must(f.OpenGroup("there"))
+	check(t, os.Remove(dir+"/target.h5"))
+	wantEqual(t, must(hdf5x.Attr[string](g, "s")), "text")
+	wantEqual(t, must(hdf5x.ReadDataset[string](g, "d")), []string{"text"})
+}
+
 func TestNameOfABrokenLinkIsTaken(t *testing.T) {
 	f := newFile(t)
 	check(t, f.CreateSoftLink("/nowhere", "soft"))

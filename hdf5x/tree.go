@@ -2,6 +2,7 @@ package hdf5x
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"strings"
 
@@ -33,7 +34,7 @@ func (c *container) Move(from, to string) error {
 			if taken, err := l.Lexists(id, to); err != nil {
 				return err
 			} else if taken {
-				return fs.ErrExist
+				return fmt.Errorf("to %.200q: %w", to, errTaken)
 			}
 			link, err := l.Lget(id, from)
 			if err != nil {
@@ -95,25 +96,22 @@ func (c *container) checkOutside(l h5.Lib, at h5.ID, from, to string) error {
 
 // onlyRoute returns the group at an absolute path, if the path is the only way
 // there and does not pass through avoid. Otherwise it returns no identity.
-func onlyRoute(l h5.Lib, at h5.ID, path string, avoid h5.Identity) (end h5.Identity, err error) {
-	for dir := path; ; dir, _ = split(dir) {
-		isRoot := strings.Trim(dir, "/") == ""
-		if !isRoot {
+func onlyRoute(l h5.Lib, at h5.ID, path string, avoid h5.Identity) (h5.Identity, error) {
+	var info h5.Info
+	dir := ""
+	// From the root down, so that no link is followed before it is known to be hard.
+	for name := range strings.SplitSeq(strings.TrimSuffix(path, "/"), "/") {
+		if dir = strings.TrimSuffix(dir, "/") + "/" + name; name != "" {
 			if link, err := l.Lget(at, dir); err != nil || link.Kind != h5.HardLink {
 				return h5.Identity{}, err
 			}
 		}
-		info, err := l.Ostat(at, dir)
-		if err != nil || info.Links != 1 || info.Identity == avoid {
+		var err error
+		if info, err = l.Ostat(at, dir); err != nil || !info.IsGroup || info.Links != 1 || info.Identity == avoid {
 			return h5.Identity{}, err
 		}
-		if dir == path {
-			end = info.Identity
-		}
-		if isRoot {
-			return end, nil
-		}
 	}
+	return info.Identity, nil
 }
 
 // heights gives, for each group in a tree, the longest chain of links below it.

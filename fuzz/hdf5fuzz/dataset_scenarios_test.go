@@ -33,6 +33,17 @@ func writeDatasetScenario(t *testing.T) func() error {
 				return hdf5x.WriteDataset(f, "packed", make([]int, 9), hdf5x.Chunks(2), hdf5x.Fill(1),
 					hdf5x.Shuffle(), hdf5x.Deflate(1), hdf5x.Checksum())
 			},
+			func() error {
+				d, err := hdf5x.CreateDataset[int](f, "sparse", hdf5x.Shape(9), hdf5x.Chunks(2), hdf5x.Checksum())
+				if err != nil {
+					return err
+				}
+				return inOrder(
+					func() error { return hdf5x.Write(d, []int{1}, []int{4}, []int{1}) },
+					func() error { return f.Copy(d, "copy") },
+					d.Close,
+				)
+			},
 		)
 	})
 }

@@ -8,6 +8,8 @@ var (
 	ogetNativeInfo = call("H5Oget_native_info")
 	otype          = acquire("H5Dget_type")
 	dvlenSize      = call("H5Dvlen_get_buf_size")
+	dgetNumChunks  = call("H5Dget_num_chunks")
+	dgetChunkInfo  = call("H5Dget_chunk_info")
 )
 
 // Ocopy copies a dataset or named type, without its attributes, to a name in a group.
@@ -27,6 +29,23 @@ func (l Lib) OstoredSize(object ID) (int64, error) {
 // Otype returns a new id for the type of a dataset.
 func (l Lib) Otype(dataset ID) (ID, error) {
 	return l.id(otype, func() C.hid_t { return C.H5Dget_type(dataset.c()) })
+}
+
+// DchunkCount stores the chunks that have changed, and returns how many the file has.
+func (l Lib) DchunkCount(dataset, space ID) (int, error) {
+	err := l.status(dgetNumChunks, func() C.herr_t { return C.H5Dget_num_chunks(dataset.c(), space.c(), &out.dims[0]) })
+	return int(out.dims[0]), err
+}
+
+// DchunkOrigin returns where the nth of those starts.
+func (l Lib) DchunkOrigin(dataset, space ID, n, rank int) ([]int, error) {
+	err := l.status(dgetChunkInfo, func() C.herr_t {
+		return C.H5Dget_chunk_info(dataset.c(), space.c(), C.hsize_t(n), &out.dims[0], nil, nil, nil)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return toInts(out.dims[:rank])
 }
 
 // DheapSize returns the bytes of a dataset's strings and sequences. libhdf5
