@@ -81,11 +81,12 @@ func (b *Budget) reserve(bytes int64) error {
 
 func (b *Budget) take(bytes int64) (ok bool, reclaimed uint64) {
 	b.holders.mu.Lock()
-	defer b.holders.mu.Unlock()
 	if ok = bytes <= b.limit-b.used; ok {
 		b.used += bytes
 	}
-	return ok, b.reclaimed
+	reclaimed = b.reclaimed
+	b.holders.mu.Unlock()
+	return ok, reclaimed
 }
 
 func (h *holding) enroll(s *state) {

@@ -132,7 +132,6 @@ func (s *state) finish(err error) {
 	}
 
 	s.children.mu.Lock()
-	defer s.children.mu.Unlock()
 	if err != nil {
 		s.errs = append(s.errs, err)
 	}
@@ -140,6 +139,7 @@ func (s *state) finish(err error) {
 	if s.done != nil {
 		close(s.done)
 	}
+	s.children.mu.Unlock()
 }
 
 func (s *state) isReleased() bool {

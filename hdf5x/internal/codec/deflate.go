@@ -86,9 +86,10 @@ func (s *Scratch) zlibMayWin(out, in []byte, level, n int) (bool, error) {
 	if n <= len(in)/16 {
 		percent = 98 // so few bytes are a rough guide
 	}
-	// A sample has less to match against, so the whole should do better.
+	// A sample has less to match against, so the whole should do better. The
+	// margin is how far a sample of noisy data strays from the whole.
 	inProportion := n * len(sample) / len(in)
-	return 100*ours > percent*theirs || 100*inProportion > 103*theirs, errors.Join(oursErr, theirsErr)
+	return 100*ours > percent*theirs || 100*inProportion > 115*theirs, errors.Join(oursErr, theirsErr)
 }
 
 const leastSample = 4 << 10
