@@ -399,8 +399,9 @@ func TestMemoryStaysFlat(t *testing.T) {
 		}
 		return residentBytes()
 	}
-	// Leaking the strings would take 100 MB.
-	if before, after := run(20000), run(100000); after-before > 16<<20 {
+	// Leaking the strings would take 100 MB. The race detector takes 15 MB for
+	// itself during the warm-up.
+	if before, after := run(60000), run(100000); after-before > 16<<20 {
 		t.Errorf("memory grew from %d to %d bytes", before, after)
 	}
 	check(t, f.Close())
