@@ -75,7 +75,8 @@ static herr_t keep_stored(hid_t src, hid_t dst, H5T_cdata_t *state, size_t n, si
 	return has_tag(dst, SH_STORED_TAG) && H5Tget_size(src) == H5Tget_size(dst) ? 0 : -1;
 }
 
-// measure charges the budget for the length that starts each stored value.
+// measure charges the budget for the length that starts each stored value. It does
+// not fail the read, which would leak the sequences of an attribute made so far.
 static herr_t measure(hid_t src, hid_t dst, H5T_cdata_t *state, size_t n, size_t stride,
 	size_t old_stride, void *buf, void *old, hid_t transfer)
 {
@@ -93,12 +94,10 @@ static herr_t measure(hid_t src, hid_t dst, H5T_cdata_t *state, size_t n, size_t
 	for (size_t i = 0; i < n; i++) {
 		uint32_t length;
 		memcpy(&length, (char *)buf + i * step, sizeof length);
-		if (length > sh_budget.longest) {
+		if (length > sh_budget.longest)
 			sh_budget.impossible = 1;
-			return -1;
-		}
-		if (!spend(length, size))
-			return -1;
+		else
+			spend(length, size);
 	}
 	return 0;
 }

@@ -45,7 +45,7 @@ func (l Lib) withArena(f func(list C.hid_t) error) (err error) {
 	return f(list.c())
 }
 
-// overBudget replaces the error of a read that our own callbacks have stopped.
+// overBudget replaces the outcome of a read that our own callbacks object to.
 func overBudget(err error) error {
 	switch {
 	case C.sh_budget.over != 0:
