@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/safehandle/safehandle/hdf5x"
+	"github.com/google/pprof/profile"
 )
 
 var testPace = pace{turn: time.Millisecond, rounds: 3, minRounds: 3, setUps: 1}
@@ -121,28 +121,34 @@ func (steadySide) run(n int) (sample, error) {
 }
 func (steadySide) stop() error { return nil }
 
-func TestProfileTellsNativeTimeFromOurs(t *testing.T) {
+func TestOnlyAMissIsProfiled(t *testing.T) {
 	p := testPace
-	p.profile = 300 * time.Millisecond
-	unbeatable := []Peer{Go("idle", idle).Faster(1e9)}
-	inC := func(b *B) {
-		f := must(hdf5x.Create(b.Path("out.h5")))
-		defer f.Close()
-		for _, name := range numbered("a", 500) {
-			check(f.SetAttr(name, 1))
-		}
-		for b.Loop() {
-			must(f.AttrNames())
+	p.profile = 20 * time.Millisecond
+	for target, want := range map[float64]bool{1e9: true, 1e-9: false} {
+		r, err := testWorkshop(t).measure(Case{Ours: idle, Peers: []Peer{Go("idle", idle).Faster(target)}}, p)
+		if err != nil || r.profiled != want {
+			t.Errorf("target %v: profiled %v, %v", target, r.profiled, err)
 		}
 	}
-	for name, c := range map[string]struct {
-		ours      func(*B)
-		low, high float64
-	}{"Go": {idle, 0, 0.2}, "C": {inC, 0.4, 1}} {
-		r, err := testWorkshop(t).measure(Case{Ours: c.ours, Peers: unbeatable}, p)
-		if err != nil || !r.profiled || r.native < c.low || r.native > c.high {
-			t.Errorf("work in %s: native share %v, profiled %v, %v", name, r.native, r.profiled, err)
+}
+
+func TestProfileTellsNativeTimeFromOurs(t *testing.T) {
+	p := &profile.Profile{Period: int64(time.Millisecond)}
+	for count, stack := range map[int64][]string{
+		1:  {"main.work"},
+		2:  {"main.callback", "runtime.cgocall", "main.work"},
+		4:  {"runtime.cgocall", "main.work"},
+		8:  {"", "runtime._ExternalCode"},
+		16: {"internal/runtime/syscall/linux.Syscall6", "main.work"},
+	} {
+		s := &profile.Sample{Value: []int64{count}}
+		for _, name := range stack {
+			s.Location = append(s.Location, &profile.Location{Line: []profile.Line{{Function: &profile.Function{Name: name}}}})
 		}
+		p.Sample = append(p.Sample, s)
+	}
+	if got := timeInGo(p); got != 3*time.Millisecond {
+		t.Errorf("%v in Go, want 3ms", got)
 	}
 }
 

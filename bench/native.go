@@ -35,13 +35,16 @@ func nativeShare(k *contender, p pace) (float64, error) {
 		return 0, err
 	}
 	// Count the Go samples, since a driver's threads may block the profiler's signal.
-	var inGo time.Duration
-	for _, s := range parsed.Sample {
+	return max(0, 1-float64(timeInGo(parsed))/float64(all)), nil
+}
+
+func timeInGo(p *profile.Profile) (total time.Duration) {
+	for _, s := range p.Sample {
 		if !isNative(s) {
-			inGo += time.Duration(s.Value[0] * parsed.Period)
+			total += time.Duration(s.Value[0] * p.Period)
 		}
 	}
-	return max(0, 1-float64(inGo)/float64(all)), nil
+	return total
 }
 
 // cpuTime returns what all the threads of this process have used.
