@@ -13,4 +13,7 @@ require (
 	pgregory.net/rapid v1.3.0
 )
 
-require golang.org/x/mod v0.44.0 // indirect
+require (
+	github.com/klauspost/compress v1.21.0 // indirect
+	golang.org/x/mod v0.44.0 // indirect
+)
