@@ -51,7 +51,7 @@ func (s *fileState) describeDirect(l h5.Lib, id h5.ID, st *storage, base int64) 
 		if err != nil {
 			return err
 		}
-		st.heap = gheap.New(io.NewSectionReader(descriptor(s.fd), base, size-base), max(s.maxRead, ordinaryBytes))
+		st.heap = gheap.New(io.NewSectionReader(descriptor(s.fd), base, size-base), 8, max(s.maxRead, ordinaryBytes))
 		st.elem = st.elem.Stored()
 	}
 	if st.Layout != h5.Contiguous || st.External != nil || !st.verbatim() {

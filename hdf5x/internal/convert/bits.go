@@ -33,13 +33,13 @@ func storeWords(words []uint64, t *dtype.Type, dst column) {
 	swapWords(words, t)
 	switch t.Size {
 	case 1:
-		store[uint8](words, dst)
+		storeAs[uint8](words, dst)
 	case 2:
-		store[uint16](words, dst)
+		storeAs[uint16](words, dst)
 	case 4:
-		store[uint32](words, dst)
+		storeAs[uint32](words, dst)
 	case 8:
-		store[uint64](words, dst)
+		storeAs[uint64](words, dst)
 	default:
 		for i := range words {
 			copy(dst.bytes(i, t.Size), Bytes(words[i:i+1]))
@@ -66,7 +66,7 @@ func load[W word](words []uint64, src column) {
 	}
 }
 
-func store[W word](words []uint64, dst column) {
+func storeAs[W word](words []uint64, dst column) {
 	for i, w := range words {
 		*(*W)(dst.at(i)) = W(w)
 	}
@@ -85,7 +85,7 @@ func loadBits(t *dtype.Type, src []byte) (b bitString) {
 	return b
 }
 
-func (b *bitString) store(t *dtype.Type, dst []byte) {
+func (b *bitString) storeAs(t *dtype.Type, dst []byte) {
 	copy(dst, Bytes(b[:]))
 	if t.BigEndian {
 		slices.Reverse(dst)

@@ -19,10 +19,11 @@ import (
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
 	"github.com/safehandle/safehandle/hdf5x/internal/gheap"
 	"github.com/safehandle/safehandle/hdf5x/internal/memo"
+	"github.com/safehandle/safehandle/hdf5x/internal/store"
 )
 
 // ErrTooLarge reports that decoding would allocate more than its limit.
-var ErrTooLarge = errors.New("too large to read")
+var ErrTooLarge = store.ErrTooLarge
 
 // A Codec compiles and caches plans. It is safe for concurrent use.
 type Codec struct {

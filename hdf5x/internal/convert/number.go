@@ -265,7 +265,7 @@ func storeIntegers(words []uint64, t *dtype.Type, dst column) {
 			for pos := 64; t.Signed && pos < t.Precision; pos++ {
 				b.put(t.Offset+pos, 1, w>>63)
 			}
-			b.store(t, dst.bytes(i, t.Size))
+			b.storeAs(t, dst.bytes(i, t.Size))
 		}
 		return
 	}

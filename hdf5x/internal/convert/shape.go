@@ -7,7 +7,6 @@ import (
 	"unsafe"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
-	"github.com/safehandle/safehandle/hdf5x/internal/gheap"
 	"github.com/safehandle/safehandle/hdf5x/internal/grid"
 )
 
@@ -171,7 +170,7 @@ func heapSequence(t *dtype.Type, g reflect.Type, inner *plan) *plan {
 		for done, count := 0, 0; done < n; done += count {
 			size := 0
 			for count = 0; count < len(batch) && done+count < n && size < slabSize; count++ {
-				object, err := j.objects.Object((*gheap.ID)(file.at(done+count)), inner.fileSize)
+				object, err := j.objects.Object(file.bytes(done+count, t.Size), inner.fileSize)
 				if err != nil {
 					return err
 				}

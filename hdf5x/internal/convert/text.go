@@ -61,7 +61,7 @@ func decodeStrings(j *job, t *dtype.Type, file, mem column, n int) error {
 		// Their lengths are at hand, so refuse before anything is loaded.
 		size := 0
 		for i := range n {
-			size += (*gheap.ID)(file.at(i)).Len()
+			size += gheap.ID(file.bytes(i, t.Size)).Len()
 		}
 		if err := j.spend(size, 1); err != nil {
 			return err
@@ -72,7 +72,7 @@ func decodeStrings(j *job, t *dtype.Type, file, mem column, n int) error {
 		for ; count < len(batch) && done+count < n && size < slabSize; count++ {
 			if p := file.at(done + count); !t.InHeap {
 				batch[count] = cString(p)
-			} else if object, err := j.objects.Object((*gheap.ID)(p), 1); err != nil {
+			} else if object, err := j.objects.Object(file.bytes(done+count, t.Size), 1); err != nil {
 				return err
 			} else {
 				batch[count] = beforeNUL(object)

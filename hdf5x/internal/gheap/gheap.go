@@ -1,6 +1,5 @@
 // Package gheap reads the global heap of an HDF5 file, which holds its
-// variable-length strings and sequences. The file's addresses and lengths must
-// take 8 bytes.
+// variable-length strings and sequences.
 //
 // libhdf5 reads them one at a time, and believes their lengths and indexes.
 // This package checks both, and needs no lock.
@@ -11,49 +10,84 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/fifo"
 )
 
-// ErrDamaged is matched by every error that blames the file's bytes.
-var ErrDamaged = errors.New("damaged string or sequence")
+var (
+	// ErrDamaged is matched by every error that blames the file's bytes.
+	ErrDamaged = errors.New("damaged string or sequence")
 
-// An ID stands for a string or sequence in a dataset: the number of its
-// elements, the address of a collection, and an index in that.
-type ID [16]byte
+	// ErrLimit reports a collection that is too large to load.
+	ErrLimit = errors.New("a collection of strings or sequences exceeds the limit")
+)
 
-func (id *ID) address() uint64 { return binary.LittleEndian.Uint64(id[4:]) }
-func (id *ID) index() int      { return int(binary.LittleEndian.Uint32(id[12:])) }
+// An ID stands for a string or sequence among a file's elements: the number of
+// its own elements in 4 bytes, the address of a collection, and a 4-byte index.
+type ID []byte
+
+func (id ID) address() uint64 { return Uint(id[4 : len(id)-4]) }
+func (id ID) index() int      { return int(binary.LittleEndian.Uint32(id[len(id)-4:])) }
 
 // Len returns the number of elements that id claims.
-func (id *ID) Len() int {
+func (id ID) Len() int {
 	if id.address() == 0 { // never written
 		return 0
 	}
-	return int(binary.LittleEndian.Uint32(id[:]))
+	return int(binary.LittleEndian.Uint32(id))
+}
+
+// Uint decodes a little-endian number of any width, or gives math.MaxUint64.
+func Uint(b []byte) (v uint64) {
+	if len(b) == 8 {
+		return binary.LittleEndian.Uint64(b)
+	}
+	for i, digit := range b {
+		if i >= 8 && digit != 0 {
+			return math.MaxUint64
+		}
+		v |= uint64(digit) << (8 * i)
+	}
+	return v
 }
 
 // Elements need not be in the order of the heap, so a read may keep as much of
 // it as libhdf5 would. Little is kept for the next.
 const busyBytes, idleBytes = 32 << 20, 2 << 20
 
-// A Heap is safe for concurrent use. Its file must not change.
+// A Heap is safe for concurrent use. It keeps what it has read, so a file that
+// has changed needs a new one.
 type Heap struct {
-	file    *io.SectionReader
-	largest int64
-	loaded  fifo.Cache[uint64, *collection]
+	file       *io.SectionReader
+	lengthSize int
+	largest    int64
+	loaded     fifo.Cache[uint64, *collection]
 }
 
-// New returns the heap of the file whose addresses start at file's offset zero.
-// A collection of more than largest bytes gives ErrLimit.
-func New(file *io.SectionReader, largest int64) *Heap { return &Heap{file: file, largest: largest} }
-
-// ErrLimit reports a collection that is too large to load.
-var ErrLimit = errors.New("a collection of strings or sequences exceeds the limit")
+// New returns the heap of the file whose addresses start at file's offset zero,
+// and whose lengths take lengthSize bytes. A collection of more than largest
+// bytes gives ErrLimit.
+func New(file *io.SectionReader, lengthSize int, largest int64) *Heap {
+	return &Heap{file: file, lengthSize: lengthSize, largest: largest}
+}
 
 // Rest frees most of what reading has loaded.
 func (h *Heap) Rest() { h.loaded.Trim(idleBytes) }
+
+// Object returns an object of the collection at address. The caller must not change it.
+func (h *Heap) Object(address uint64, index int) ([]byte, error) {
+	c, err := h.collection(address)
+	if err != nil {
+		return nil, err
+	}
+	object := c.object(index)
+	if object == nil {
+		return nil, fmt.Errorf("%w: the global heap at %d has no object %d", ErrDamaged, address, index)
+	}
+	return object, nil
+}
 
 // A Cursor reads objects for one goroutine.
 type Cursor struct {
@@ -64,45 +98,47 @@ type Cursor struct {
 
 // Object returns the bytes of id's elements, each of which takes size. The
 // caller must not change them.
-func (c *Cursor) Object(id *ID, size int) ([]byte, error) {
+func (c *Cursor) Object(id ID, size int) ([]byte, error) {
 	n := id.Len()
 	if n == 0 {
 		return nil, nil
 	}
-	if id.address() != c.address {
-		next, err := c.Heap.collection(id.address())
+	if address := id.address(); address != c.address {
+		next, err := c.Heap.collection(address)
 		if err != nil {
 			return nil, err
 		}
-		c.address, c.current = id.address(), next
+		c.address, c.current = address, next
 	}
 	object := c.current.object(id.index())
 	if len(object) != n*size || len(object) < n {
-		return nil, fmt.Errorf("%w: it claims %d bytes, and the heap has %d", ErrDamaged, uint(n*size), len(object))
+		return nil, fmt.Errorf("%w: it claims %d bytes, and the global heap at %d has %d", ErrDamaged, uint(n*size), c.address, len(object))
 	}
 	return object, nil
 }
 
 // A collection is a header, then objects. Each of those is a header, then its
-// bytes, padded to a multiple of 8. Both kinds of header end with a size.
+// bytes. Both kinds of header have a size from their ninth byte on, and all
+// three parts are padded to a multiple of 8.
 type collection struct {
-	data    []byte
-	offsets []int // of each object's header, by index; zero if there is none
+	data       []byte
+	lengthSize int
+	offsets    []int // of each object's header, by index; zero if there is none
 }
 
-const (
-	signature  = "GCOL\x01"
-	headerSize = 16
-)
+const signature = "GCOL\x01"
 
-func sizeIn(header []byte) uint64 { return binary.LittleEndian.Uint64(header[8:]) }
+func padded(n int) int { return (n + 7) &^ 7 }
+
+func (c *collection) headerSize() int             { return padded(8 + c.lengthSize) }
+func (c *collection) sizeIn(header []byte) uint64 { return Uint(header[8:][:c.lengthSize]) }
 
 func (c *collection) object(index int) []byte {
 	if index >= len(c.offsets) || c.offsets[index] == 0 {
 		return nil
 	}
 	rest := c.data[c.offsets[index]:]
-	return rest[headerSize:][:sizeIn(rest)]
+	return rest[c.headerSize():][:c.sizeIn(rest)]
 }
 
 func (h *Heap) collection(address uint64) (*collection, error) {
@@ -117,25 +153,27 @@ func (h *Heap) collection(address uint64) (*collection, error) {
 	return c, nil
 }
 
+// usualSize is that of most collections, and the least that libhdf5 makes.
+const usualSize = 4096
+
 func (h *Heap) load(address uint64) (*collection, error) {
-	damaged := func() error { return fmt.Errorf("%w: there is no sound heap at %d", ErrDamaged, address) }
+	damaged := func() error { return fmt.Errorf("%w: there is no sound global heap at %d", ErrDamaged, address) }
+	c := &collection{lengthSize: h.lengthSize}
 	room := uint64(h.file.Size()) - min(address, uint64(h.file.Size()))
-	if room < headerSize {
+	if room < uint64(c.headerSize()) {
 		return nil, damaged()
 	}
-	header := make([]byte, headerSize)
-	if _, err := h.file.ReadAt(header, int64(address)); err != nil {
+	if err := h.extend(c, address, min(room, usualSize)); err != nil {
 		return nil, err
 	}
-	size := sizeIn(header)
-	if string(header[:len(signature)]) != signature || size < headerSize || size > room {
+	size := c.sizeIn(c.data)
+	if string(c.data[:len(signature)]) != signature || size < uint64(c.headerSize()) || size > room {
 		return nil, damaged()
 	}
 	if int64(size) > h.largest {
 		return nil, ErrLimit
 	}
-	c := &collection{data: make([]byte, size)}
-	if _, err := h.file.ReadAt(c.data, int64(address)); err != nil {
+	if err := h.extend(c, address, size); err != nil {
 		return nil, err
 	}
 	if !c.findObjects() {
@@ -144,17 +182,34 @@ func (h *Heap) load(address uint64) (*collection, error) {
 	return c, nil
 }
 
+// extend makes c.data the first size bytes of the collection.
+func (h *Heap) extend(c *collection, address, size uint64) error {
+	have := uint64(len(c.data))
+	if size <= have {
+		c.data = c.data[:size]
+		return nil
+	}
+	data := make([]byte, size)
+	copy(data, c.data)
+	c.data = data
+	if n, err := h.file.ReadAt(data[have:], int64(address+have)); uint64(n) < size-have {
+		return fmt.Errorf("the global heap at %d: %w", address, err)
+	}
+	return nil
+}
+
 // findObjects sets c.offsets, and reports whether each object lies within c.
 func (c *collection) findObjects() bool {
+	headerSize := c.headerSize()
 	for at := headerSize; len(c.data)-at >= headerSize; {
-		index, size := int(binary.LittleEndian.Uint16(c.data[at:])), sizeIn(c.data[at:])
+		index, size := int(binary.LittleEndian.Uint16(c.data[at:])), c.sizeIn(c.data[at:])
 		if index == 0 { // the free space, which comes last
 			break
 		}
 		if size > uint64(len(c.data)-at-headerSize) {
 			return false
 		}
-		next := at + headerSize + int(size+7)&^7
+		next := at + headerSize + padded(int(size))
 		if index >= len(c.offsets) {
 			more := min((len(c.data)-at)/(next-at), 1<<16) // if the rest are like this one
 			c.offsets = slices.Grow(c.offsets, index+1+more-len(c.offsets))
