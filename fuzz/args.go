@@ -2,7 +2,6 @@ package fuzz
 
 import (
 	"fmt"
-	"io"
 	"math"
 	"reflect"
 	"strings"
@@ -180,10 +179,10 @@ func (f *filler) string() string {
 
 // pick chooses among the items that fit, or returns nil. It counts back from the
 // newest, so that removing an early step changes the later ones least.
-func (f *filler) pick(fits func(io.Closer) bool) *Item {
+func (f *filler) pick(fits func(any) bool) *Item {
 	fitting := make([]*Item, 0, 32)
 	for _, it := range f.pool.items {
-		if !it.Forgotten() && fits(it.closer) {
+		if !it.Forgotten() && fits(it.value) {
 			fitting = append(fitting, it)
 		}
 	}

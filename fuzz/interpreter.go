@@ -3,7 +3,6 @@ package fuzz
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"slices"
 
@@ -18,7 +17,7 @@ type interpreter[S any] struct {
 	state   S
 	pool    Pool
 	plan    faultPlan
-	forgot  bool
+	forgot  uint64 // handles up to this ID were made before the last forget step
 
 	listing bool // describe the steps in lines, which is slow
 	lines   []string
@@ -61,7 +60,7 @@ func (m *compiled[S]) interpret(p program, listing bool) (lines []string, err er
 	defer func() { theFiller.pool = nil }()
 
 	if in.state, err = m.New(&in.pool); err != nil {
-		return nil, errors.Join(fmt.Errorf("Machine.New: %w", err), in.closePool(), t.check(excuses{}))
+		return nil, errors.Join(fmt.Errorf("Machine.New: %w", err), in.closePool(), t.leaks(0))
 	}
 	err = catch(func() error { return in.steps(p) })
 	// Clean up after a failure too, since shrinking goes on in this process.
@@ -100,7 +99,7 @@ func (in *interpreter[S]) step(opcodes byte, s step) error {
 	case sel < selCollect:
 		if it := pickAny(s.args); it != nil {
 			in.list("forget %v", it)
-			it.closer, in.forgot = nil, true
+			it.value, in.forgot = nil, nextHandle()
 		}
 	case sel < selHeal:
 		in.list("collect garbage")
@@ -114,7 +113,7 @@ func (in *interpreter[S]) step(opcodes byte, s step) error {
 
 func pickAny(args []byte) *Item {
 	theFiller.bytes = args
-	return theFiller.pick(func(io.Closer) bool { return true })
+	return theFiller.pick(func(any) bool { return true })
 }
 
 func (in *interpreter[S]) planFault(args []byte, onward bool) {
@@ -160,8 +159,8 @@ func (in *interpreter[S]) close(it *Item, elsewhere bool) error {
 		in.list("close %v", it)
 	}
 	o := in.act(closeIt)
-	if p, ok := errors.AsType[*panicError](o.err); ok {
-		return p
+	if errors.Is(o.err, errPanic) {
+		return o.err
 	}
 	if err := in.swallowed(o, true); err != nil {
 		return err
@@ -173,7 +172,7 @@ func onAnotherGoroutine(f func() error) func() error {
 	return func() error {
 		done := make(chan error)
 		go func() {
-			err := error(&panicError{value: "runtime.Goexit"})
+			err := fmt.Errorf("%w: runtime.Goexit", errPanic)
 			defer func() { done <- err }()
 			err = catch(f)
 		}()
@@ -190,13 +189,14 @@ func (in *interpreter[S]) closeError(it *Item, err error, again bool) error {
 	return fmt.Errorf("closing %v: %w", it, err)
 }
 
+// closePool closes what the sequence has not, even where a parent has done so.
 func (in *interpreter[S]) closePool() error {
 	var errs []error
 	for _, it := range slices.Backward(in.pool.items) {
-		if it.Open() && !it.Forgotten() {
-			errs = append(errs, catch(func() error { return in.closeError(it, in.pool.Close(it), false) }))
+		if again := !it.Open(); !it.closedItself && !it.Forgotten() {
+			errs = append(errs, catch(func() error { return in.closeError(it, in.pool.Close(it), again) }))
 		}
-		it.closer = nil
+		it.value = nil
 	}
 	return errors.Join(errs...)
 }
@@ -209,9 +209,9 @@ func (in *interpreter[S]) finish() error {
 		errs = append(errs, catch(func() error { return in.machine.End(in.state) }))
 	}
 	in.state = *new(S)
-	errs = append(errs, in.check(excuses{forgotten: in.forgot, releaseErrors: in.faults > 0}))
+	errs = append(errs, in.leaks(in.forgot))
 	if err := errors.Join(errs...); err != nil {
-		return fmt.Errorf("at the end, with everything closed: %w", err)
+		return fmt.Errorf("at the end, with everything closed:\n%w", err)
 	}
 	return nil
 }

@@ -5,13 +5,12 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"path"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/safehandle/safehandle/fuzz/internal/replay"
 	"github.com/safehandle/safehandle/handle"
 )
 
@@ -23,10 +22,11 @@ type TB interface {
 }
 
 // NoLeaks fails the test if, when it ends, a handle made since this call is
-// unreleased or was left to the garbage collector, a release failed unseen, or
-// a [Ledger] is not back at its start. Call it first, so that the test's other
-// cleanups run before it checks. Handles are process-wide, so the test must not
-// use t.Parallel. A later [handle.OnLeak] takes the reports away from it.
+// unreleased or was left to the garbage collector or to its parent (see
+// [AllowCascade]), a release failed unseen, or a [Ledger] is not back at its
+// start. Call it first, so that the test's other cleanups run before it checks.
+// Handles are process-wide, so the test must not use t.Parallel. A later
+// [handle.OnLeak] takes the collector's reports away from it.
 func NoLeaks(t TB, opts ...Option) {
 	t.Helper()
 	if err := refuseParallel(t); err != nil {
@@ -37,6 +37,9 @@ func NoLeaks(t TB, opts ...Option) {
 	t.Cleanup(func() {
 		t.Helper()
 		if err := check(); err != nil {
+			if t, ok := t.(interface{ Name() string }); ok {
+				err = fmt.Errorf("%w\nreplay: %s", err, replay.Command("", "", t.Name()))
+			}
 			t.Errorf("%v", err)
 		}
 	})
@@ -71,9 +74,11 @@ func refuseParallel(t any) (err error) {
 
 // A watch notes what is held at its start, and hears the reporter until stop.
 type watch struct {
-	since   uint64 // handles with higher IDs are the watched ones
-	ledgers []func() error
-	stop    func()
+	since        uint64 // handles with higher IDs are the watched ones
+	allowCascade bool
+	ledgers      []func() error
+	cascaded     func() []handle.Leak
+	stop         func()
 
 	mu      sync.Mutex
 	reports []handle.Leak
@@ -81,23 +86,38 @@ type watch struct {
 
 // excuses are the reports that a run has brought on itself.
 type excuses struct {
-	forgotten, releaseErrors bool
+	forgottenUpTo uint64 // handles up to this ID may have been forgotten on purpose
+	releaseErrors bool
 }
 
 // A tracker is handle.TrackOrigins, or handle.TrackLive where nobody will read the stacks.
 type tracker func() (restore func())
 
 func startWatch(c *config, track tracker) *watch {
-	w := new(watch)
+	w := &watch{allowCascade: c.allowCascade}
 	for _, l := range c.ledgers {
 		w.ledgers = append(w.ledgers, l())
 	}
-	if old := handle.Live(); len(old) > 0 {
-		w.since = old[len(old)-1].ID
-	}
+	w.since, w.cascaded = newestHandle(), handle.TrackCascades()
 	untrack, unhear := track(), handle.OnLeak(w.hear)
-	w.stop = func() { unhear(); untrack() }
+	w.stop = func() { unhear(); untrack(); w.cascaded() }
 	return w
+}
+
+// newestHandle returns the highest ID among the live handles, or 0.
+func newestHandle() uint64 {
+	if live := handle.Live(); len(live) > 0 {
+		return live[len(live)-1].ID
+	}
+	return 0
+}
+
+// nextHandle returns an ID above those of all handles so far, released or not.
+// A watch must be running.
+func nextHandle() uint64 {
+	probe := handle.Own(0, func(int) error { return nil })
+	defer probe.Close()
+	return newestHandle()
 }
 
 func (w *watch) hear(l handle.Leak) {
@@ -142,61 +162,77 @@ func (w *watch) settled() []handle.Leak {
 	}
 }
 
+// check returns a *leakError, or nil.
 func (w *watch) check(excused excuses) error {
-	e := &leakError{handles: w.settled()}
-	for _, l := range w.heard() {
-		// A child may be left for its parent to close, and whether the collector
-		// gets there first is luck. If the parent leaked, that is reported.
-		leaked := l.Forgotten && !excused.forgotten && l.Parent <= w.since
+	e := new(leakError)
+	add := func(l handle.Leak) {
+		what := strings.TrimSuffix(l.String(), "\n"+l.Origin.String()) // the finding prints the stack
+		e.leaks = append(e.leaks, &Finding{What: "leak: " + what, Stack: l.Origin})
+	}
+	for _, l := range w.settled() {
+		add(l)
+	}
+	for _, l := range append(w.heard(), w.cascaded()...) {
+		// Whether the collector or its parent gets to a child first is luck. If
+		// the parent leaked, that is reported.
+		leftToParent := w.allowCascade && (l.Cascaded || l.Parent > w.since)
+		leaked := (l.Forgotten || l.Cascaded) && l.ID > max(w.since, excused.forgottenUpTo) && !leftToParent
 		if leaked || l.Err != nil && (!excused.releaseErrors || errors.Is(l.Err, handle.ErrPanicked)) {
-			e.handles = append(e.handles, l)
+			add(l)
 		}
 	}
 	for _, check := range w.ledgers {
-		if err := check(); err != nil {
-			e.ledgers = append(e.ledgers, err)
+		switch err := check(); {
+		case err == nil:
+		case errors.Is(err, ErrBlind), len(findings(err)) > 0:
+			e.leaks = append(e.leaks, unjoin(err)...)
+		default:
+			e.leaks = append(e.leaks, fmt.Errorf("native ledger is not back at its start: %w", err))
 		}
 	}
-	if e.count() == 0 {
+	if len(e.leaks) == 0 {
 		return nil
 	}
 	return e
 }
 
-type leakError struct {
-	handles []handle.Leak
-	ledgers []error
+// unjoin undoes errors.Join, but not fmt.Errorf, which has text of its own.
+func unjoin(err error) []error {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok && errors.Join(joined.Unwrap()...).Error() == err.Error() {
+		return joined.Unwrap()
+	}
+	return []error{err}
 }
 
-func (e *leakError) count() int      { return len(e.handles) + len(e.ledgers) }
-func (e *leakError) Unwrap() []error { return e.ledgers }
+type leakError struct{ leaks []error }
 
+func (e *leakError) Unwrap() []error { return e.leaks }
+
+// Error gives each distinct message once, since a loop leaks many alike.
 func (e *leakError) Error() string {
-	const shown = 5
+	const shown = 8
 	var lines []string
-	for _, l := range e.handles[:min(shown, len(e.handles))] {
-		l.Origin = callerFrames(l.Origin)
-		lines = append(lines, "leak: "+l.String())
-	}
-	if more := len(e.handles) - shown; more > 0 {
-		lines = append(lines, fmt.Sprintf("and %d more handles", more))
-	}
-	for _, err := range e.ledgers {
-		lines = append(lines, "native ledger is not back at its start: "+err.Error())
+	for i, l := range e.leaks {
+		if len(lines) == shown {
+			lines = append(lines, fmt.Sprintf("and %d more", len(e.leaks)-i))
+			break
+		}
+		if text := l.Error(); !slices.Contains(lines, text) {
+			lines = append(lines, text)
+		}
 	}
 	return strings.Join(lines, "\n")
 }
 
-// callerFrames cuts a stack where this package called the code under test.
-func callerFrames(s handle.Stack) handle.Stack {
-	_, self, _, _ := runtime.Caller(0)
-	for i := range s {
-		// The file, since an inlined generic function is named after its caller.
-		frame, _ := runtime.CallersFrames(s[i : i+1]).Next()
-		ours := path.Dir(frame.File) == path.Dir(self) && !strings.HasSuffix(frame.File, "_test.go")
-		if ours || strings.HasPrefix(frame.Function, "testing.") {
-			return s[:i]
-		}
+// tentative reports whether err is nothing but leaks that may be one-time set-up.
+func tentative(err error) bool {
+	switch err := err.(type) { //nolint:errorlint // this is the walk of the tree
+	case *Finding:
+		return err.Tentative
+	case interface{ Unwrap() error }:
+		return tentative(err.Unwrap())
+	case interface{ Unwrap() []error }:
+		return !slices.ContainsFunc(err.Unwrap(), func(e error) bool { return !tentative(e) })
 	}
-	return s
+	return false
 }

@@ -48,7 +48,7 @@ func TestNoLeaks(t *testing.T) {
 			_, _ = handle.Adopt(2, nop, handle.Parent(parent))
 			handle.Collect()
 			_ = parent.Close()
-		}, ""},
+		}, "never closed"},
 		"unseen release error": {func() {
 			h := handle.Own(1, func(int) error { return errors.New("lost") })
 			_ = h.Use(func(int) error { return h.Close() })

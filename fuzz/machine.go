@@ -45,7 +45,7 @@ func (f *Failure) Unwrap() error { return f.Err }
 
 func (f *Failure) Error() string {
 	var b strings.Builder
-	b.WriteString("fuzz: this sequence fails:\n")
+	b.WriteString(leadingLine(f.Err) + "fuzz: this sequence fails:\n")
 	for i, s := range f.Steps {
 		fmt.Fprintf(&b, "%4d. %s\n", i+1, s)
 	}
@@ -105,6 +105,9 @@ func (m Machine[S]) compile() (*compiled[S], error) {
 
 func (m *compiled[S]) fails(p program) error {
 	_, err := m.interpret(p, false)
+	if tentative(err) {
+		_, err = m.interpret(p, false)
+	}
 	return err
 }
 

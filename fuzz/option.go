@@ -1,7 +1,5 @@
 package fuzz
 
-import "fmt"
-
 // An Option adjusts a check.
 type Option interface{ apply(*config) }
 
@@ -9,6 +7,7 @@ type config struct {
 	ledgers        []Ledger
 	tolerated      []string
 	strictReleases bool
+	allowCascade   bool
 }
 
 func configure(opts []Option) *config {
@@ -36,23 +35,9 @@ func StrictReleases() Option {
 	return optionFunc(func(c *config) { c.strictReleases = true })
 }
 
-// A Ledger is an [Option] that asks a native library what it holds, and so
-// sees the leaks that never had a handle. It is called before the code under
-// test. Its check is called once afterwards, and returns an error unless the
-// library is back where it started. No fault is injected in either.
-type Ledger func() (check func() error)
-
-func (l Ledger) apply(c *config) { c.ledgers = append(c.ledgers, l) }
-
-// Counter returns a Ledger that requires count to return to its first value.
-func Counter(name string, count func() int) Ledger {
-	return func() func() error {
-		before := count()
-		return func() error {
-			if after := count(); after != before {
-				return fmt.Errorf("%s went from %d to %d", name, before, after)
-			}
-			return nil
-		}
-	}
+// AllowCascade excuses a child that is left for its parent to close. It is for
+// code that uses a parent as an arena. Without it, a handle has leaked unless
+// its own Close or Detach was called, before or after that of its parent.
+func AllowCascade() Option {
+	return optionFunc(func(c *config) { c.allowCascade = true })
 }

@@ -1,6 +1,7 @@
 package fuzz
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -19,7 +20,7 @@ import (
 type Report struct {
 	Points int          // the fault points in one clean run
 	Runs   int          // the runs with faults: two for each point in this shard
-	Leaks  int          // the handles and ledgers at fault in the run that failed
+	Leaks  int          // those found in the run that failed
 	Sites  []fault.Site // those that any run reached, error paths included
 
 	partial bool // a shard or a replay
@@ -140,7 +141,11 @@ func (s *sweep) run() error {
 				continue
 			}
 			s.report.Runs++
-			if _, err := s.try(true); err != nil {
+			_, err := s.try(true)
+			if tentative(err) {
+				_, err = s.try(true)
+			}
+			if err != nil {
 				return s.failure(err)
 			}
 		}
@@ -157,7 +162,7 @@ func (s *sweep) survey() ([]fault.Site, error) {
 	var runs [3][]fault.Site
 	for i := range runs {
 		var err error
-		if runs[i], err = s.try(i > 0); err != nil {
+		if runs[i], err = s.try(i > 0); err != nil && (i == len(runs)-1 || !tentative(err)) {
 			return nil, err
 		}
 	}
@@ -219,7 +224,7 @@ func (s *sweep) try(checkLeaks bool) (passed []fault.Site, err error) {
 		err = t.swallowed(o, false)
 	}
 	// The ledgers are checked even in the warm-up, since they may hold markers.
-	if leaks := t.check(excuses{releaseErrors: t.faults > 0}); checkLeaks {
+	if leaks := t.leaks(0); checkLeaks {
 		err = errors.Join(err, leaks)
 	}
 	return passed, err
@@ -227,15 +232,16 @@ func (s *sweep) try(checkLeaks bool) (passed []fault.Site, err error) {
 
 func (s *sweep) failure(err error) error {
 	if leaks, ok := errors.AsType[*leakError](err); ok {
-		s.report.Leaks = leaks.count()
+		s.report.Leaks = len(leaks.leaks)
 	}
+	line := cmp.Or(leadingLine(err), definedAt(s.scenario))
 	if s.current == (target{}) {
-		return fmt.Errorf("fuzz: with no fault injected:\n%w", err)
+		return fmt.Errorf("%sfuzz: with no fault injected:\n%w\nreplay: %s", line, err, replay.Command("", "", s.test))
 	}
 	how := "once"
 	if s.current.onward {
 		how = "and every point after it"
 	}
-	return fmt.Errorf("fuzz: after failing %s (occurrence %d) %s:\n%w\nreplay: %s",
-		s.current.name, s.current.occurrence, how, err, replay.Command(faultEnv, s.current.String(), s.test))
+	return fmt.Errorf("%sfuzz: after failing %s (occurrence %d) %s:\n%w\nreplay: %s",
+		line, s.current.name, s.current.occurrence, how, err, replay.Command(faultEnv, s.current.String(), s.test))
 }

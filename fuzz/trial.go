@@ -1,9 +1,9 @@
 package fuzz
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
-	"runtime/debug"
 	"slices"
 	"sync"
 
@@ -20,8 +20,15 @@ type trial struct {
 
 	mu     sync.Mutex
 	choose func(fault.Site) bool // nil outside attempt
-	failed []fault.Site          // in this attempt
+	failed []injection           // in this attempt
 	faults int                   // in the whole trial
+	first  handle.Stack          // of the trial's first fault
+}
+
+// An injection is a point that was failed.
+type injection struct {
+	fault.Site
+	stack handle.Stack
 }
 
 func startTrial(c *config, track tracker) (*trial, error) {
@@ -55,15 +62,18 @@ func (t *trial) fails(s fault.Site) bool {
 	if t.choose == nil || !t.choose(s) {
 		return false
 	}
-	t.failed = append(t.failed, s)
-	t.faults++
+	stack := callers()
+	t.failed = append(t.failed, injection{s, stack})
+	if t.faults++; t.faults == 1 {
+		t.first = stack
+	}
 	return true
 }
 
 // An outcome is how an attempt went.
 type outcome struct {
 	err      error
-	failed   []fault.Site
+	failed   []injection
 	reported bool // a release error went to the reporter, so was not lost
 }
 
@@ -92,28 +102,38 @@ func (t *trial) swallowed(o outcome, releasesToo bool) error {
 		mustSurface := s.Kind == fault.Acquire || s.Kind == fault.Call ||
 			s.Kind == fault.Release && (releasesToo || t.strictReleases) && !o.reported
 		if mustSurface && !slices.Contains(t.tolerated, s.Name) {
-			return fmt.Errorf("swallowed error: the %s %s failed, but nil was returned (if that is right, add fuzz.Tolerate(%q))", s.Kind, s.Name, s.Name)
+			const format = "swallowed error: the %s %s failed, but nil was returned (if that is right, add fuzz.Tolerate(%q))"
+			return &Finding{What: fmt.Sprintf(format, s.Kind, s.Name, s.Name), Stack: s.stack}
 		}
 	}
 	return nil
+}
+
+// leaks checks the watch at the end of the trial.
+func (t *trial) leaks(forgottenUpTo uint64) error {
+	err := t.check(excuses{forgottenUpTo: forgottenUpTo, releaseErrors: t.faults > 0})
+	for _, f := range findings(err) {
+		f.fault = t.first
+	}
+	return err
 }
 
 // catch turns a panic in f into an error.
 func catch(f func() error) (err error) {
 	defer func() {
 		if p := recover(); p != nil {
-			err = &panicError{p, debug.Stack()}
+			err = panicked(p)
 		}
 	}()
 	return f()
 }
 
-type panicError struct {
-	value any
-	stack []byte
-}
+var errPanic = errors.New("panic")
 
-func (e *panicError) Error() string { return fmt.Sprintf("panic: %v\n%s", e.value, e.stack) }
+// panicked describes a panic, from the deferred call that recovered it.
+func panicked(value any) error {
+	return &Finding{What: fmt.Sprint("panic: ", value), Stack: callers(), cause: errPanic}
+}
 
 // collect is handle.Collect on one processor. On more, a forced collection
 // spins while its helpers wait for cores that the other fuzz workers occupy,

@@ -44,7 +44,9 @@ func closeTree(root *state, forgotten bool) (refs []*state) {
 			if !v.acquire(v.gen(), closedBit) {
 				continue // whoever closed it sees to its children
 			}
-			v.closer = root
+			if v.closer = root; !forgotten {
+				v.noteCascade()
+			}
 		}
 		v.forgotten = forgotten
 		todo = append(todo, visit{v.state, true})

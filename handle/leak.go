@@ -11,12 +11,14 @@ import (
 )
 
 // A Leak describes a handle that was forgotten, that failed to release when no
-// caller could be told, or that [Live] found unreleased.
+// caller could be told, that [Live] found unreleased, or that [TrackCascades]
+// found left to its parent.
 type Leak struct {
 	Type string // the type of the value
 	Name string // from the Name option
 
 	Forgotten bool  // the backstop had to release it
+	Cascaded  bool  // only the Close of an ancestor closed it
 	Closed    bool  // it is closed; in a list from Live, its release is still to come
 	Err       error // from the release
 
@@ -51,6 +53,8 @@ func (l Leak) why() string {
 	switch {
 	case l.Forgotten:
 		return "never closed, released by the garbage collector"
+	case l.Cascaded:
+		return "never closed, released only by the Close of its parent"
 	case l.Err != nil:
 		return "release failed"
 	case l.Closed:

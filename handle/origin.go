@@ -97,7 +97,7 @@ type Stack []uintptr
 
 // callers is runtime.Callers, into a new Stack.
 func callers(skip int) Stack {
-	var pcs [32]uintptr
+	var pcs [64]uintptr
 	return slices.Clone(pcs[:runtime.Callers(skip+1, pcs[:])])
 }
 

@@ -202,6 +202,8 @@ func (h *Owned[T]) closeGraph(idle bool) error {
 		if s.isReleased() {
 			h.retire(false)
 		}
+	default:
+		s.claim(gen)
 	}
 	return t.err()
 }
@@ -240,6 +242,7 @@ func (h *Owned[T]) Detach() (T, error) {
 	}
 	if !s.closeIdle(gen, linkedBit) {
 		if s.closed() {
+			s.claim(gen)
 			return zero, ErrClosed
 		}
 		return zero, ErrBusy

@@ -49,6 +49,8 @@ type state struct {
 	closer    *state // the ancestor whose Close closed this state, if any
 	forgotten bool   // closed by the backstop
 
+	claimed atomic.Bool // its own Close came after it was closed
+
 	children list // its lock guards the rest, too
 	errs     []error
 	released bool

@@ -1,6 +1,7 @@
 package cuda
 
 import (
+	"errors"
 	"fmt"
 	"math"
 
@@ -47,7 +48,7 @@ func (d *Driver) NewContext(ordinal int) (_ *Context, err error) {
 
 // Close frees the context's memory, destroys it and ends its thread. If a copy
 // is in flight, those happen when it finishes.
-func (c *Context) Close() error { return c.thread.Close() }
+func (c *Context) Close() error { return errors.Join(c.handle.Close(), c.thread.Close()) }
 
 // Memory is a block of device memory.
 type Memory struct {

@@ -86,9 +86,6 @@ func roundTrip(load func() (*cuda.Driver, error)) (err error) {
 		return err
 	}
 	scope.Add(ctx)
-	if _, err := ctx.Alloc(1); err != nil { // left for the context to free
-		return err
-	}
 	memory, err := ctx.Alloc(4)
 	if err != nil {
 		return err
@@ -163,6 +160,7 @@ func TestBadArgumentsNeverReachTheDriver(t *testing.T) {
 		t.Errorf("got %v, want ErrOverBudget", err)
 	}
 	memory := must(ctx.Alloc(4))
+	defer memory.Close()
 	wantText(t, memory.Write(make([]byte, 5)), "cuda: Write: the slice has 5 bytes and the device memory 4")
 	wantText(t, memory.Read(nil), "cuda: Read: the slice has 0 bytes and the device memory 4")
 }

@@ -38,6 +38,7 @@ func writeDatasetScenario(t *testing.T) func() error {
 				if err != nil {
 					return err
 				}
+				defer d.Close()
 				return inOrder(
 					func() error { return hdf5x.Write(d, []int{1}, []int{4}, []int{1}) },
 					func() error { return f.Copy(d, "copy") },
@@ -54,6 +55,7 @@ func changeDatasetScenario(t *testing.T) func() error {
 		if err != nil {
 			return err
 		}
+		defer d.Close()
 		return inOrder(
 			func() error { return hdf5x.Append(d, []int{1}) },
 			func() error { return hdf5x.Append(d, make([]int8, 8)) },
@@ -96,6 +98,7 @@ func readDatasetScenario(t *testing.T) func() error {
 			if err != nil {
 				return err
 			}
+			defer d.Close()
 			region, err := hdf5x.Attr[hdf5x.RegionRef](f, "region")
 			if err != nil {
 				return err
@@ -108,6 +111,7 @@ func readDatasetScenario(t *testing.T) func() error {
 				func() error { return errorOf(hdf5x.ReadDataset[string](f, "text")) },
 				func() error { return errorOf(hdf5x.ReadDataset[string](f, "run")) },
 				func() error { return errorOf(hdf5x.ReadDataset[string](f, "pieces")) },
+				d.Close,
 			)
 		})
 	}

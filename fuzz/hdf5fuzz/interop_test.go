@@ -24,6 +24,7 @@ func memoryFile(t *testing.T) (*hdf5x.File, *hdf5x.Group) {
 	t.Cleanup(func() { check(t, f.Close()) })
 	g, err := f.CreateGroup("g")
 	check(t, err)
+	t.Cleanup(func() { check(t, g.Close()) })
 	return f, g
 }
 
@@ -85,6 +86,7 @@ func TestAdoptedObjectClosesWithItsFile(t *testing.T) {
 	}))
 	o, err := f.Adopt(id)
 	check(t, err)
+	defer o.Close()
 	if g, ok := o.(*hdf5x.Group); !ok || g.Path() != "/g" {
 		t.Errorf("adopted a %T at %q", o, o.Path())
 	}

@@ -3,6 +3,7 @@ package hdf5fuzz_test
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -47,6 +48,14 @@ func using(f *hdf5x.File, err error) func(body func(*hdf5x.File) error) error {
 
 func errorOf[T any](_ T, err error) error { return err }
 
+// closed closes an object that has just been opened.
+func closed[T io.Closer](v T, err error) error {
+	if err != nil {
+		return err
+	}
+	return v.Close()
+}
+
 func createScenario(t *testing.T) func() error {
 	path := filepath.Join(t.TempDir(), "new.h5")
 	return func() error {
@@ -55,7 +64,7 @@ func createScenario(t *testing.T) func() error {
 			t.Errorf("a failed Create left a file: %v", err)
 		}
 		err = using(f, err)(func(f *hdf5x.File) error {
-			return inOrder(func() error { return errorOf(f.CreateGroup("a/b/c")) }, f.Flush)
+			return inOrder(func() error { return closed(f.CreateGroup("a/b/c")) }, f.Flush)
 		})
 		if err == nil {
 			err = using(hdf5x.OpenReadWrite(path))(func(f *hdf5x.File) error { return f.Delete("a") })
@@ -171,6 +180,7 @@ func treeScenario(t *testing.T) func() error {
 			if err != nil {
 				return err
 			}
+			defer g.Close()
 			return inOrder(
 				func() error { return f.Copy(g, "new/copy") },
 				func() error { return f.CreateHardLink("d", "hard") },
@@ -209,7 +219,7 @@ func listingScenario(t *testing.T) func() error {
 func externalScenario(t *testing.T) func() error {
 	path := fixture(t)
 	return func() error {
-		return using(hdf5x.Open(path))(func(f *hdf5x.File) error { return errorOf(f.OpenGroup("ext/deeper")) })
+		return using(hdf5x.Open(path))(func(f *hdf5x.File) error { return closed(f.OpenGroup("ext/deeper")) })
 	}
 }
 
@@ -219,10 +229,11 @@ func referencesScenario(t *testing.T) func() error {
 		return using(hdf5x.Open(path))(func(f *hdf5x.File) error {
 			for _, name := range []string{"box", "points"} {
 				region, err := hdf5x.Attr[hdf5x.RegionRef](f, name)
-				if err == nil {
-					_, _, err = f.DerefRegion(region)
-				}
 				if err != nil {
+					return err
+				}
+				d, _, err := f.DerefRegion(region)
+				if err := closed(d, err); err != nil {
 					return err
 				}
 			}
@@ -234,7 +245,7 @@ func referencesScenario(t *testing.T) func() error {
 			if err == nil {
 				o.Path()
 			}
-			return err
+			return closed(o, err)
 		})
 	}
 }
@@ -245,7 +256,7 @@ func interopScenario(t *testing.T) func() error {
 		id := native(func() int64 { return raw.CreateFile(path) })
 		return using(hdf5x.AdoptFile(id))(func(f *hdf5x.File) error {
 			return f.WithID(func(file int64) error {
-				return errorOf(f.Adopt(native(func() int64 { return raw.OpenObject(file, "/") })))
+				return closed(f.Adopt(native(func() int64 { return raw.OpenObject(file, "/") })))
 			})
 		})
 	}

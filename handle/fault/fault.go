@@ -111,9 +111,12 @@ var (
 	// the first still waits for pause.
 	arming sync.Mutex
 	pause  sync.RWMutex
+
+	epochs uint64 // guarded by arming
 )
 
 type plan struct {
+	epoch uint64
 	mu    sync.Mutex
 	fails func(Site) bool // nil once disarmed
 }
@@ -134,7 +137,8 @@ func Arm(fails func(Site) bool) (disarm func(), err error) {
 		return nil, ErrArmed
 	}
 	pause.Lock()
-	p := &plan{fails: fails}
+	epochs++
+	p := &plan{epoch: epochs, fails: fails}
 	armed.Store(p)
 	return sync.OnceFunc(func() {
 		armed.Store(nil)
@@ -148,6 +152,19 @@ func Arm(fails func(Site) bool) (disarm func(), err error) {
 
 // Armed reports whether a test is injecting faults.
 func Armed() bool { return armed.Load() != nil }
+
+// Epoch returns 0 unless faults are armed, and otherwise a number that is new
+// for each run of a sweep or a sequence.
+//
+// A cache that saves native calls would make one run's points depend on the run
+// before. Empty it whenever the epoch differs from the one it was filled in.
+// Then every run starts alike, and the cache is still tested.
+func Epoch() uint64 {
+	if p := armed.Load(); p != nil {
+		return p.epoch
+	}
+	return 0
+}
 
 // WhileUnarmed waits until no faults are armed, and keeps it so while f runs.
 // Background work uses it to stay out of a test's numbering of the points.

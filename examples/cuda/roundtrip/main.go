@@ -30,13 +30,14 @@ func run(path string) (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, ctx.Close()) }() // frees the memory too
+	defer func() { err = errors.Join(err, ctx.Close()) }()
 
 	message := []byte("to the device and back")
 	memory, err := ctx.Alloc(len(message))
 	if err != nil {
 		return err
 	}
+	defer memory.Close()
 	if err := memory.Write(message); err != nil {
 		return err
 	}

@@ -8,8 +8,8 @@ import (
 	"strings"
 )
 
-// Command returns a command that runs the named test with one variable set. If
-// test is empty, it runs this program again.
+// Command returns a command that runs the named test with one variable set,
+// unless variable is empty. If test is empty, it runs this program again.
 func Command(variable, value, test string) string {
 	args := os.Args
 	if test != "" {
@@ -19,11 +19,14 @@ func Command(variable, value, test string) string {
 			args = append(args, strings.TrimSuffix(info.Path, ".test"))
 		}
 	}
-	command := variable + "=" + quote(value)
-	for _, a := range args {
-		command += " " + quote(a)
+	var words []string
+	if variable != "" {
+		words = append(words, variable+"="+quote(value))
 	}
-	return command
+	for _, a := range args {
+		words = append(words, quote(a))
+	}
+	return strings.Join(words, " ")
 }
 
 // Pattern returns the -run pattern that selects the named test alone.
