@@ -4,6 +4,7 @@ import (
 	"context"
 	"runtime"
 	"runtime/metrics"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -81,13 +82,16 @@ func (s *state) reap() {
 // collection, which would take that look for a use and spare the handles.
 var collecting sync.RWMutex
 
+func collectGarbage() {
+	collecting.RLock()
+	defer collecting.RUnlock()
+	runtime.GC()
+}
+
 // findForgotten runs a collection and returns the forgotten states in l, newest
 // first. It asks their weak pointers, since the cleanups come later.
 func findForgotten(l *list) (forgotten []*state) {
-	collecting.RLock()
-	runtime.GC()
-	collecting.RUnlock()
-
+	collectGarbage()
 	collecting.Lock()
 	defer collecting.Unlock()
 	l.each(func(s *state) {
@@ -104,18 +108,26 @@ func reclaim(l *list) {
 	for _, s := range forgotten {
 		s.reap()
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), reclaimPatience)
-	defer cancel()
-	for _, s := range forgotten {
-		_ = s.wait(ctx) // the reporter has the errors
+	if forgotten = slices.DeleteFunc(forgotten, (*state).isReleased); len(forgotten) == 0 {
+		return
 	}
+	unbubbled(func() {
+		ctx, cancel := context.WithTimeout(context.Background(), reclaimPatience)
+		defer cancel()
+		for _, s := range forgotten {
+			_ = s.wait(ctx) // the reporter has the errors
+		}
+	})
 }
 
 // settle gives the backstop a moment to catch up with the last collection.
 func settle() {
-	if fault.Armed() {
-		return // it is paused
+	if !fault.Armed() { // or it is paused
+		unbubbled(awaitBackstop)
 	}
+}
+
+func awaitBackstop() {
 	cleanups := []metrics.Sample{{Name: "/gc/cleanups/executed:cleanups"}, {Name: "/gc/cleanups/queued:cleanups"}}
 	for deadline := time.Now().Add(settlePatience); time.Now().Before(deadline); time.Sleep(100 * time.Microsecond) {
 		metrics.Read(cleanups)

@@ -3,10 +3,38 @@ package handle
 import (
 	"errors"
 	"fmt"
+	"sync/atomic"
 )
 
 // ErrOverBudget matches the error from a constructor whose [Weight] does not fit.
 var ErrOverBudget = errors.New("handle: over budget")
+
+// ErrExhausted is for a create function to match, when its library has run out
+// of what handles hold. That can come before a [Budget] is spent, since others
+// take a share too. [New] then releases forgotten handles, and calls create
+// again if there were any.
+var ErrExhausted = errors.New("handle: resource exhausted")
+
+// maxRetries ends that when other goroutines keep forgetting unrelated handles.
+const maxRetries = 16
+
+// forgottenReleases counts the forgotten handles that have been released.
+var forgottenReleases atomic.Uint64
+
+// makeRoom releases forgotten handles, and reports whether forgottenReleases has
+// grown from *count, which it updates.
+func (s *state) makeRoom(count *uint64) bool {
+	if len(s.weights) == 0 {
+		collectGarbage()
+	}
+	for i := range s.weights {
+		reclaim(&s.weights[i].budget.holders)
+	}
+	settle()
+	before := *count
+	*count = forgottenReleases.Load()
+	return *count != before
+}
 
 // maxDetours bounds the further collections for holders that only other
 // forgotten handles keep alive.

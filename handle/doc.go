@@ -5,11 +5,12 @@
 //
 // [New] pairs a value with the function that releases it. [Own] and [Adopt]
 // take over a value that exists already, as do [AdoptCloser] and
-// [AdoptReleaser] for the types of existing bindings.
+// [AdoptReleaser] for the types of existing bindings. [From] adopts straight
+// from a constructor's results.
 //
-// The value can be reached only inside a callback, through [Owned.Use], [Get]
-// or [UseAll]. Such a borrow cannot be forgotten or ended twice, and the value
-// is never released during one. It must not outlive the callback.
+// The value can be reached only inside a callback, through [Owned.Use], [Get],
+// [Use2], [Use3] or [UseAll]. Such a borrow cannot be forgotten or ended twice,
+// and the value is never released during one. It must not outlive the callback.
 //
 // # Closing
 //
@@ -36,5 +37,6 @@
 // make none under a lock that a release takes, or in a driver's callback. The
 // package holds none of its own locks while it creates, releases or reports.
 //
-// For objects that belong to one OS thread, see [Thread].
+// For objects that belong to one OS thread, see [Thread]. Package gate has the
+// lock and the fault point that each native call needs.
 package handle

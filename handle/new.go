@@ -28,10 +28,16 @@ type Option struct {
 func Parent(p Handle) Option { return Option{parent: ownerOf(p)} }
 
 func ownerOf(p Handle) owner {
-	if v := reflect.ValueOf(p); p == nil || v.Kind() == reflect.Pointer && v.IsNil() {
-		return (*Owned[struct{}])(nil) // p may be a wrapper, whose promoted methods would panic
+	if isNil(p) {
+		return (*Owned[struct{}])(nil)
 	}
 	return p.owner()
+}
+
+// isNil also finds a nil pointer to a wrapper, whose promoted methods would panic.
+func isNil(h any) bool {
+	v := reflect.ValueOf(h)
+	return h == nil || v.Kind() == reflect.Pointer && v.IsNil()
 }
 
 // Weight charges bytes to b until the new handle is released. A nil b charges
@@ -71,7 +77,8 @@ func (h *Owned[T]) own(v T, release func(T) error) {
 // Before it calls create, New holds the parents open, reserves the weight and
 // passes the fault point "handle.New". If a parent is closed while create
 // runs, the new value is released, before the parent, and New returns
-// [ErrClosed]. If create fails, nothing is released.
+// [ErrClosed]. If create fails, nothing is released. If it fails with
+// [ErrExhausted], it may be called again.
 func New[T any](create func() (T, error), release func(T) error, opts ...Option) (*Owned[T], error) {
 	return build(create, func() {}, release, opts)
 }
@@ -89,12 +96,12 @@ func Adopt[T any](v T, release func(T) error, opts ...Option) (*Owned[T], error)
 
 // AdoptCloser is [Adopt] for a value that its Close method releases.
 func AdoptCloser[T io.Closer](v T, opts ...Option) (*Owned[T], error) {
-	return Adopt(v, T.Close, opts...)
+	return Adopt(v, CallClose, opts...)
 }
 
 // AdoptReleaser is [Adopt] for a value that its Release method releases.
 func AdoptReleaser[T interface{ Release() }](v T, opts ...Option) (*Owned[T], error) {
-	return Adopt(v, func(v T) error { v.Release(); return nil }, opts...)
+	return Adopt(v, CallRelease, opts...)
 }
 
 func mustRelease[T any](release func(T) error) {
@@ -123,7 +130,11 @@ func build[T any](create func() (T, error), refused func(), release func(T) erro
 		refused()
 		return nil, err
 	}
+	before := forgottenReleases.Load()
 	v, err := create()
+	for retries := 0; err != nil && retries < maxRetries && errors.Is(err, ErrExhausted) && s.makeRoom(&before); retries++ {
+		v, err = create()
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,8 @@
 package handle_test
 
 import (
+	"errors"
+	"sync/atomic"
 	"testing"
 
 	"github.com/safehandle/safehandle/handle"
@@ -111,4 +113,46 @@ func TestAdoptExistingBindings(t *testing.T) {
 	wantErr(t, file.Close(), errBoom)
 	must(t, mem.Close())
 	j.want("mem", "file")
+}
+
+func TestFromAdoptsOnlyWhatWasMade(t *testing.T) {
+	j := newJournal(t)
+	failure := errors.New("constructor")
+	_, err := handle.From("junk", failure).Adopt(j.release)
+	wantErr(t, err, failure)
+	parent := j.open("parent")
+	h, err := handle.From("made", nil).Adopt(j.release, handle.Parent(parent))
+	must(t, errors.Join(err, parent.Close(), h.Close()))
+	_, err = handle.From("late", nil).Adopt(j.release, handle.Parent(parent))
+	wantErr(t, err, handle.ErrClosed)
+	j.want("made", "parent", "late")
+}
+
+//handlecheck:ignore the leaks under test
+func TestExhaustedCreateIsRepeatedOnlyIfSomethingWasFreed(t *testing.T) {
+	defer handle.OnLeak(nil)()
+	var held, calls atomic.Int32
+	open := func(opts ...handle.Option) (*handle.Owned[int], error) {
+		return handle.New(func() (int, error) {
+			if calls.Add(1); held.Load() == 3 {
+				return 0, handle.ErrExhausted
+			}
+			return int(held.Add(1)), nil
+		}, func(int) error { held.Add(-1); return nil }, opts...)
+	}
+	weight := handle.Weight(handle.NewBudget(1000), 1)
+	for range 30 {
+		_, err := open(weight)
+		must(t, err)
+	}
+	for range 3 {
+		h, err := open(weight)
+		must(t, err)
+		defer h.Close()
+	}
+	handle.Collect()
+	calls.Store(0)
+	if _, err := open(weight); !errors.Is(err, handle.ErrExhausted) || calls.Load() != 1 {
+		t.Errorf("%v after %d calls", err, calls.Load())
+	}
 }

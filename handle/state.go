@@ -1,7 +1,6 @@
 package handle
 
 import (
-	"context"
 	"errors"
 	"sync/atomic"
 	"weak"
@@ -54,7 +53,7 @@ type state struct {
 	children list // its lock guards the rest, too
 	errs     []error
 	released bool
-	done     chan struct{} // made by the first waiter; closed once released
+	waiters  []waiter
 }
 
 // A payload is a value and its release function, with the type erased.
@@ -123,6 +122,9 @@ func (s *state) closed() bool { return s.word.Load()&closedBit != 0 }
 func (s *state) finish(err error) {
 	s.untrack()
 	s.payload.clear()
+	if s.forgotten {
+		forgottenReleases.Add(1)
+	}
 	s.refund()
 	for i := range s.parents {
 		s.parents[i].unlink()
@@ -138,43 +140,8 @@ func (s *state) finish(err error) {
 		s.errs = append(s.errs, err)
 	}
 	s.released = true
-	if s.done != nil {
-		close(s.done)
-	}
+	s.wake()
 	s.children.mu.Unlock()
-}
-
-func (s *state) isReleased() bool {
-	s.children.mu.Lock()
-	defer s.children.mu.Unlock()
-	return s.released
-}
-
-// pending returns a channel that finish will close, or nil if it has run.
-func (s *state) pending() <-chan struct{} {
-	s.children.mu.Lock()
-	defer s.children.mu.Unlock()
-	if s.released {
-		return nil
-	}
-	if s.done == nil {
-		s.done = make(chan struct{})
-	}
-	return s.done
-}
-
-// wait returns the errors of a linked state once it is released.
-func (s *state) wait(ctx context.Context) error {
-	for done := s.pending(); done != nil; done = s.pending() {
-		select {
-		case <-done:
-		case j := <-releasesHere():
-			j.run() // the release may need the very thread that waits for it
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-	return join(s.errs)
 }
 
 // join is errors.Join, except that a lone error stays comparable with ==.

@@ -10,6 +10,9 @@ import "context"
 // goroutines. Calls nest: on the thread itself they run at once. A panic or
 // Goexit carries on in the caller. Two Threads that call each other can
 // deadlock, as two mutexes can.
+//
+// The thread is outside any bubble of testing/synctest, so the functions that
+// it runs must not use a bubble's channels or timers.
 type Thread struct {
 	owned *Owned[*worker]
 }

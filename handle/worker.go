@@ -20,14 +20,21 @@ type worker struct {
 
 type job struct {
 	f        func() error
-	done     chan struct{}
+	running  sync.Mutex // held until it has run; a channel could belong to a bubble
 	returned bool
 	err      error
 	panicked any
 }
 
+// startWorker stays out of bubbles, since the backstop must reach the worker.
 func startWorker() *worker {
-	w := &worker{uses: make(chan *job), releases: make(chan *job), stopped: make(chan struct{})}
+	w := new(worker)
+	unbubbled(w.start)
+	return w
+}
+
+func (w *worker) start() {
+	w.uses, w.releases, w.stopped = make(chan *job), make(chan *job), make(chan struct{})
 	started := make(chan struct{})
 	go func() {
 		// Never unlocked, so that the thread's native state dies with it.
@@ -39,7 +46,6 @@ func startWorker() *worker {
 		w.serve()
 	}()
 	<-started
-	return w
 }
 
 func (w *worker) stop() error {
@@ -67,7 +73,7 @@ func (w *worker) serve() {
 }
 
 func (j *job) run() {
-	defer close(j.done)
+	defer j.running.Unlock()
 	defer func() {
 		j.panicked = recover()
 		if err, ok := j.panicked.(runtime.Error); ok {
@@ -83,9 +89,10 @@ func (w *worker) do(queue chan<- *job, f func() error) error {
 	if threadID() == w.id {
 		return f()
 	}
-	j := &job{f: f, done: make(chan struct{})}
+	j := &job{f: f}
+	j.running.Lock()
 	queue <- j
-	<-j.done
+	j.running.Lock()
 	if j.panicked != nil {
 		panic(j.panicked)
 	}

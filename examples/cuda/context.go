@@ -57,9 +57,10 @@ type Memory struct {
 	size   int
 }
 
-// Alloc returns size bytes of device memory, all zero. If the context would
-// then hold more than the device has, forgotten Memory is freed first; if that
-// is not enough, the error is [handle.ErrOverBudget].
+// Alloc returns size bytes of device memory, all zero. If they do not fit,
+// forgotten Memory is freed first. If that is not enough, the error is the
+// driver's, or [handle.ErrOverBudget] if the context would hold more than the
+// whole device.
 func (c *Context) Alloc(size int) (_ *Memory, err error) {
 	if size <= 0 {
 		return nil, &Error{Op: "Alloc", Err: fmt.Errorf("size %d is not positive", size)}

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"strings"
 	"sync"
 	"testing"
@@ -277,4 +278,18 @@ func TestBackstopFreesOnTheContextsThread(t *testing.T) {
 	if strings.Count(all, "CUDA memory") != 20 || strings.Count(all, "CUDA context") != 1 {
 		t.Errorf("want reports of 20 blocks and a context, got:\n%s", all)
 	}
+}
+
+func TestForgottenMemoryIsReclaimedWhenTheDriverRunsOutFirst(t *testing.T) {
+	driver := must(cuda.LoadFile(build(t, "working", fmt.Sprint("-DRESERVED_BYTES=", deviceBytes/16))))
+	defer handle.OnLeak(nil)()
+	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // or luck could free it
+	ctx := newContext(t, driver)
+	for range 200 {
+		if _, err := ctx.Alloc(deviceBytes / 64); err != nil {
+			t.Fatal(err)
+		}
+	}
+	_, err := ctx.Alloc(deviceBytes)
+	wantText(t, err, "cuda: cuMemAlloc_v2: CUDA_ERROR_OUT_OF_MEMORY (2): out of memory")
 }

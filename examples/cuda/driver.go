@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/safehandle/safehandle/handle/fault"
+	"github.com/safehandle/safehandle/handle/gate"
 )
 
 // The driver's own types.
@@ -38,6 +39,8 @@ var (
 // A Driver is a loaded CUDA driver. It stays loaded until the process ends,
 // because a driver starts threads of its own.
 type Driver struct {
+	gate gate.Gate[Code]
+
 	cuInit           func(flags uint32) Code
 	cuDeviceGet      func(out *device, ordinal int32) Code
 	cuDeviceTotalMem func(out *uintptr, dev device) Code
@@ -62,6 +65,7 @@ func LoadFile(path string) (*Driver, error) {
 		return nil, &Error{Op: "dlopen", Err: fmt.Errorf("%w: %w", ErrNoDriver, err)}
 	}
 	d := new(Driver)
+	d.gate = gate.Gate[Code]{Failure: OutOfMemory, Error: d.newError, Concurrent: true}
 	for _, f := range []struct {
 		site    fault.Site
 		pointer any
@@ -86,90 +90,59 @@ func LoadFile(path string) (*Driver, error) {
 		}
 		purego.RegisterFunc(f.pointer, address)
 	}
-	if err := d.call(initSite, func() Code { return d.cuInit(0) }); err != nil {
+	if err := d.gate.Call(initSite, func() Code { return d.cuInit(0) }); err != nil {
 		return nil, err
 	}
 	return d, nil
 }
 
-// invoke is the gate: it makes one native call, unless a test has chosen it to
-// fail. Then it does what the driver might: it reports a code and leaves junk
-// in the out-parameter. A release is made all the same.
-func invoke[T any](site fault.Site, junk T, native func(out *T) Code) (out T, code Code, injected error) {
-	if injected = site.Point(); injected == nil {
-		code = native(&out)
-		return out, code, nil
-	}
-	if site.Kind == fault.Release {
-		native(&out)
-	}
-	return junk, OutOfMemory, injected
-}
-
-// fetch makes a call that has an out-parameter, and trusts it only on success.
-func fetch[T ~int32 | ~uint64 | ~uintptr](d *Driver, site fault.Site, native func(out *T) Code) (T, error) {
-	out, code, injected := invoke(site, T(0xBAD), native)
-	if code != Success {
-		return 0, d.newError(site.Name, code, injected)
-	}
-	return out, nil
-}
-
-// call makes a call that has none.
-func (d *Driver) call(site fault.Site, native func() Code) error {
-	_, err := fetch(d, site, func(*int32) Code { return native() })
-	return err
-}
+// lookUps is a gate of its own, since a look-up that fails must not be looked up.
+var lookUps = gate.Gate[Code]{Concurrent: true}
 
 // lookUp asks the driver for a code's name or description. The look-up can
 // itself fail: the stub library then leaves the pointer untouched, and the real
-// driver sets it to NULL. So the pointer is read only on success.
+// driver sets it to NULL.
 func lookUp(site fault.Site, native func(Code, **byte) Code, code Code) string {
-	text, status, _ := invoke(site, &junkText[0], func(out **byte) Code { return native(code, out) })
-	if status != Success {
-		return ""
-	}
-	return unix.BytePtrToString(text) // "" for NULL
+	text, _ := gate.Out(&lookUps, site, func(out **byte) Code { return native(code, out) })
+	return unix.BytePtrToString(text) // "" for nil, which is what a failure gives
 }
 
-var junkText = []byte("junk\x00")
-
 func (d *Driver) deviceGet(ordinal int32) (device, error) {
-	return fetch(d, deviceGetSite, func(out *device) Code { return d.cuDeviceGet(out, ordinal) })
+	return gate.Out(&d.gate, deviceGetSite, func(out *device) Code { return d.cuDeviceGet(out, ordinal) })
 }
 
 func (d *Driver) totalMem(dev device) (uintptr, error) {
-	return fetch(d, totalMemSite, func(out *uintptr) Code { return d.cuDeviceTotalMem(out, dev) })
+	return gate.Out(&d.gate, totalMemSite, func(out *uintptr) Code { return d.cuDeviceTotalMem(out, dev) })
 }
 
 // ctxCreate also makes the new context current on the calling thread, where all
 // the calls below must then be made.
 func (d *Driver) ctxCreate(dev device) (context, error) {
-	return fetch(d, ctxCreateSite, func(out *context) Code { return d.cuCtxCreate(out, 0, dev) })
+	return gate.Out(&d.gate, ctxCreateSite, func(out *context) Code { return d.cuCtxCreate(out, 0, dev) })
 }
 
 func (d *Driver) ctxDestroy(ctx context) error {
-	return d.call(ctxDestroySite, func() Code { return d.cuCtxDestroy(ctx) })
+	return d.gate.Call(ctxDestroySite, func() Code { return d.cuCtxDestroy(ctx) })
 }
 
 func (d *Driver) memAlloc(size int) (devicePtr, error) {
-	return fetch(d, memAllocSite, func(out *devicePtr) Code { return d.cuMemAlloc(out, uintptr(size)) })
+	return gate.Out(&d.gate, memAllocSite, func(out *devicePtr) Code { return d.cuMemAlloc(out, uintptr(size)) })
 }
 
 func (d *Driver) memFree(ptr devicePtr) error {
-	return d.call(memFreeSite, func() Code { return d.cuMemFree(ptr) })
+	return d.gate.Call(memFreeSite, func() Code { return d.cuMemFree(ptr) })
 }
 
 func (d *Driver) memZero(ptr devicePtr, size int) error {
-	return d.call(memsetSite, func() Code { return d.cuMemsetD8(ptr, 0, uintptr(size)) })
+	return d.gate.Call(memsetSite, func() Code { return d.cuMemsetD8(ptr, 0, uintptr(size)) })
 }
 
 // Both copies are done with ordinary host memory by the time they return, so
 // the slice needs no pinning.
 func (d *Driver) copyUp(dst devicePtr, src []byte) error {
-	return d.call(copyUpSite, func() Code { return d.cuMemcpyHtoD(dst, src, uintptr(len(src))) })
+	return d.gate.Call(copyUpSite, func() Code { return d.cuMemcpyHtoD(dst, src, uintptr(len(src))) })
 }
 
 func (d *Driver) copyBack(dst []byte, src devicePtr) error {
-	return d.call(copyBackSite, func() Code { return d.cuMemcpyDtoH(dst, src, uintptr(len(dst))) })
+	return d.gate.Call(copyBackSite, func() Code { return d.cuMemcpyDtoH(dst, src, uintptr(len(dst))) })
 }

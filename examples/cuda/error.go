@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+
+	"github.com/safehandle/safehandle/handle"
 )
 
 // ErrNoDriver matches the errors of a machine that cannot run CUDA: it has no
@@ -44,13 +46,12 @@ type Error struct {
 	Err         error // any other cause
 }
 
-func (d *Driver) newError(op string, code Code, cause error) error {
+func (d *Driver) newError(op string, code Code) error {
 	return &Error{
 		Op:          op,
 		Code:        code,
 		Name:        cmp.Or(lookUp(errorNameSite, d.cuGetErrorName, code), known[code].name, "unknown error"),
 		Description: cmp.Or(lookUp(errorStringSite, d.cuGetErrorString, code), known[code].description, "no description"),
-		Err:         cause,
 	}
 }
 
@@ -68,6 +69,8 @@ func (e *Error) Error() string {
 func (e *Error) Unwrap() error { return e.Err }
 
 // Is makes the codes of a machine with no usable driver match [ErrNoDriver].
+// OutOfMemory matches [handle.ErrExhausted], so that forgotten memory is freed.
 func (e *Error) Is(target error) bool {
-	return target == ErrNoDriver && (e.Code == StubLibrary || e.Code == NoDevice)
+	return target == ErrNoDriver && (e.Code == StubLibrary || e.Code == NoDevice) ||
+		target == handle.ErrExhausted && e.Code == OutOfMemory
 }

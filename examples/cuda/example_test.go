@@ -3,6 +3,7 @@ package cuda_test
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 
 	"github.com/safehandle/safehandle/examples/cuda"
@@ -18,35 +19,36 @@ func ExampleLoadFile() {
 }
 
 // A texture stands for another binding's type, with a bare Release method.
-type texture struct{ bytes int64 }
+type texture struct{ pixels []byte }
+
+func newTexture() (*texture, error) { return new(texture), nil }
+
+func (t *texture) Load(r io.Reader) (err error) {
+	t.pixels, err = io.ReadAll(r)
+	return err
+}
 
 func (*texture) Release() { fmt.Println("texture released") }
 
 // Values from a binding that exists already need no wrapper, only an owner.
 func Example_existingBindings() {
-	rawFile, err := os.Open(os.DevNull)
-	if err != nil {
-		fmt.Println(err)
-		return
-	}
-	file, err := handle.AdoptCloser(rawFile)
+	file, err := handle.From(os.Open(os.DevNull)).Adopt(handle.CallClose)
 	if err != nil {
 		fmt.Println(err)
 		return
 	}
 	defer file.Close()
 
-	budget, rawTexture := handle.NewBudget(1<<30), &texture{bytes: 1 << 20}
-	tex, err := handle.AdoptReleaser(rawTexture, handle.Parent(file), handle.Weight(budget, rawTexture.bytes))
+	tex, err := handle.From(newTexture()).Adopt(handle.CallRelease, handle.Parent(file))
 	if err != nil {
 		fmt.Println(err)
 		return
 	}
-	fmt.Println(file.Close())
-	err = tex.Use(func(*texture) error { return nil })
-	fmt.Println(errors.Is(err, handle.ErrClosed))
+	defer tex.Close()
+
+	err = handle.Use2(file, tex, func(f *os.File, t *texture) error { return t.Load(f) })
+	fmt.Println(err)
 	// Output:
-	// texture released
 	// <nil>
-	// true
+	// texture released
 }

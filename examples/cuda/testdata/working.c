@@ -7,6 +7,11 @@
 
 #include "types.h"
 
+// The part of the device that the driver keeps for itself.
+#ifndef RESERVED_BYTES
+#define RESERVED_BYTES 0
+#endif
+
 enum { DEVICE_BYTES = 1 << 20, UNDOCUMENTED_CODE = 12345 };
 
 typedef struct block {
@@ -72,7 +77,7 @@ CUresult cuCtxDestroy_v2(CUcontext context) {
 CUresult cuMemAlloc_v2(CUdeviceptr *out, size_t size) {
 	if (current == NULL) return misuse(CUDA_ERROR_INVALID_CONTEXT);
 	if (size == 0) return misuse(CUDA_ERROR_INVALID_VALUE);
-	block *b = (used += size) <= DEVICE_BYTES ? malloc(sizeof *b + size) : NULL;
+	block *b = (used += size) <= DEVICE_BYTES - RESERVED_BYTES ? malloc(sizeof *b + size) : NULL;
 	if (b == NULL) {
 		used -= size;
 		return CUDA_ERROR_OUT_OF_MEMORY;

@@ -1,0 +1,77 @@
+package handle
+
+import "errors"
+
+// ErrThreads is returned by [Use2] and [Use3] for handles that are bound to
+// different threads, since no one thread may touch them all.
+var ErrThreads = errors.New("handle: bound to different threads")
+
+// A Lender is an *[Owned] or a *[Bound] of T, or a type that embeds one.
+type Lender[T any] interface {
+	Handle
+	handle() *Owned[T]
+}
+
+func (h *Owned[T]) handle() *Owned[T] { return h }
+
+// Use2 lends the values of two handles, of any types, to f. If either is closed
+// it returns [ErrClosed] and does not call f. If either is a [Bound], f runs on
+// its thread.
+func Use2[A, B any](a Lender[A], b Lender[B], f func(A, B) error) error {
+	ha, hb := lent(a), lent(b)
+	if !ha.borrow() {
+		return ErrClosed
+	}
+	defer ha.unborrow()
+	if !hb.borrow() {
+		return ErrClosed
+	}
+	defer hb.unborrow()
+	va, vb := ha.cell.value, hb.cell.value
+	if ha.cell.thread == nil && hb.cell.thread == nil {
+		return f(va, vb)
+	}
+	return onThreadOf(func() error { return f(va, vb) }, ha.cell.thread, hb.cell.thread)
+}
+
+// Use3 is [Use2] for three handles.
+func Use3[A, B, C any](a Lender[A], b Lender[B], c Lender[C], f func(A, B, C) error) error {
+	ha, hb, hc := lent(a), lent(b), lent(c)
+	if !ha.borrow() {
+		return ErrClosed
+	}
+	defer ha.unborrow()
+	if !hb.borrow() {
+		return ErrClosed
+	}
+	defer hb.unborrow()
+	if !hc.borrow() {
+		return ErrClosed
+	}
+	defer hc.unborrow()
+	va, vb, vc := ha.cell.value, hb.cell.value, hc.cell.value
+	if ha.cell.thread == nil && hb.cell.thread == nil && hc.cell.thread == nil {
+		return f(va, vb, vc)
+	}
+	return onThreadOf(func() error { return f(va, vb, vc) }, ha.cell.thread, hb.cell.thread, hc.cell.thread)
+}
+
+func lent[T any](l Lender[T]) *Owned[T] {
+	if h, ok := l.(*Owned[T]); ok || isNil(l) {
+		return h
+	}
+	return l.handle()
+}
+
+// onThreadOf runs f on the one worker that those given, less the nil ones, all are.
+func onThreadOf(f func() error, workers ...*worker) error {
+	var only *worker
+	for _, w := range workers {
+		if only == nil {
+			only = w
+		} else if w != nil && w != only {
+			return ErrThreads
+		}
+	}
+	return only.do(only.uses, f)
+}
