@@ -10,8 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/safehandle/safehandle/fuzz/internal/replay"
 	"github.com/safehandle/safehandle/handle"
+	"github.com/safehandle/safehandle/internal/replay"
 )
 
 // TB is the part of *testing.T, *testing.B and *rapid.T that [NoLeaks] uses.

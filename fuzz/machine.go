@@ -7,7 +7,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/safehandle/safehandle/fuzz/internal/replay"
+	"github.com/safehandle/safehandle/internal/replay"
 )
 
 // A Machine runs random sequences of operations on a state S, which is usually

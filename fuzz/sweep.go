@@ -10,10 +10,10 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/safehandle/safehandle/fuzz/internal/replay"
-	"github.com/safehandle/safehandle/fuzz/internal/shard"
 	"github.com/safehandle/safehandle/handle"
 	"github.com/safehandle/safehandle/handle/fault"
+	"github.com/safehandle/safehandle/internal/replay"
+	"github.com/safehandle/safehandle/internal/shard"
 )
 
 // A Report sums up a sweep.

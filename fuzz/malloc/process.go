@@ -20,7 +20,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/safehandle/safehandle/fuzz/internal/replay"
+	"github.com/safehandle/safehandle/internal/replay"
 )
 
 // startDir is where the test binary started: a test may have left it since.

@@ -17,8 +17,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/safehandle/safehandle/fuzz/internal/replay"
-	"github.com/safehandle/safehandle/fuzz/internal/shard"
+	"github.com/safehandle/safehandle/internal/replay"
+	"github.com/safehandle/safehandle/internal/shard"
 )
 
 // replayEnv selects a single fault, written as [Fault.String] does.

@@ -21,10 +21,10 @@ func Command(variable, value, test string) string {
 	}
 	var words []string
 	if variable != "" {
-		words = append(words, variable+"="+quote(value))
+		words = append(words, variable+"="+Quote(value))
 	}
 	for _, a := range args {
-		words = append(words, quote(a))
+		words = append(words, Quote(a))
 	}
 	return strings.Join(words, " ")
 }
@@ -49,7 +49,8 @@ func buildFlags(info *debug.BuildInfo) (flags []string) {
 
 var plain = regexp.MustCompile(`^[\w./=,-]+$`)
 
-func quote(s string) string {
+// Quote makes s one word for a shell.
+func Quote(s string) string {
 	if plain.MatchString(s) {
 		return s
 	}

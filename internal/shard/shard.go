@@ -19,11 +19,20 @@ func Current() (Shard, error) {
 	if setting == "" {
 		return Shard{1, 1}, nil
 	}
+	s, err := Parse(setting)
+	if err != nil {
+		return s, fmt.Errorf("%s=%w", env, err)
+	}
+	return s, nil
+}
+
+// Parse reads a shard written as "i/n".
+func Parse(setting string) (Shard, error) {
 	before, after, _ := strings.Cut(setting, "/")
 	i, errI := strconv.Atoi(before)
 	n, errN := strconv.Atoi(after)
 	if errI != nil || errN != nil || i < 1 || i > n {
-		return Shard{}, fmt.Errorf("%s=%q: want i/n with 1 <= i <= n, such as 2/4", env, setting)
+		return Shard{}, fmt.Errorf("%q: want i/n with 1 <= i <= n, such as 2/4", setting)
 	}
 	return Shard{i, n}, nil
 }
