@@ -11,7 +11,9 @@
 // A [Machine] takes a list of operations and runs random sequences of them,
 // mixed with closes in any order, forgotten handles, collections and faults.
 // [Machine.Test] drives it with rapid and [Machine.Fuzz] with go test -fuzz. A
-// failure is shrunk and printed as a short program.
+// failure, even a crash or hang in C, is shrunk and printed as a short program.
+//
+// Each failure starts with a Go line, and ends with a command that replays it.
 //
 // All three accept a [Ledger], which asks the native library what it still
 // holds. Packages hdf5fuzz and clfuzz have those of HDF5 and OpenCL. Package
@@ -22,7 +24,7 @@
 // # Environment
 //
 //	SAFEHANDLE_SHARD=i/n    a sweep fails only every nth point, from the ith
-//	SAFEHANDLE_TRACE=1      print each fault and step first, to place a crash or hang
+//	SAFEHANDLE_TRACE=1      print each fault and step first, and use no second process
 //	SAFEHANDLE_FAULT        a sweep makes only this run; failures print the value
 //	SAFEHANDLE_SEQUENCE     a machine runs only this input; failures print the value
 package fuzz

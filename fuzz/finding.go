@@ -1,6 +1,7 @@
 package fuzz
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path"
@@ -89,8 +90,19 @@ func leadingLine(err error) string {
 			return line
 		}
 	}
+	if e, ok := errors.AsType[*stepError](err); ok {
+		return e.line
+	}
 	return ""
 }
+
+// A stepError has the line of the operation that failed, for want of a stack.
+type stepError struct {
+	line string
+	error
+}
+
+func (e *stepError) Unwrap() error { return e.error }
 
 // definedAt returns the line where the function f starts, for a failure with no stack.
 func definedAt(f any) string {
@@ -137,14 +149,14 @@ func framesOf(s handle.Stack) (all []frame) {
 }
 
 // underTest returns the innermost run of calls that is not the checkers' own,
-// less the runtime's, cgo's and package handle's.
+// less the runtime's and package handle's.
 func underTest(frames []frame) (kept []frame) {
 	for _, f := range frames {
 		switch {
 		case strings.HasPrefix(f.function, "testing."), f.in(ownDir) && len(kept) > 0:
 			return kept
 		case f.in(ownDir), f.in(moduleDir + "/handle"), f.in(moduleDir + "/handle/fault"):
-		case f.function == "", f.function == "panic", strings.HasPrefix(f.function, "runtime."), path.Base(f.file) == "_cgo_gotypes.go":
+		case f.function == "", f.function == "panic", strings.HasPrefix(f.function, "runtime."):
 		default:
 			kept = append(kept, f)
 		}
@@ -158,7 +170,7 @@ func (f frame) inTest() bool { return strings.HasSuffix(f.file, "_test.go") }
 
 // inLibrary reports whether f is in a wrapper of this module, or in what those call C with.
 func (f frame) inLibrary() bool {
-	return !f.inTest() && slices.ContainsFunc(
+	return path.Base(f.file) == "_cgo_gotypes.go" || !f.inTest() && slices.ContainsFunc(
 		[]string{modulePath + "/hdf5x", modulePath + "/clx", "github.com/ebitengine/purego", "reflect."},
 		func(prefix string) bool { return strings.HasPrefix(f.function, prefix) })
 }

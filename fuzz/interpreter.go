@@ -21,6 +21,8 @@ type interpreter[S any] struct {
 
 	listing bool // describe the steps in lines, which is slow
 	lines   []string
+	line    string // where the current operation, or else the Machine, is declared
+	ending  bool
 }
 
 // A faultPlan fails one point of the next step that passes any.
@@ -55,7 +57,13 @@ func (m *compiled[S]) interpret(p program, listing bool) (lines []string, err er
 		return nil, err
 	}
 	defer t.end(&err)
-	in := &interpreter[S]{trial: t, machine: m, listing: listing || tracing}
+	in := &interpreter[S]{trial: t, machine: m, listing: listing || tracing, line: m.line}
+	defer func() {
+		if err != nil {
+			err = &stepError{in.line, err}
+		}
+	}()
+	in.announce()
 	theFiller.pool = &in.pool
 	defer func() { theFiller.pool = nil }()
 
@@ -76,6 +84,7 @@ func (in *interpreter[S]) steps(p program) error {
 			return err
 		}
 		if in.machine.Check != nil {
+			in.announce()
 			if err := in.machine.Check(in.state); err != nil {
 				return err
 			}
@@ -87,8 +96,9 @@ func (in *interpreter[S]) steps(p program) error {
 func (in *interpreter[S]) step(opcodes byte, s step) error {
 	switch sel := s.selector; {
 	case sel < selClose:
-		if op := in.machine.ops[1+sel%opcodes]; op != nil {
-			return op(in, s.args)
+		if op := in.machine.ops[1+sel%opcodes]; op.run != nil {
+			in.line = op.line
+			return op.run(in, s.args)
 		}
 	case sel < selFailOnce:
 		if it := pickAny(s.args); it != nil {
@@ -132,6 +142,7 @@ func (in *interpreter[S]) planFault(args []byte, onward bool) {
 func (in *interpreter[S]) act(f func() error) outcome {
 	made := len(in.pool.items)
 	in.plan.touched = false
+	in.announce()
 	o := in.attempt(in.plan.choose, f)
 	if in.plan.touched {
 		in.plan.pending = false
@@ -203,6 +214,8 @@ func (in *interpreter[S]) closePool() error {
 
 // finish closes what is left and checks that nothing is.
 func (in *interpreter[S]) finish() error {
+	in.ending = true
+	in.announce()
 	errs := []error{in.closePool()}
 	in.collectForgotten()
 	if in.machine.End != nil {
@@ -211,9 +224,18 @@ func (in *interpreter[S]) finish() error {
 	in.state = *new(S)
 	errs = append(errs, in.leaks(in.forgot))
 	if err := errors.Join(errs...); err != nil {
-		return fmt.Errorf("at the end, with everything closed:\n%w", err)
+		return atTheEnd(err)
 	}
 	return nil
+}
+
+func atTheEnd(err error) error { return fmt.Errorf("at the end, with everything closed:\n%w", err) }
+
+// announce comes before the code under test, which may never return.
+func (in *interpreter[S]) announce() {
+	if observe := in.machine.observe; observe != nil {
+		observe(progress{Steps: in.lines, Line: in.line, Ending: in.ending})
+	}
 }
 
 // collectForgotten repeats while it gains, since a value that is released may

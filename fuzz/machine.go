@@ -1,11 +1,14 @@
 package fuzz
 
 import (
+	"cmp"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"os"
 	"strings"
+
+	"pgregory.net/rapid"
 
 	"github.com/safehandle/safehandle/internal/replay"
 )
@@ -17,7 +20,7 @@ import (
 // pool: close, close from another goroutine, forget, collect garbage, fail a
 // point once, and fail from there on. So every close order, closing twice and
 // use after close need no code. A sequence fails on an error from a check, a
-// panic, a swallowed fault, or a leak as in [NoLeaks].
+// panic, a crash, a hang, a swallowed fault, or a leak as in [NoLeaks].
 type Machine[S any] struct {
 	// New makes the state for one sequence.
 	New func(*Pool) (S, error)
@@ -54,7 +57,7 @@ func (f *Failure) Error() string {
 }
 
 // Run runs the sequence in input; see [FormatVersion]. Any bytes will do. If
-// the sequence fails, the error is a *[Failure].
+// the sequence fails, the error is a *[Failure]. It runs as with [InProcess].
 func (m Machine[S]) Run(input []byte) error {
 	c, err := m.compile()
 	if err != nil {
@@ -84,31 +87,96 @@ func (m Machine[S]) Describe(input []byte) ([]string, error) {
 type compiled[S any] struct {
 	Machine[S]
 	config  *config
-	ops     [maxOpcode + 1]func(*interpreter[S], []byte) error
+	ops     [maxOpcode + 1]Operation[S]
 	ran     [maxOpcode + 1]bool
-	opcodes byte // the highest
+	opcodes byte   // the highest
+	line    string // where New is declared
+
+	scout   *scout         // nil if sequences run only in this process
+	observe func(progress) // set in a scout
 }
 
 func (m Machine[S]) compile() (*compiled[S], error) {
 	if m.New == nil || len(m.Ops) == 0 {
 		return nil, errors.New("fuzz: a Machine needs New and at least one operation")
 	}
-	c := &compiled[S]{Machine: m, config: configure(m.Options)}
+	c := &compiled[S]{Machine: m, config: configure(m.Options), line: definedAt(m.New)}
 	for _, op := range m.Ops {
-		if op.code == 0 || op.code > maxOpcode || c.ops[op.code] != nil {
+		if op.code == 0 || op.code > maxOpcode || c.ops[op.code].run != nil {
 			return nil, fmt.Errorf("fuzz: operation %q has code %d; each needs its own, from 1 to %d", op.name, op.code, maxOpcode)
 		}
-		c.ops[op.code], c.opcodes = op.run, max(c.opcodes, op.code)
+		c.ops[op.code], c.opcodes = op, max(c.opcodes, op.code)
 	}
 	return c, nil
 }
 
-func (m *compiled[S]) fails(p program) error {
-	_, err := m.interpret(p, false)
-	if tentative(err) {
-		_, err = m.interpret(p, false)
+// start returns nil if nothing is left to do, as after a replay.
+func (m Machine[S]) start(t rapid.TB) *compiled[S] {
+	t.Helper()
+	if err := refuseParallel(t); err != nil {
+		t.Fatal(err)
 	}
+	c, err := m.compile()
+	if err != nil {
+		t.Fatal(err)
+	}
+	switch seat := takeSeat(t); {
+	case seat == ownSeat:
+		serve(func(p program, listing bool, observe func(progress)) {
+			c.observe = observe
+			_, _ = c.interpret(p, listing) // the test's own process judges
+		})
+		t.SkipNow()
+	case ownSeat != "":
+		return nil // on the way to another Machine
+	case !c.config.inProcess && !tracing:
+		c.scout = &scout{test: t.Name(), seat: seat, limit: c.config.stepTimeout}
+	}
+	if text := os.Getenv(sequenceEnv); text != "" {
+		c.replay(t, text)
+		return nil
+	}
+	return c
+}
+
+func (m *compiled[S]) dismissScout(t rapid.TB) {
+	t.Helper()
+	if err := m.scout.dismiss(); err != nil {
+		t.Logf("fuzz: a crash or hang in C could not have been shrunk: %v", err)
+	}
+}
+
+// try is interpret, for a program that the scout has survived.
+func (m *compiled[S]) try(p program, listing bool) ([]string, error) {
+	if steps, death := m.scout.try(p, listing); death != nil {
+		return steps, death
+	}
+	steps, err := m.interpret(p, listing)
+	if tentative(err) {
+		return m.interpret(p, listing)
+	}
+	return steps, err
+}
+
+func (m *compiled[S]) fails(p program) error {
+	_, err := m.try(p, false)
 	return err
+}
+
+// shrink keeps what kills a process out of this one, smaller programs too: they
+// may damage its memory without killing the scout.
+func (m *compiled[S]) shrink(p program, cause error) program {
+	if !errors.Is(cause, errDied) {
+		return shrink(p, func(p program) bool { return m.fails(p) != nil })
+	}
+	hung := errors.Is(cause, errHung)
+	if hung {
+		defer m.scout.hurry()()
+	}
+	return shrink(p, func(p program) bool {
+		_, death := m.scout.try(p, false)
+		return death != nil && errors.Is(death, errHung) == hung
+	})
 }
 
 // run returns nil if p passes.
@@ -121,11 +189,12 @@ func (m *compiled[S]) run(p program) *Failure {
 
 // explain shrinks p, which failed with cause.
 func (m *compiled[S]) explain(p program, cause error) *Failure {
-	small := shrink(p, func(p program) bool { return m.fails(p) != nil })
-	if steps, err := m.interpret(small, true); err != nil {
+	small := m.shrink(p, cause)
+	if steps, err := m.try(small, true); err != nil {
 		return &Failure{steps, small.bytes(), err}
 	}
-	steps, _ := m.interpret(p, true)
+	steps, err := m.try(p, true)
+	cause = cmp.Or(err, cause)
 	return &Failure{steps, p.bytes(), fmt.Errorf("%w\n(it does not fail every time, so it was not shrunk)", cause)}
 }
 
@@ -133,22 +202,21 @@ func (f *Failure) withReplay(test string) string {
 	return fmt.Sprintf("%v\nreplay: %s", f, replay.Command(sequenceEnv, hex.EncodeToString(f.Input), test))
 }
 
-// replayed runs the sequence that the environment names, if there is one.
-func (m *compiled[S]) replayed(test string) (ran bool, err error) {
-	text := os.Getenv(sequenceEnv)
-	if text == "" {
-		return false, nil
-	}
+// replay runs the one sequence that text gives in hex.
+func (m *compiled[S]) replay(t rapid.TB, text string) {
+	t.Helper()
+	defer m.dismissScout(t)
 	input, err := hex.DecodeString(text)
 	var p program
 	if err == nil {
 		p, err = parse(input, m.opcodes)
 	}
 	if err != nil {
-		return true, fmt.Errorf("fuzz: %s: %w", sequenceEnv, err)
+		failUnlessReplayed(t, fmt.Errorf("fuzz: %s: %w", sequenceEnv, err))
+		return
 	}
-	if steps, err := m.interpret(p, true); err != nil {
-		return true, errors.New((&Failure{steps, input, err}).withReplay(test))
+	replayed.Store(t.Name())
+	if steps, err := m.try(p, true); err != nil {
+		t.Fatal((&Failure{steps, input, err}).withReplay(t.Name()))
 	}
-	return true, nil
 }

@@ -3,6 +3,7 @@ package fuzz
 import (
 	"errors"
 	"fmt"
+	"runtime"
 
 	"github.com/safehandle/safehandle/handle"
 )
@@ -15,6 +16,7 @@ var ErrSkip = errors.New("fuzz: step does not apply")
 type Operation[S any] struct {
 	code byte
 	name string
+	line string // where it was declared
 	run  func(*interpreter[S], []byte) error
 }
 
@@ -32,7 +34,8 @@ type Operation[S any] struct {
 // then compares the result with the model, and updates the model. A nil check
 // is [Result.Verify].
 func Op[S, A, R any](code byte, name string, action func(S, A) (R, error), check func(S, A, Result[R]) error) Operation[S] {
-	return Operation[S]{code, name, func(in *interpreter[S], bytes []byte) error {
+	_, file, line, _ := runtime.Caller(1)
+	return Operation[S]{code, name, frame{file: file, line: line}.position(), func(in *interpreter[S], bytes []byte) error {
 		var args A
 		if !theFiller.fill(&args, bytes) {
 			return nil

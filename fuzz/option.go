@@ -1,5 +1,7 @@
 package fuzz
 
+import "time"
+
 // An Option adjusts a check.
 type Option interface{ apply(*config) }
 
@@ -8,10 +10,12 @@ type config struct {
 	tolerated      []string
 	strictReleases bool
 	allowCascade   bool
+	inProcess      bool
+	stepTimeout    time.Duration
 }
 
 func configure(opts []Option) *config {
-	c := new(config)
+	c := &config{stepTimeout: 10 * time.Second} // what go test -fuzz allows an input
 	for _, o := range opts {
 		o.apply(c)
 	}
@@ -40,4 +44,17 @@ func StrictReleases() Option {
 // its own Close or Detach was called, before or after that of its parent.
 func AllowCascade() Option {
 	return optionFunc(func(c *config) { c.allowCascade = true })
+}
+
+// StepTimeout sets how long one step of a [Machine] may take before it counts as
+// a hang. The default is ten seconds.
+func StepTimeout(d time.Duration) Option {
+	return optionFunc(func(c *config) { c.stepTimeout = d })
+}
+
+// InProcess stops a [Machine] from trying each sequence in a second process. That
+// halves the work, and suits a test whose set-up cannot be done twice. A crash in
+// C then ends the test binary, and nothing notices a hang.
+func InProcess() Option {
+	return optionFunc(func(c *config) { c.inProcess = true })
 }

@@ -6,9 +6,8 @@ import (
 	"time"
 )
 
-// shrinkTime keeps a shrink well inside the ten seconds that go test -fuzz
-// allows an input.
-const shrinkTime = 4 * time.Second
+// shrinkTime bounds a shrink. Most take far less, unless each try costs a process.
+const shrinkTime = 20 * time.Second
 
 // A shrinker looks for a smaller program that still fails. Unlike the
 // minimizers of rapid and go test, it knows where the steps begin.
@@ -47,6 +46,11 @@ func (s *shrinker) dropSteps() {
 }
 
 func (s *shrinker) lowerArgs() {
+	// A Ref's byte counts modulo the size of the pool, so one of these picks the same value.
+	var small []byte
+	for b := range min(max(8, len(s.best.steps)), 32) {
+		small = append(small, byte(b))
+	}
 	for i := range s.best.steps {
 		args := func() []byte { return s.best.steps[i].args }
 		with := func(a []byte) bool {
@@ -57,7 +61,7 @@ func (s *shrinker) lowerArgs() {
 		}
 		for j := range args() {
 			b := args()[j]
-			for _, lower := range []byte{0, 1, 2, 3, 4, 5, 6, 7, b / 2, b - 1} {
+			for _, lower := range append(small, b/2, b-1) {
 				if lower < b && with(withByte(args(), j, lower)) {
 					break
 				}

@@ -7,7 +7,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/safehandle/safehandle/handle"
@@ -54,23 +53,16 @@ func Sweep(t *testing.T, scenario func() error, opts ...Option) Report {
 	err := s.run()
 	returned = true
 	if errors.Is(err, errNoSuchPoint) {
-		t.Cleanup(func() { // another sweep in this test may have it
-			if replayed.Load() != t {
-				t.Error(err)
-			}
-		})
+		failUnlessReplayed(t, err)
 		return s.report
 	}
-	if replayed.Store(t); err != nil {
+	if replayed.Store(t.Name()); err != nil {
 		t.Error(err)
 	}
 	return s.report
 }
 
-var (
-	errNoSuchPoint = errors.New("names none of this sweep's points")
-	replayed       atomic.Pointer[testing.T] // the last test with a sweep that ran
-)
+var errNoSuchPoint = errors.New("names none of this sweep's points")
 
 // RunSweep is [Sweep] without a test.
 func RunSweep(scenario func() error, opts ...Option) (Report, error) {

@@ -185,3 +185,62 @@ func TestReplayPassesOverTheOtherSweepsOfATest(t *testing.T) {
 		t.Fatalf("%v and %v", other, meant)
 	}
 }
+
+func TestEveryKindOfFailureLeadsWithItsLine(t *testing.T) {
+	whole(t)
+	var line string
+	for replay, scenario := range map[string]func() error{
+		"SAFEHANDLE_FAULT='swallowed#1'": func() error {
+			line = nextLine()
+			_ = fault.Point("swallowed")
+			return nil
+		},
+		"SAFEHANDLE_FAULT='panics#1'": func() error {
+			if fault.Point("panics") != nil {
+				line = nextLine()
+				panic("oops")
+			}
+			return nil
+		},
+	} {
+		_, err := fuzz.RunSweep(scenario)
+		wantFinding(t, err, line, replay)
+	}
+	line = nextLine()
+	_, err := fuzz.RunSweep(func() error { return errors.New("always") })
+	wantFinding(t, err, line, "")
+}
+
+func TestCacheThatFollowsTheEpochIsSwept(t *testing.T) {
+	whole(t)
+	var epoch uint64
+	var sent, held int
+	set := func(v int, forgetsFailure bool) error {
+		if now := fault.Epoch(); now != epoch {
+			epoch, sent = now, 0
+		}
+		if sent == v {
+			return nil
+		}
+		err := fault.Point("set")
+		if err == nil {
+			sent, held = v, v
+		} else if forgetsFailure {
+			sent = v
+		}
+		return err
+	}
+	for _, bug := range []bool{false, true} {
+		report, err := fuzz.RunSweep(func() error {
+			held = 0
+			first := set(7, bug)
+			if set(7, bug) == nil && held != 7 {
+				panic("a stale argument")
+			}
+			return first
+		})
+		if report.Points != 1 || (err != nil) != bug {
+			t.Errorf("with the bug %v: %v, %v", bug, report, err)
+		}
+	}
+}

@@ -11,16 +11,30 @@ package hdf5fuzz
 #cgo pkg-config: hdf5
 #include <hdf5.h>
 
-// mark returns an id of the given type that has just been closed.
-static hid_t mark(H5I_type_t type) {
+static hid_t file_in_memory(void) {
+	hid_t access = H5Pcreate(H5P_FILE_ACCESS), file = -1;
+	if (H5Pset_fapl_core(access, 4096, 0) >= 0)
+		file = H5Fcreate("hdf5fuzz: the ledger's proof", H5F_ACC_TRUNC, H5P_DEFAULT, access);
+	H5Pclose(access);
+	return file;
+}
+
+static hid_t make_id(H5I_type_t type) {
 	hid_t id = -1;
 	switch (type) {
+	case H5I_FILE:        id = file_in_memory(); break;
 	case H5I_DATATYPE:    id = H5Tcreate(H5T_OPAQUE, 1); break;
 	case H5I_DATASPACE:   id = H5Screate(H5S_SCALAR); break;
 	case H5I_GENPROP_LST: id = H5Pcreate(H5P_ATTRIBUTE_CREATE); break;
 	case H5I_ERROR_STACK: id = H5Ecreate_stack(); break;
 	default: break;
 	}
+	return id;
+}
+
+// mark returns an id of the given type that has just been closed.
+static hid_t mark(H5I_type_t type) {
+	hid_t id = make_id(type);
 	return id < 0 || H5Idec_ref(id) < 0 ? -1 : id;
 }
 
@@ -43,7 +57,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
+	"sync"
 
 	"github.com/safehandle/safehandle/fuzz"
 	"github.com/safehandle/safehandle/hdf5x"
@@ -53,17 +67,45 @@ import (
 // attributes, datatypes, dataspaces, property lists and error stacks. It
 // fails if one that was opened since its start is still open, or if a file or
 // object that was open then has gained a reference.
-func Ledger() fuzz.Ledger {
-	return func() func() error {
-		var start snapshot
-		startErr := hdf5x.Exclusive(start.take)
-		return func() error {
-			if startErr != nil {
-				return startErr
-			}
-			return hdf5x.Exclusive(start.compare)
-		}
+//
+// On Linux each leak has the Go stack that made the id. For that, a call of
+// libhdf5 that makes one calls back into Go, so must not be marked nocallback.
+//
+// The first use proves that the ledger sees a leak of each kind.
+func Ledger() fuzz.Ledger { return proven }
+
+var proven = fuzz.Ledger(begin).Proven(plants()...)
+
+func begin() (check func() error) {
+	var start snapshot
+	if err := hdf5x.Exclusive(start.take); err != nil {
+		return func() error { return err }
 	}
+	countLedgers(1)
+	stop := sync.OnceFunc(func() { countLedgers(-1) })
+	return func() error {
+		stop()
+		return hdf5x.Exclusive(start.compare)
+	}
+}
+
+// plants has one leak for each marked type, and a file for those that are listed.
+func plants() (all []fuzz.Plant) {
+	for _, idType := range append(marked[:], C.H5I_FILE) {
+		all = append(all, fuzz.Plant{What: "HDF5 " + typeNames[idType], Leak: func() (undo func() error, err error) {
+			var id C.hid_t
+			err = hdf5x.Exclusive(func() error { id = C.make_id(idType); return failed(id < 0) })
+			return func() error { return hdf5x.Exclusive(func() error { return failed(C.H5Idec_ref(id) < 0) }) }, err
+		}})
+	}
+	return all
+}
+
+func failed(did bool) error {
+	if did {
+		return errQuery
+	}
+	return nil
 }
 
 // libhdf5 cannot list the ids of these types. It numbers them in order,
@@ -81,7 +123,7 @@ type snapshot struct {
 	references map[C.hid_t]C.int
 }
 
-var errQuery = errors.New("hdf5fuzz: libhdf5 cannot list its ids")
+var errQuery = errors.New("hdf5fuzz: libhdf5 cannot make or list ids")
 
 func (s *snapshot) take() error {
 	for i, idType := range marked {
@@ -120,18 +162,15 @@ func (s *snapshot) compare() error {
 			leaked = append(leaked, id)
 		}
 	}
-	if len(leaked) == 0 {
-		return nil
+	var found []error
+	for _, id := range leaked {
+		f := &fuzz.Finding{What: "leak: libhdf5 still holds " + describe(id), Stack: originOf(id).made}
+		if s.references[id] > 0 {
+			f.What, f.Stack = "leak: another reference to "+describe(id), originOf(id).referenced
+		}
+		found = append(found, f)
 	}
-	const shown = 10
-	var names []string
-	for _, id := range leaked[:min(len(leaked), shown)] {
-		names = append(names, describe(id))
-	}
-	if len(leaked) > shown {
-		names = append(names, fmt.Sprint("and ", len(leaked)-shown, " more"))
-	}
-	return fmt.Errorf("hdf5fuzz: libhdf5 still holds: %s", strings.Join(names, ", "))
+	return errors.Join(found...)
 }
 
 func describe(id C.hid_t) string {

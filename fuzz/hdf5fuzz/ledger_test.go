@@ -2,6 +2,8 @@ package hdf5fuzz_test
 
 import (
 	"errors"
+	"fmt"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -40,7 +42,8 @@ with h5py.File("a.h5", "w") as f:
 		} {
 			leaky, clean := hdf5fuzz.Ledger()(), hdf5fuzz.Ledger()()
 			id := native(c.leak)
-			if err := leaky(); err == nil || !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), ", ") {
+			if err := leaky(); err == nil || !strings.Contains(err.Error(), c.want) || strings.Count(err.Error(), "leak:") != 1 ||
+				!strings.HasPrefix(err.Error(), "internal/raw/raw.go:") || !strings.Contains(err.Error(), "ledger_test.go:") {
 				t.Errorf("leaking one %s: the ledger says %v", c.want, err)
 			}
 			drop(id)
@@ -64,13 +67,16 @@ func TestLedgerIsNotFooledByAnEqualCount(t *testing.T) {
 
 func TestSweepFindsALeakOnAnErrorPath(t *testing.T) {
 	var leaked []int64
+	var want string
 	defer func() {
 		for _, id := range leaked {
 			drop(id)
 		}
 	}()
 	_, err := fuzz.RunSweep(func() error {
+		_, _, line, _ := runtime.Caller(0)
 		space := native(raw.Dataspace)
+		want = fmt.Sprintf("ledger_test.go:%d: ", line+1)
 		if err := fault.Point("write"); err != nil {
 			leaked = append(leaked, space)
 			return err // the planted bug
@@ -78,7 +84,19 @@ func TestSweepFindsALeakOnAnErrorPath(t *testing.T) {
 		drop(space)
 		return nil
 	}, hdf5fuzz.Ledger())
-	if err == nil || errors.Is(err, fault.ErrArmed) || !strings.Contains(err.Error(), "dataspace") {
+	if err == nil || errors.Is(err, fault.ErrArmed) || !strings.Contains(err.Error(), "dataspace") || !strings.HasPrefix(err.Error(), want) {
 		t.Errorf("the sweep says %v", err)
+	}
+}
+
+func TestLeakKeepsItsStackAmongManyClosedIDs(t *testing.T) {
+	ledger := hdf5fuzz.Ledger()()
+	defer drop(native(raw.Datatype))
+	for range 2000 {
+		drop(native(raw.Dataspace))
+	}
+	defer drop(native(raw.PropertyList))
+	if err := fmt.Sprint(ledger()); !strings.Contains(err, "raw.Datatype") || !strings.Contains(err, "raw.PropertyList") || strings.Contains(err, "raw.Dataspace") {
+		t.Errorf("the ledger says %v", err)
 	}
 }

@@ -199,7 +199,9 @@ func TestRapidFindsEachBug(t *testing.T) {
 				setFlag(t, "rapid.seed", seed)
 				seed += 1 << 20
 				r, done := &recorder{T: t}, make(chan struct{})
-				go func() { defer close(done); machine(b).Test(r) }()
+				m := machine(b)
+				m.Options = append(m.Options, fuzz.InProcess()) // for speed
+				go func() { defer close(done); m.Test(r) }()
 				<-done
 				return r.last
 			})
@@ -268,7 +270,7 @@ func TestReplay(t *testing.T) {
 	for _, args := range [][]string{
 		{"-test.run=TestPlantedSweep"},
 		{"-test.run=TestPlantedSequences"},
-		{"-test.run=^$", "-test.fuzz=FuzzPlanted", "-test.fuzztime=60s", "-test.fuzzminimizetime=1x", "-test.fuzzcachedir=cache"},
+		{"-test.run=^$", "-test.fuzz=FuzzPlanted", "-test.fuzztime=60s", "-test.fuzzcachedir=cache"},
 	} {
 		first := exec.Command(self, args...)
 		first.Dir = t.TempDir()

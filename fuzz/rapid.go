@@ -1,9 +1,9 @@
 package fuzz
 
 import (
+	"errors"
 	"math/rand/v2"
 	"slices"
-	"testing"
 	"time"
 
 	"pgregory.net/rapid"
@@ -12,12 +12,16 @@ import (
 // Test runs sequences drawn by rapid. Its flags and variables apply, such as
 // RAPID_CHECKS for the number of sequences and RAPID_SEED. An operation that
 // can never run fails the test.
+//
+// So that a crash or a hang in C can be shrunk too, each sequence first runs in a
+// second process, which repeats the test up to this call. See [InProcess].
 func (m Machine[S]) Test(t rapid.TB) {
 	t.Helper()
 	c := m.start(t)
 	if c == nil {
 		return
 	}
+	defer c.dismissScout(t)
 	var failed program
 	var cause error
 	defer func() { // rapid ends a failed test with FailNow
@@ -47,7 +51,9 @@ func (m Machine[S]) Test(t rapid.TB) {
 			if err == nil {
 				return
 			}
-			if cause == nil {
+			if errors.Is(err, errDied) {
+				shrinkUntil = time.Time{} // each try would cost a process
+			} else if cause == nil {
 				shrinkUntil = time.Now().Add(rapidShrinkTime)
 			}
 			failed, failedSeeds, cause = p, seeds, err
@@ -81,52 +87,3 @@ func (m *compiled[S]) reachAll() (program, error) {
 
 // rapidShrinkTime is how long rapid shrinks before our own shrinker takes over.
 const rapidShrinkTime = 500 * time.Millisecond
-
-// Fuzz makes f a target for go test -fuzz, with seeds that use every operation.
-// Inputs in testdata/fuzz are added as usual.
-func (m Machine[S]) Fuzz(f *testing.F) {
-	f.Helper()
-	c := m.start(f)
-	if c == nil {
-		f.Skip("replayed one sequence, which passed")
-	}
-	drive(f, c.opcodes, c.seeds(), c.run)
-}
-
-// drive is not generic, so it is compiled here, where scripts/fuzz counts no
-// coverage. An input that is skipped then shows none, and stays out of the corpus.
-func drive(f *testing.F, opcodes byte, seeds []program, run func(program) *Failure) {
-	f.Helper()
-	for _, p := range seeds {
-		f.Add(p.bytes())
-	}
-	f.Fuzz(func(t *testing.T, input []byte) {
-		p, err := parse(input, opcodes)
-		if err != nil {
-			t.Skip(err)
-		}
-		if failure := run(p); failure != nil {
-			t.Fatal(failure.withReplay(f.Name()))
-		}
-	})
-}
-
-// start returns nil if it has replayed a sequence, and so nothing is left to do.
-func (m Machine[S]) start(t rapid.TB) *compiled[S] {
-	t.Helper()
-	if err := refuseParallel(t); err != nil {
-		t.Fatal(err)
-	}
-	c, err := m.compile()
-	if err != nil {
-		t.Fatal(err)
-	}
-	ran, err := c.replayed(t.Name())
-	if err != nil {
-		t.Fatal(err)
-	}
-	if ran {
-		return nil
-	}
-	return c
-}
