@@ -20,8 +20,8 @@ var (
 	// ErrDamaged is matched by every error that blames the file's bytes.
 	ErrDamaged = errors.New("damaged string or sequence")
 
-	// ErrLimit reports a collection that is too large to load.
-	ErrLimit = errors.New("a collection of strings or sequences exceeds the limit")
+	// ErrLimit is matched by the refusal of a collection that is too large to load.
+	ErrLimit = errors.New("too large to read")
 )
 
 // An ID stands for a string or sequence among a file's elements: the number of
@@ -31,9 +31,12 @@ type ID []byte
 func (id ID) address() uint64 { return Uint(id[4 : len(id)-4]) }
 func (id ID) index() int      { return int(binary.LittleEndian.Uint32(id[len(id)-4:])) }
 
+// IsNull reports whether id was never written, or stands for a NULL pointer.
+func (id ID) IsNull() bool { return id.address() == 0 }
+
 // Len returns the number of elements that id claims.
 func (id ID) Len() int {
-	if id.address() == 0 { // never written
+	if id.IsNull() {
 		return 0
 	}
 	return int(binary.LittleEndian.Uint32(id))
@@ -64,6 +67,7 @@ type Heap struct {
 	lengthSize int
 	largest    int64
 	loaded     fifo.Cache[uint64, *collection]
+	private    *collection // nil in the heap of a file
 }
 
 // New returns the heap of the file whose addresses start at file's offset zero,
@@ -142,6 +146,9 @@ func (c *collection) object(index int) []byte {
 }
 
 func (h *Heap) collection(address uint64) (*collection, error) {
+	if h.private != nil {
+		return h.private, nil
+	}
 	if c, ok := h.loaded.Get(address); ok {
 		return c, nil
 	}
@@ -171,7 +178,7 @@ func (h *Heap) load(address uint64) (*collection, error) {
 		return nil, damaged()
 	}
 	if int64(size) > h.largest {
-		return nil, ErrLimit
+		return nil, fmt.Errorf("%w: the global heap at %d takes %d bytes, which exceeds MaxRead", ErrLimit, address, size)
 	}
 	if err := h.extend(c, address, size); err != nil {
 		return nil, err

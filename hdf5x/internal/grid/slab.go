@@ -13,6 +13,9 @@ type Slab []Axis
 // but Start are positive, and math.MaxInt stands for no limit.
 type Axis struct{ Start, Stride, Count, Block int }
 
+// A Box is Count elements from Start, in each dimension.
+type Box struct{ Start, Count []int }
+
 // WholeSlab returns all of a dataset.
 func WholeSlab(dims []int) Slab {
 	slab := make(Slab, len(dims))

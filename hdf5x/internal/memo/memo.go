@@ -1,37 +1,53 @@
 // Package memo remembers the results of pure functions.
 package memo
 
-import "sync"
+import (
+	"hash/maphash"
+	"math/rand/v2"
+	"sync/atomic"
+)
 
-// capacity bounds a Map, because files choose its keys.
-const capacity = 1024
+// A key has its place among the ways of one set. Together they bound a Map,
+// because files choose its keys.
+const sets, ways = 256, 4
 
-// A Map is a bounded cache that forgets everything when it is full.
+// A Map is a bounded cache, in which look-ups write to no shared memory.
 // The zero value is ready, and safe for concurrent use.
 type Map[K comparable, V any] struct {
-	mu sync.RWMutex
-	m  map[K]V
+	slots [sets][ways]atomic.Pointer[entry[K, V]]
 }
+
+type entry[K comparable, V any] struct {
+	key   K
+	value V
+}
+
+var seed = maphash.MakeSeed()
 
 // Get returns the value stored under key, calling compute if there is none.
 // Failures are not remembered. Get does not keep key: compute returns the
 // copy to keep, so a look-up can use borrowed memory.
 func (c *Map[K, V]) Get(key K, compute func() (K, V, error)) (V, error) {
-	c.mu.RLock()
-	v, ok := c.m[key]
-	c.mu.RUnlock()
-	if ok {
-		return v, nil
+	set, free := &c.slots[maphash.Comparable(seed, key)%sets], 0
+	for ; free < ways; free++ {
+		e := set[free].Load()
+		if e == nil {
+			break
+		}
+		if e.key == key {
+			return e.value, nil
+		}
 	}
 	kept, v, err := compute()
 	if err != nil {
 		return v, err
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.m == nil || len(c.m) >= capacity {
-		c.m = make(map[K]V)
+	e := &entry[K, V]{kept, v}
+	for ; free < ways; free++ { // compute may have filled some
+		if set[free].CompareAndSwap(nil, e) {
+			return v, nil
+		}
 	}
-	c.m[kept] = v
+	set[rand.IntN(ways)].Store(e)
 	return v, nil
 }

@@ -51,7 +51,7 @@ type Storage struct {
 	Layout  Layout
 
 	Fill []byte      // one element, or nil for zeros
-	Heap *gheap.Heap // for the elements and Fill, if Type has values there
+	Heap *gheap.Heap // for Fill and, unless the dataset is Live, the elements, if Type has values there
 
 	// Compact and Contiguous: the elements in row-major order, from Offset in
 	// Data. The back end has checked that the layout has room for them all. Data
@@ -113,6 +113,5 @@ type Selection struct {
 	Points bool      // the Boxes are single elements, whose order counts
 }
 
-// A Box is Count elements from Start, in each dimension. Counts are positive,
-// and Start+Count does not overflow.
-type Box struct{ Start, Count []int }
+// A Box here has positive counts, and Start+Count does not overflow.
+type Box = grid.Box

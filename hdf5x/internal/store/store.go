@@ -12,14 +12,9 @@
 package store
 
 import (
-	"errors"
-
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
 	"github.com/safehandle/safehandle/hdf5x/internal/gheap"
 )
-
-// ErrTooLarge is matched by the refusal to allocate more than MaxRead.
-var ErrTooLarge = errors.New("too large to read")
 
 // A File is one HDF5 file. Whoever opened it closes it, after its objects.
 type File interface {

@@ -1,0 +1,67 @@
+package store
+
+import (
+	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
+	"github.com/safehandle/safehandle/hdf5x/internal/gheap"
+	"github.com/safehandle/safehandle/hdf5x/internal/grid"
+)
+
+// A Live dataset is in a file that can change, and of which libhdf5 may hold
+// a part. It fetches its own elements, so its Storage has no Data and no Index.
+type Live interface {
+	Dataset
+
+	// Dims returns the current shape.
+	Dims() ([]int, error)
+
+	// Strings begins a read of elements that have values in the heap.
+	Strings() (Strings, error)
+
+	// Chunk looks for the chunk at origin. If it is Stored, *buf becomes its
+	// bytes, and bit i of skipped is set if the writer left out filter i.
+	Chunk(origin []int, buf *[]byte) (state ChunkState, skipped uint32, err error)
+
+	// Select fills raw with the elements of s. If Strings had no Heap, theirs are in
+	// the one returned, and take at most limit bytes.
+	Select(s grid.Selection, raw []byte, limit int64) (*gheap.Heap, error)
+}
+
+// A ChunkState says how to get the elements of a chunk.
+type ChunkState uint8
+
+// The states.
+const (
+	Stored    ChunkState = iota // decode it
+	Unwritten                   // they have the fill value
+	Held                        // use Select
+)
+
+// A Writer changes the elements of a Live dataset.
+type Writer interface {
+	// Writable refuses a dataset that cannot be changed. It returns the type of
+	// the elements that Put takes, whose strings and sequences are C pointers.
+	Writable() (*dtype.Type, error)
+
+	// Put stores the elements of s. Their strings and sequences take heap bytes.
+	Put(s grid.Selection, packed []byte, heap int64) error
+
+	// PutChunk replaces the chunk at origin with one that has been through all the filters.
+	PutChunk(origin []int, stored []byte) error
+
+	// Resize changes the shape.
+	Resize(dims []int) error
+
+	// Grow adds rows for n values, of which per make an element, and returns them.
+	Grow(n, per int) (grid.Selection, error)
+
+	// TakeBack undoes Grow, unless the shape has changed since.
+	TakeBack(added grid.Selection) error
+}
+
+// A Changing file is one whose datasets are Live, and whose links may change too.
+type Changing interface {
+	File
+
+	// Flush makes all that has been written last, and reports any earlier loss.
+	Flush() error
+}

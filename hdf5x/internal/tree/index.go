@@ -1,0 +1,104 @@
+package tree
+
+import (
+	"errors"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/safehandle/safehandle/hdf5x/internal/store"
+)
+
+// An index has the first hard link to each object of a file, going depth first
+// and by name. One search so serves any number of references.
+type index struct {
+	root  store.Address
+	links map[store.Address]firstLink
+	bytes int
+}
+
+type firstLink struct {
+	group store.Address
+	name  string
+}
+
+// Path returns a path to the object, or "" if none leads to it.
+func (n Node) Path() (string, error) {
+	at, _, err := n.Stat()
+	if err != nil {
+		return "", err
+	}
+	if old := n.File.index.Load(); old != nil {
+		_, changes := n.File.Backend.(store.Changing)
+		if path := old.path(at); !changes || path != "" && n.leadsTo(path, at) {
+			return path, nil
+		}
+	}
+	x := &index{links: make(map[store.Address]firstLink)}
+	err = n.Visit("/", func(root Node) (err error) {
+		if x.root, _, err = root.Stat(); err != nil {
+			return err
+		}
+		return x.add(root, x.root, 0)
+	})
+	if err == nil {
+		n.File.index.Store(x)
+	}
+	return x.path(at), err
+}
+
+func (n Node) leadsTo(path string, want store.Address) (same bool) {
+	return n.Visit(path, func(found Node) error {
+		at, _, err := found.Stat()
+		same = at == want && found.File == n.File
+		return err
+	}) == nil && same
+}
+
+func (x *index) path(at store.Address) string {
+	var names []string
+	for ; at != x.root; at = x.links[at].group {
+		link, ok := x.links[at]
+		if !ok {
+			return ""
+		}
+		names = append(names, link.name)
+	}
+	slices.Reverse(names)
+	return "/" + strings.Join(names, "/")
+}
+
+// add enters all that is below a group. It goes on past damage, and returns the first.
+func (x *index) add(n Node, at store.Address, depth int) (first error) {
+	if n.Kind() != store.KindGroup || depth > store.MaxDepth {
+		return nil
+	}
+	links, first := n.Object.(store.Group).Links(store.ByName)
+	for _, link := range links {
+		if link.Kind != store.HardLink {
+			continue
+		}
+		x.bytes += 64 + len(link.Name)
+		if err := n.File.MaxRead.Check(x.bytes, 1); err != nil {
+			return err
+		}
+		if err := x.addLink(n, at, link, depth); first == nil && !errors.Is(err, fs.ErrNotExist) {
+			first = err
+		}
+	}
+	return first
+}
+
+func (x *index) addLink(group Node, from store.Address, link store.Link, depth int) (err error) {
+	n, err := group.OpenLink(link)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, n.Close()) }()
+	at, _, err := n.Stat()
+	if _, seen := x.links[at]; err != nil || seen || at == x.root {
+		return err
+	}
+	x.links[at] = firstLink{from, strings.Clone(link.Name)}
+	return x.add(n, at, depth+1)
+}
