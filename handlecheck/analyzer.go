@@ -3,7 +3,8 @@
 //
 //   - a handle that some path neither closes nor hands on;
 //   - a use after Close;
-//   - a borrowed value or mapped slice that escapes its callback.
+//   - a borrowed value or mapped slice that escapes its callback;
+//   - a borrowed value that its callback releases.
 //
 // It is told only about package handle. What a wrapper's functions create, use,
 // close and lend it learns from their source, so hdf5x, clx and your own
@@ -34,7 +35,7 @@ import (
 // Analyzer reports leaked handles, uses after Close and escaping borrows.
 var Analyzer = &analysis.Analyzer{
 	Name:      "handlecheck",
-	Doc:       "report unclosed handles, uses after Close, and borrowed values that escape their callbacks",
+	Doc:       "report unclosed handles, uses after Close, and borrowed values that escape their callbacks or are released there",
 	URL:       "https://pkg.go.dev/github.com/safehandle/safehandle/handlecheck",
 	Requires:  []*analysis.Analyzer{inspect.Analyzer, ctrlflow.Analyzer},
 	FactTypes: []analysis.Fact{new(summary), new(seesHandles)},
@@ -55,6 +56,8 @@ type checker struct {
 
 	decls     map[*types.Func]*ast.FuncDecl
 	summaries map[*types.Func]*summary // nil: nothing is known
+	literals  map[*ast.FuncLit]bool    // whether the first result is fresh
+	releases  map[*types.Func]bool
 	wrappers  map[types.Type]bool
 	ignored   []span
 	reported  map[token.Pos]bool
@@ -67,6 +70,8 @@ func run(pass *analysis.Pass) (any, error) {
 		root:      pass.ResultOf[inspect.Analyzer].(*inspector.Inspector).Root(),
 		decls:     map[*types.Func]*ast.FuncDecl{},
 		summaries: map[*types.Func]*summary{},
+		literals:  map[*ast.FuncLit]bool{},
+		releases:  map[*types.Func]bool{},
 		wrappers:  map[types.Type]bool{},
 		reported:  map[token.Pos]bool{},
 	}
@@ -89,6 +94,7 @@ func run(pass *analysis.Pass) (any, error) {
 	pass.ExportPackageFact(new(seesHandles))
 	c.exportSummaries(func(*summary) bool { return true })
 	c.readDirectives()
+	c.findReleases()
 
 	graphs := pass.ResultOf[ctrlflow.Analyzer].(*ctrlflow.CFGs)
 	for cur := range c.root.Preorder((*ast.FuncDecl)(nil), (*ast.FuncLit)(nil), (*ast.CallExpr)(nil)) {

@@ -75,6 +75,9 @@ func (c *checker) resultOf(v value) (call, result) {
 	if k.summary == nil || v.index >= len(k.summary.Results) {
 		return k, result{}
 	}
+	if lit := k.forwardedLiteral(); lit != nil && v.index == 0 {
+		return k, result{Fresh: c.returnsFresh(lit)}
+	}
 	return k, k.summary.Results[v.index]
 }
 

@@ -47,11 +47,7 @@ func (f *function) closesWith(e ast.Expr, v *types.Var) bool {
 	case *ast.CompositeLit:
 		return slices.ContainsFunc(elements(e), func(e ast.Expr) bool { return f.closesWith(e, v) })
 	case *ast.CallExpr:
-		t := f.info.TypeOf(e)
-		if tuple, ok := t.(*types.Tuple); ok {
-			t = tuple.At(0).Type()
-		}
-		return f.wraps(t) && slices.Contains(f.ancestorsOfResult(value{e, 0}), v)
+		return f.wraps(f.typeOf(value{e, 0})) && slices.Contains(f.ancestorsOfResult(value{e, 0}), v)
 	}
 	return false
 }

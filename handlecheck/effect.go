@@ -126,7 +126,7 @@ func (o *ownership) noteStore(place ast.Expr, stored flow) {
 // alwaysCloses reports whether the function closes p in a statement that every
 // call reaches.
 func (o *ownership) alwaysCloses(p *types.Var) bool {
-	for _, stmt := range o.decl.Body.List {
+	for _, stmt := range o.body.List {
 		if e := unconditionalCall(stmt); e != nil {
 			for _, arg := range o.resolve(e).args {
 				if o.variable(arg.expr) != p {

@@ -7,7 +7,7 @@ import (
 	"slices"
 )
 
-// checkLoans reports borrowed values that escape the callbacks of a call.
+// checkLoans reports borrowed values that the callbacks of a call let escape, or release.
 func (c *checker) checkLoans(e *ast.CallExpr) {
 	c.eachCallback(e, func(callback ast.Expr, loans []loan) {
 		b := &borrowing{checker: c, vars: map[*types.Var]taint{}}
@@ -15,6 +15,7 @@ func (c *checker) checkLoans(e *ast.CallExpr) {
 		if v := c.variable(callback); v != nil {
 			callback = c.initialValue(v)
 		}
+		c.checkNamedCallback(callback, lender)
 		switch callback := callback.(type) {
 		case *ast.FuncLit:
 			b.lend(c.info.TypeOf(callback).(*types.Signature), loans)
@@ -31,6 +32,7 @@ func (c *checker) checkLoans(e *ast.CallExpr) {
 func (b *borrowing) checkEscapes(callback ast.Node, body *ast.BlockStmt, lender string) {
 	b.pinned = b.mentions(body, func(obj types.Object) bool { return isHandleObject(obj, "Parent") })
 	b.propagate(callback)
+	b.checkReleases(body, lender)
 	escapes := func(at ast.Node, how string) {
 		b.report(at, "value borrowed from %s escapes its callback: it is %s", lender, how)
 	}

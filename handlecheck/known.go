@@ -31,6 +31,18 @@ func namedOf(t types.Type) *types.Named {
 
 func (k call) isHandleFunc(name string) bool { return k.fn != nil && isHandleObject(k.fn, name) }
 
+// isOwned reports whether t is an Owned or a Bound.
+func isOwned(t types.Type) bool { return isHandleType(t, "Owned") || isHandleType(t, "Bound") }
+
+// forwardedLiteral returns the function literal whose results the call returns, or nil.
+func (k call) forwardedLiteral() *ast.FuncLit {
+	if !k.isHandleFunc("Get") || len(k.args) < 2 {
+		return nil
+	}
+	lit, _ := ast.Unparen(k.args[1].expr).(*ast.FuncLit)
+	return lit
+}
+
 // knownSummary describes an exported function or method of package handle.
 func knownSummary(fn *types.Func) *summary {
 	s := newSummary(fn)
@@ -38,11 +50,22 @@ func knownSummary(fn *types.Func) *summary {
 	case "Use", "Get", "UseAll":
 		s.Params[0].Effect = uses
 		s.Params[1].Lends = []loan{{Arg: 0, Elements: name == "UseAll"}}
+	case "Use2", "Use3":
+		callback := len(s.Params) - 1
+		for i := range callback {
+			s.Params[i].Effect = uses
+			s.Params[callback].Lends = append(s.Params[callback].Lends, loan{Arg: i})
+		}
+	case "From":
+		s.Params[0].Effect = keeps
 	case "Do":
 		s.Params[0].Effect = uses
-	case "Parent", "NewOn":
+	case "Parent":
 		s.Params[0].Effect = uses | parents
-	case "Close", "Detach":
+	case "NewOn":
+		s.Params[0].Effect = uses | parents
+		s.Results[0].Under = only(0)
+	case "Close", "Detach", "CallClose":
 		s.Params[0].Effect = closes
 	case "Add":
 		s.Params[1].Effect = keeps

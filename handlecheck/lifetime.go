@@ -166,22 +166,21 @@ func (f *function) ancestorsOf(v *types.Var) []*types.Var {
 // makes: those given to handle.Parent, a root that it was made from, such as a
 // dataset's file, and their own ancestors.
 func (f *function) ancestorsOfResult(v value) (all []*types.Var) {
-	k, r := f.resultOf(f.unwrap(v))
-	for i, arg := range k.args {
-		p, certain := f.variable(arg.expr), false
-		if option, _ := f.resultOf(arg); option.isHandleFunc("Parent") && r.Fresh {
-			p = f.variable(option.args[0].expr)
-			certain = p != nil && len(f.origins[p]) <= 1
-		} else if len(f.origins[p]) == 1 && !r.Fresh && k.effect(i)&parents != 0 && r.Holds.has(k.paramIndex(i)) {
-			certain = f.creator(f.origins[p][0]) != nil
-		} else {
-			continue
-		}
+	add := func(p *types.Var, certain bool) {
 		if certain {
 			all = append(all, p)
 		}
 		if len(f.origins[p]) == 1 && f.origins[p][0].expr.End() <= v.expr.Pos() { // so it cannot go in circles
 			all = append(all, f.ancestorsOf(p)...)
+		}
+	}
+	for _, p := range f.parentsOf(f.unwrap(v), f.cursor.Node()) {
+		add(p, len(f.origins[p]) == 0 || len(f.origins[p]) == 1 && f.origins[p][0].expr.End() <= v.expr.Pos())
+	}
+	k, r := f.resultOf(f.unwrap(v))
+	for i, arg := range k.args {
+		if p := f.variable(arg.expr); len(f.origins[p]) == 1 && !r.Fresh && k.effect(i)&parents != 0 && r.Holds.has(k.paramIndex(i)) {
+			add(p, f.creator(f.origins[p][0]) != nil)
 		}
 	}
 	return all

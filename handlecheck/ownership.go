@@ -14,7 +14,8 @@ import (
 // that make fresh handles.
 type ownership struct {
 	*checker
-	decl   *ast.FuncDecl
+	decl   ast.Node // or a literal
+	body   *ast.BlockStmt
 	params int
 	fresh  []value
 	vars   map[*types.Var]flow
@@ -40,9 +41,20 @@ func (f flow) all() set { return f.parts | f.holds }
 // holder returns the flow of a new value that contains f.
 func (f flow) holder() flow { return flow{holds: f.all()} }
 
-func (c *checker) inferOwnership(fn *types.Func, decl *ast.FuncDecl) *summary {
+// returnsFresh reports whether a literal's first result is a new handle with no parent.
+func (c *checker) returnsFresh(lit *ast.FuncLit) bool {
+	fresh, ok := c.literals[lit]
+	if !ok {
+		fn := types.NewFunc(lit.Pos(), c.pass.Pkg, "", c.info.TypeOf(lit).(*types.Signature))
+		fresh = c.inferOwnership(fn, lit, lit.Body).Results[0].Fresh
+		c.literals[lit] = fresh
+	}
+	return fresh
+}
+
+func (c *checker) inferOwnership(fn *types.Func, decl ast.Node, body *ast.BlockStmt) *summary {
 	s := newSummary(fn)
-	o := &ownership{checker: c, decl: decl, params: len(s.Params), vars: map[*types.Var]flow{}}
+	o := &ownership{checker: c, decl: decl, body: body, params: len(s.Params), vars: map[*types.Var]flow{}}
 	for i, p := range parameters(fn) {
 		if c.canCarry(p.Type()) {
 			o.vars[p] = flow{parts: only(i)}
@@ -52,7 +64,7 @@ func (c *checker) inferOwnership(fn *types.Func, decl *ast.FuncDecl) *summary {
 	}
 
 	results := make([]flow, len(s.Results))
-	ast.PreorderStack(decl.Body, nil, func(n ast.Node, stack []ast.Node) bool {
+	ast.PreorderStack(body, nil, func(n ast.Node, stack []ast.Node) bool {
 		if ret, ok := n.(*ast.ReturnStmt); ok && !slices.ContainsFunc(stack, isFuncLit) {
 			for i, v := range values(ret.Results, len(results)) {
 				results[i] = results[i].or(o.flowOf(v))
@@ -119,7 +131,7 @@ func (o *ownership) propagate() (changed bool) {
 			changed = true
 		}
 	}
-	for n := range ast.Preorder(o.decl.Body) {
+	for n := range ast.Preorder(o.body) {
 		for place, from := range assignments(n) {
 			if v := o.variable(place); v != nil {
 				add(v, o.flowOf(from))

@@ -43,6 +43,7 @@ type result struct {
 	Fresh  bool // a new handle with no parent, which only the caller can close
 	Parts  set  // the parameters that it may be, or be a part of
 	Holds  set  // the parameters that it may contain
+	Under  set  // the parameters whose Close certainly closes it
 	Native bool // a slice made by unsafe.Slice
 }
 
@@ -72,7 +73,8 @@ func (c *checker) summaryOf(fn *types.Func) *summary {
 			s = fact
 		}
 	case decl != nil:
-		s = c.inferOwnership(fn, decl)
+		s = c.inferOwnership(fn, decl, decl.Body)
+		c.inferParents(s, fn, decl)
 		c.inferLoans(s, fn, decl)
 	default:
 		s = c.mergeImplementations(fn)
@@ -126,7 +128,7 @@ func (c *checker) mergeImplementations(abstract *types.Func) *summary {
 		}
 		for i, r := range s.Results {
 			m := &merged.Results[i]
-			*m = result{m.Fresh && r.Fresh, m.Parts | r.Parts, m.Holds | r.Holds, m.Native && r.Native}
+			*m = result{m.Fresh && r.Fresh, m.Parts | r.Parts, m.Holds | r.Holds, m.Under & r.Under, m.Native && r.Native}
 		}
 	}
 	return merged

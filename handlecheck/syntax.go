@@ -23,6 +23,13 @@ type value struct {
 	index int
 }
 
+func (c *checker) typeOf(v value) types.Type {
+	if tuple, ok := c.info.TypeOf(v.expr).(*types.Tuple); ok {
+		return tuple.At(v.index).Type()
+	}
+	return c.info.TypeOf(v.expr)
+}
+
 // values spreads a lone expression that has n values.
 func values(exprs []ast.Expr, n int) []value {
 	all := make([]value, 0, n)

@@ -101,7 +101,7 @@ func (d *Device) NewStream() (Stream, error) {
 	return Stream{h}, err
 }
 
-func (s Stream) Sync() error { return s.h.Use(release) }
+func (s Stream) Sync() error { return s.h.Use(func(unsafe.Pointer) error { return nil }) }
 func (s Stream) Free()       { s.h.Close() }
 
 // Session takes over its device.
