@@ -75,8 +75,8 @@ func (c *checker) resultOf(v value) (call, result) {
 	if k.summary == nil || v.index >= len(k.summary.Results) {
 		return k, result{}
 	}
-	if lit := k.forwardedLiteral(); lit != nil && v.index == 0 {
-		return k, result{Fresh: c.returnsFresh(lit)}
+	if callback := k.forwarded(); callback != nil && v.index == 0 {
+		return k, result{Fresh: c.returnsFresh(callback)}
 	}
 	return k, k.summary.Results[v.index]
 }

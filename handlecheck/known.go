@@ -34,13 +34,12 @@ func (k call) isHandleFunc(name string) bool { return k.fn != nil && isHandleObj
 // isOwned reports whether t is an Owned or a Bound.
 func isOwned(t types.Type) bool { return isHandleType(t, "Owned") || isHandleType(t, "Bound") }
 
-// forwardedLiteral returns the function literal whose results the call returns, or nil.
-func (k call) forwardedLiteral() *ast.FuncLit {
+// forwarded returns the callback whose results the call returns, or nil.
+func (k call) forwarded() ast.Expr {
 	if !k.isHandleFunc("Get") || len(k.args) < 2 {
 		return nil
 	}
-	lit, _ := ast.Unparen(k.args[1].expr).(*ast.FuncLit)
-	return lit
+	return ast.Unparen(k.args[1].expr)
 }
 
 // knownSummary describes an exported function or method of package handle.

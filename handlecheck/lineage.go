@@ -128,7 +128,7 @@ func (l *lineage) ofWrapper(parts []value) []*types.Var {
 
 func (l *lineage) ofCall(v value) (parents []*types.Var) {
 	k, r := l.resultOf(v)
-	if lit := k.forwardedLiteral(); lit != nil {
+	if lit, ok := k.forwarded().(*ast.FuncLit); ok {
 		return l.ofResult(l.info.TypeOf(lit).(*types.Signature), lit.Body)
 	}
 	for i, arg := range k.args {

@@ -41,8 +41,16 @@ func (f flow) all() set { return f.parts | f.holds }
 // holder returns the flow of a new value that contains f.
 func (f flow) holder() flow { return flow{holds: f.all()} }
 
-// returnsFresh reports whether a literal's first result is a new handle with no parent.
-func (c *checker) returnsFresh(lit *ast.FuncLit) bool {
+// returnsFresh reports whether a callback's first result is a new handle with no parent.
+func (c *checker) returnsFresh(callback ast.Expr) bool {
+	if fn := c.funcNamedBy(callback); fn != nil {
+		s := c.summaryOf(fn.Origin())
+		return s != nil && s.Results[0].Fresh
+	}
+	lit, ok := callback.(*ast.FuncLit)
+	if !ok {
+		return false
+	}
 	fresh, ok := c.literals[lit]
 	if !ok {
 		fn := types.NewFunc(lit.Pos(), c.pass.Pkg, "", c.info.TypeOf(lit).(*types.Signature))

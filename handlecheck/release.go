@@ -5,6 +5,7 @@ import (
 	"go/types"
 	"regexp"
 	"slices"
+	"strings"
 )
 
 // This file finds a borrowed value that its callback releases, which the handle
@@ -52,7 +53,8 @@ func (c *checker) frees(fn *types.Func, asReceiver bool) bool {
 }
 
 func (c *checker) reportRelease(at ast.Node, lender string, fn *types.Func) {
-	c.report(at, "value borrowed from %s is released by %s, and its handle will release it again: close the handle instead", lender, fn.Name())
+	name := strings.Replace(fn.Name(), "_Cfunc_", "C.", 1)
+	c.report(at, "value borrowed from %s is released by %s, and its handle will release it again: close the handle instead", lender, name)
 }
 
 // checkReleases looks in a callback, unless that may have taken a reference of its own.
@@ -90,12 +92,8 @@ func (b *borrowing) isWhollyBorrowed(e ast.Expr) bool {
 
 // checkNamedCallback reports a callback that is itself a release, as in h.Use(syscall.Close).
 func (c *checker) checkNamedCallback(callback ast.Expr, lender string) {
-	name, _ := callback.(*ast.Ident)
 	selector, isSelector := callback.(*ast.SelectorExpr)
-	if isSelector {
-		name = selector.Sel
-	}
-	if fn, ok := c.info.Uses[name].(*types.Func); ok && c.frees(fn, isSelector && c.isSelection(selector, types.MethodExpr)) {
+	if fn := c.funcNamedBy(callback); fn != nil && c.frees(fn, isSelector && c.isSelection(selector, types.MethodExpr)) {
 		c.reportRelease(callback, lender, fn)
 	}
 }

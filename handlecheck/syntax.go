@@ -30,6 +30,16 @@ func (c *checker) typeOf(v value) types.Type {
 	return c.info.TypeOf(v.expr)
 }
 
+// funcNamedBy returns the declared function or method that e names, or nil.
+func (c *checker) funcNamedBy(e ast.Expr) *types.Func {
+	name, _ := ast.Unparen(e).(*ast.Ident)
+	if selector, ok := ast.Unparen(e).(*ast.SelectorExpr); ok {
+		name = selector.Sel
+	}
+	fn, _ := c.info.Uses[name].(*types.Func)
+	return fn
+}
+
 // values spreads a lone expression that has n values.
 func values(exprs []ast.Expr, n int) []value {
 	all := make([]value, 0, n)

@@ -26,6 +26,13 @@ func madeInsideGet(h, existing descriptor) error {
 	return twin.Use(touchFD)
 }
 
+func duplicate(fd int) (descriptor, error) { return handle.From(syscall.Dup(fd)).Adopt(syscall.Close) }
+
+func madeByANamedCallback(h descriptor) error {
+	twin, _ := handle.Get(h, duplicate) // want `twin is neither closed`
+	return twin.Use(touchFD)
+}
+
 type socket struct{ h descriptor }
 
 func (s socket) send() error { return s.h.Use(touchFD) }
