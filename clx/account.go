@@ -2,54 +2,105 @@ package clx
 
 import (
 	"fmt"
-	"os"
 	"runtime"
-	"strconv"
-	"strings"
+	"slices"
 	"sync"
 	"sync/atomic"
 
+	"github.com/safehandle/safehandle/clx/internal/sched"
 	"github.com/safehandle/safehandle/handle"
+	"github.com/safehandle/safehandle/internal/cl"
+	"github.com/safehandle/safehandle/internal/memlimit"
 )
 
-// An account keeps a context's memory within its budget. Drivers allocate
-// lazily: they accept a buffer that cannot fit, and die at its first use.
+// An account keeps the memory of the contexts that share a budget within it.
+// Drivers allocate lazily: they accept a buffer that cannot fit, and die at its
+// first use.
+//
+// The budget itself counts what is open. The account adds what is closed but not
+// yet free: the pool, and the memory that enqueued commands still use.
 type account struct {
-	budget    *handle.Budget
-	lingering atomic.Int64 // bytes released, which enqueued commands may still hold
-	lowWater  atomic.Int64 // the least in use since the last collection
+	budget   *handle.Budget
+	lowWater atomic.Int64 // the least in use since the last collection
+	contexts int          // guarded by accounts
+
+	mu        sync.Mutex // it comes before a scheduler's lock
+	pool      blocks
+	lingering blocks // released, and perhaps still in use
+	pruneAt   int    // the length of lingering at which to look for those that are not
+	untrimmed int64  // bytes freed since the C heap was last trimmed
 }
 
-// A charge is the memory of one buffer or image.
-type charge struct {
-	bytes    int64
-	released atomic.Bool
+// A block is the memory of a buffer or an image. It may serve several buffers in turn.
+type block struct {
+	*sched.Memory
+	raw     cl.Object
+	owner   *sched.Scheduler
+	flags   uintptr     // what it was made with, or 0 if it is not to be reused
+	exposed atomic.Bool // other code has seen it, and may have kept it
+}
+
+// blocks is a list, oldest first, with its total size.
+type blocks struct {
+	list  []*block
+	bytes int64
+}
+
+func (l *blocks) add(b *block) { l.list, l.bytes = append(l.list, b), l.bytes+int64(b.Size) }
+
+func (l *blocks) remove(drop func(*block) bool) {
+	l.list = slices.DeleteFunc(l.list, func(b *block) bool {
+		dropped := drop(b)
+		if dropped {
+			l.bytes -= int64(b.Size)
+		}
+		return dropped
+	})
+}
+
+func defaultBudget(d *Device) *handle.Budget {
+	if d.SharesHostMemory {
+		return handle.NewBudget(min(d.GlobalMemory, memlimit.Bytes()) / 2) // drivers ignore control groups
+	}
+	return handle.NewBudget(d.GlobalMemory / 10 * 9)
+}
+
+var accounts = struct {
+	sync.Mutex
+	of map[*handle.Budget]*account
+}{of: map[*handle.Budget]*account{}}
+
+// openAccount joins a context to the account of its budget. It must call leave
+// when its children have been released.
+func openAccount(budget *handle.Budget, s *sched.Scheduler) (a *account, leave func() error) {
+	accounts.Lock()
+	defer accounts.Unlock()
+	if a = accounts.of[budget]; a == nil {
+		a = &account{budget: budget}
+		accounts.of[budget] = a
+	}
+	a.contexts++
+	tidy := func() error {
+		s.Reap()
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		defer a.prune()
+		return a.evict(func(b *block) bool { return b.owner == s })
+	}
+	stop := cl.BeforeCounting(func() { _ = tidy() }) // what it fails to release is counted
+	return a, func() error {
+		stop()
+		accounts.Lock()
+		if a.contexts--; a.contexts == 0 {
+			delete(accounts.of, budget)
+		}
+		accounts.Unlock()
+		return tidy()
+	}
 }
 
 // minGrowth is how much memory may be taken before a collection is worth its cost.
 const minGrowth = 256 << 20
-
-func newAccount(d Device, budget *handle.Budget) *account {
-	if budget == nil {
-		limit := d.GlobalMemory / 10 * 9
-		if d.SharesHostMemory {
-			limit = min(d.GlobalMemory, containerMemory()) / 2
-		}
-		budget = handle.NewBudget(limit)
-	}
-	return &account{budget: budget}
-}
-
-// containerMemory returns the limit of the control group, which drivers ignore.
-var containerMemory = sync.OnceValue(func() int64 {
-	for _, path := range []string{"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"} {
-		text, _ := os.ReadFile(path) // without the file, or with "max" in it, there is no limit
-		if limit, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64); err == nil {
-			return limit
-		}
-	}
-	return 1 << 62
-})
 
 // pace collects garbage whenever the memory in use has doubled, as Go does for
 // its own heap, so that forgotten buffers go long before the budget is spent.
@@ -62,20 +113,81 @@ func (a *account) pace() {
 	}
 }
 
-// makeRoom waits for enqueued commands to let go of closed memory, if the budget
-// would not cover it as well as what is reserved.
-func (a *account) makeRoom(sched *scheduler) error {
-	lingering := a.lingering.Load()
-	if a.budget.Used()+lingering <= a.budget.Limit() {
-		return nil
-	}
-	stranded := sched.stranded() // first, or a command that is sent meanwhile would be missed
-	if err := sched.drain(); err != nil {
+// close is the release of a buffer or an image.
+func (a *account) close(b *block) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if kept, err := a.keep(b); kept {
 		return err
 	}
-	a.lingering.Add(stranded - min(lingering, a.lingering.Load()))
-	if a.budget.Used()+stranded > a.budget.Limit() {
-		return fmt.Errorf("%w: commands that wait for a user event keep %d bytes of closed memory", handle.ErrOverBudget, stranded)
+	a.released(b)
+	return b.raw.Release()
+}
+
+// released counts b until no command uses it.
+func (a *account) released(b *block) {
+	if a.lingering.add(b); len(a.lingering.list) >= a.pruneAt {
+		a.prune()
 	}
-	return nil
+}
+
+func (a *account) prune() {
+	before := a.lingering.bytes
+	a.lingering.remove(func(b *block) bool {
+		held, running := b.Activity()
+		return !held && !running
+	})
+	a.untrimmed += before - a.lingering.bytes
+	a.pruneAt = 2 * len(a.lingering.list)
+}
+
+func (a *account) overdrawn() bool {
+	return a.budget.Used()+a.pool.bytes+a.lingering.bytes > a.budget.Limit()
+}
+
+// minTrim is the least that is worth returning to the system.
+const minTrim = 4 << 20
+
+// makeRoom frees closed memory until the budget covers it as well as what is reserved.
+func (a *account) makeRoom() error {
+	for {
+		busy, err := a.shed()
+		if busy == nil {
+			return err
+		}
+		if err := busy.Drain(); err != nil {
+			return err
+		}
+	}
+}
+
+// shed does what makeRoom can without waiting, and returns a scheduler to wait for if that is not enough.
+func (a *account) shed() (busy *sched.Scheduler, err error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.overdrawn() {
+		a.prune()
+		err = a.evict(func(*block) bool { return a.overdrawn() })
+		a.prune()
+	}
+	// Drivers take memory from glibc, which keeps many times the budget of what they free.
+	if a.untrimmed >= max(a.budget.Limit()/2, minTrim) {
+		a.untrimmed = 0
+		cl.TrimHeap()
+	}
+	if err != nil || !a.overdrawn() {
+		return nil, err
+	}
+	var stranded int64
+	for _, b := range a.lingering.list {
+		if held, _ := b.Activity(); held {
+			stranded += int64(b.Size)
+		} else {
+			busy = b.owner
+		}
+	}
+	if a.budget.Used()+stranded > a.budget.Limit() {
+		return nil, fmt.Errorf("%w: commands that wait for a user event keep %d bytes of closed memory", handle.ErrOverBudget, stranded)
+	}
+	return busy, nil
 }

@@ -5,7 +5,8 @@ import (
 	"errors"
 	"unsafe"
 
-	"github.com/safehandle/safehandle/clx/internal/cl"
+	"github.com/safehandle/safehandle/clx/internal/sched"
+	"github.com/safehandle/safehandle/internal/cl"
 )
 
 // adopt gives own the reference p, and releases it unless own has taken it.
@@ -25,6 +26,7 @@ func adopt[T any](class *cl.Class, p unsafe.Pointer, own func(raw *cl.Object) (*
 func adoptChild[T any](c *Context, class *cl.Class, p unsafe.Pointer, own func(raw *cl.Object) (*T, error)) (*T, error) {
 	return adopt(class, p, func(raw *cl.Object) (v *T, err error) {
 		err = orZero(c).h.Use(func(context cl.Object) error {
+			c.share()
 			id, err := raw.ContextID()
 			if err == nil && id != context.ID {
 				err = invalid("it belongs to another context")
@@ -60,7 +62,11 @@ func AdoptContext(p unsafe.Pointer, opts ...ContextOption) (*Context, error) {
 		if err != nil {
 			return nil, err
 		}
-		return newContext(device, configure(opts), take(raw))
+		c, err := newContext(device, configure(opts), take(raw))
+		if err == nil {
+			c.share()
+		}
+		return c, err
 	})
 }
 
@@ -94,10 +100,10 @@ func AdoptBuffer[T any](c *Context, p unsafe.Pointer) (*Buffer[T], error) {
 		b := buffer{
 			elem:   elem,
 			access: accessOf(q),
-			store:  cl.Object{ID: cmp.Or(cl.Value[uintptr](q, cl.MEM_ASSOCIATED_MEMOBJECT), raw.ID), Class: cl.Memory},
 			base:   q.Size(cl.MEM_OFFSET),
 			host:   cl.Value[uintptr](q, cl.MEM_HOST_PTR),
 		}
+		store := cl.Object{ID: cmp.Or(cl.Value[uintptr](q, cl.MEM_ASSOCIATED_MEMOBJECT), raw.ID), Class: cl.Memory}
 		kind, size := q.Uint(cl.MEM_TYPE), q.Size(cl.MEM_SIZE)
 		if err := cmp.Or(q.Err, elem.err); err != nil {
 			return nil, err
@@ -106,7 +112,9 @@ func AdoptBuffer[T any](c *Context, p unsafe.Pointer) (*Buffer[T], error) {
 			return nil, invalid("it is not a buffer of whole elements of %v", elem.typ)
 		}
 		b.length = size / elem.size
-		b.object, err = c.allocate("clx.Buffer", size, take(raw))
+		if b.object, err = c.allocate("clx.Buffer", size, 0, take(raw)); err == nil {
+			b.block.Store = store
+		}
 		return &Buffer[T]{b}, err
 	})
 }
@@ -133,7 +141,7 @@ func AdoptImage[T any](c *Context, p unsafe.Pointer) (*Image[T], error) {
 		if err := cmp.Or(q.Err, m.format.holds(elementFor[T]())); err != nil {
 			return nil, err
 		}
-		m.object, err = c.allocate("clx.Image", m.bytes(m.size), take(raw))
+		m.object, err = c.allocate("clx.Image", m.bytes(m.size), 0, take(raw))
 		return &Image[T]{m}, err
 	})
 }
@@ -177,6 +185,9 @@ func (c *Context) AdoptEvent(p unsafe.Pointer) (*Event, error) {
 		if q.Uint(cl.EVENT_COMMAND_TYPE) == cl.COMMAND_USER || q.Err != nil {
 			return nil, cmp.Or(q.Err, invalid("it is a user event"))
 		}
-		return c.newEvent(new(task), raw)
+		return c.newEvent(func() (*sched.Command, error) {
+			event, err := take(raw)()
+			return c.sched.Adopt(event), err
+		}, (*sched.Command).Release)
 	})
 }

@@ -5,8 +5,9 @@ import (
 	"math"
 	"reflect"
 
-	"github.com/safehandle/safehandle/clx/internal/cl"
+	"github.com/safehandle/safehandle/clx/internal/sched"
 	"github.com/safehandle/safehandle/handle"
+	"github.com/safehandle/safehandle/internal/cl"
 )
 
 // A LocalArg is an argument for a local pointer.
@@ -116,7 +117,7 @@ func (b *buffer) bind(p *param, v *argument, u *use) error {
 		return invalid("the buffer is WriteOnly")
 	}
 	v.setObject(&b.object)
-	u.object, u.span = &b.object, span{b.store.ID, b.base, size, p.Access != ReadOnly}
+	u.object, u.span = &b.object, sched.Span{Memory: b.block.Memory, Start: b.base, Size: size, Mode: p.Access.mode()}
 	return nil
 }
 

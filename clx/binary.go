@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/safehandle/safehandle/clx/internal/cl"
+	"github.com/safehandle/safehandle/internal/cl"
 )
 
 // A saved program is binaryMagic, the SHA-256 of the rest, a binaryHeader as one

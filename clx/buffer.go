@@ -2,11 +2,13 @@ package clx
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math/bits"
 
-	"github.com/safehandle/safehandle/clx/internal/cl"
+	"github.com/safehandle/safehandle/clx/internal/sched"
 	"github.com/safehandle/safehandle/handle"
+	"github.com/safehandle/safehandle/internal/cl"
 )
 
 // A Buffer is an array of T in a device's memory. Offsets and lengths count
@@ -24,9 +26,8 @@ type buffer struct {
 	elem   *element
 	length int
 	access Access
-	store  cl.Object // the whole buffer, if this is a sub-buffer; otherwise raw
-	base   int       // where it starts in store, in bytes
-	host   uintptr   // the address of the Go memory that backs it, or 0
+	base   int     // where it starts in the whole buffer, in bytes
+	host   uintptr // the address of the Go memory that backs it, or 0
 }
 
 // A BufferOption is an option for a new buffer: an [Access], [Pinned] or [HostBacked].
@@ -51,10 +52,16 @@ func Pinned() BufferOption { return placement(cl.MEM_ALLOC_HOST_PTR) }
 // HostBacked makes [BufferFrom] use the slice itself instead of a copy. The
 // slice stays pinned for as long as the driver has the buffer. Until the buffer
 // is closed and its commands have ended, touch it only through [Buffer.Map].
+//
+// A driver may work on a copy, which it brings back only for a Map and not when
+// the buffer is closed. To find the kernels' results in the slice, Map the buffer
+// before closing it.
 func HostBacked() BufferOption { return placement(cl.MEM_USE_HOST_PTR) }
 
-// NewBuffer makes a buffer of n zero elements. They are zero for every queue by
-// the time it returns.
+// NewBuffer makes a buffer of n zero elements. It does not wait for the device.
+//
+// The memory of a large one is kept when it is closed, within the budget, and
+// serves the next buffer of that size.
 func NewBuffer[T any](c *Context, n int, opts ...BufferOption) (*Buffer[T], error) {
 	b := new(Buffer[T])
 	return made(b, "create", "buffer", b.create(orZero(c), elementFor[T](), n, nil, opts))
@@ -86,7 +93,7 @@ func (b *buffer) create(c *Context, elem *element, n int, data []byte, opts []Bu
 	}
 	*b = buffer{elem: elem, length: n, access: cfg.access}
 
-	flags, host := memoryFlags[cfg.access]|uintptr(cfg.place), data
+	flags, host, reuse := memoryFlags[cfg.access]|uintptr(cfg.place), data, uintptr(0)
 	switch {
 	case flags&cl.MEM_USE_HOST_PTR != 0:
 		if err := checkBacking(data, elem, cfg); err != nil {
@@ -95,23 +102,24 @@ func (b *buffer) create(c *Context, elem *element, n int, data []byte, opts []Bu
 		b.host = cl.Address(data)
 	case data == nil && size <= len(zeros):
 		host, flags = zeros[:size], flags|cl.MEM_COPY_HOST_PTR
-	case data == nil || c.stager.takes(data):
+	case data == nil:
+		reuse = flags
+	case c.stager.takes(data):
 		host = nil
 	default:
 		flags |= cl.MEM_COPY_HOST_PTR
 	}
-	b.object, err = c.allocate("clx.Buffer", size, func() (cl.Object, error) { return cl.CreateBuffer(c.raw, flags, size, host) })
-	if b.store = b.raw; err != nil || host != nil {
-		return err
+	b.object, err = c.allocate("clx.Buffer", size, reuse, func() (cl.Object, error) { return cl.CreateBuffer(c.raw, flags, size, host) })
+	switch {
+	case err != nil || host != nil:
+	case data == nil: // a new buffer holds whatever an earlier one left
+		b.blank(planFill(b.raw, 0, size, []byte{0}))
+	default:
+		if _, err = b.transfer(c.service, blocking, cl.ToDevice, 0, data); err != nil {
+			err = errors.Join(err, b.h.Close())
+		}
 	}
-
-	// A new buffer holds whatever an earlier one left.
-	if data != nil {
-		_, err = b.transfer(c.service, blocking, cl.ToDevice, 0, data)
-	} else {
-		_, err = b.fill(c.service, detached, 0, n, make([]byte, elem.size))
-	}
-	return b.initialized(err)
+	return err
 }
 
 func checkBacking(data []byte, elem *element, cfg bufferConfig) error {
@@ -147,11 +155,11 @@ func (b *Buffer[T]) Sub(offset, n int) (*Buffer[T], error) {
 }
 
 func (b *buffer) carve(parent *buffer, offset, n int) error {
-	u, err := parent.use(offset, n, false)
+	u, err := parent.use(offset, n, sched.Reads)
 	if err != nil {
 		return err
 	}
-	start := u.span.start
+	start := u.span.Start
 	if n == 0 {
 		return invalid("a buffer cannot have 0 elements")
 	}
@@ -162,19 +170,19 @@ func (b *buffer) carve(parent *buffer, offset, n int) error {
 	b.length, b.base = n, start
 	b.object, err = parent.ctx.ownWith(func() (cl.Object, error) {
 		// OpenCL has no sub-buffers of sub-buffers, so all are cut from the whole.
-		return cl.CreateSubBuffer(parent.store, start, u.span.size)
+		return cl.CreateSubBuffer(parent.block.Store, start, u.span.Size)
 	}, cl.Object.Release, handle.Name("clx.Buffer"), handle.Parent(parent.h))
-	b.charge = parent.charge
+	b.block = parent.block
 	return err
 }
 
 // use checks a range of elements, and describes a command's need for it.
-func (b *buffer) use(offset, n int, write bool) (use, error) {
+func (b *buffer) use(offset, n int, mode sched.Mode) (use, error) {
 	if b.h == nil {
 		return use{}, handle.ErrClosed
 	}
 	if !within(offset, n, b.length) {
 		return use{}, invalid("%d elements from offset %d are outside a buffer of %d", n, offset, b.length)
 	}
-	return use{&b.object, span{b.store.ID, b.base + offset*b.elem.size, n * b.elem.size, write}}, nil
+	return use{&b.object, sched.Span{Memory: b.block.Memory, Start: b.base + offset*b.elem.size, Size: n * b.elem.size, Mode: mode}}, nil
 }

@@ -171,11 +171,11 @@ func TestStagedTransfers(t *testing.T) {
 			wantSlice(t, got, want[1:n+1]...)
 		}
 
-		// Only a staged transfer waits for events.
+		// Only a staged transfer reserves a place in the queue.
 		b := must(clx.NewBuffer[byte](c, threshold))
 		for n, want := range map[int]bool{threshold - 1: false, threshold: true} {
 			report := must(fuzz.RunSweep(func() error { return b.WriteAt(q, 0, make([]byte, n)) }))
-			if slices.ContainsFunc(report.Sites, func(s fault.Site) bool { return s.Name == "clWaitForEvents" }) != want {
+			if slices.ContainsFunc(report.Sites, func(s fault.Site) bool { return s.Name == "clEnqueueMarkerWithWaitList" }) != want {
 				t.Errorf("%d bytes, with a threshold of %d, made the calls %v", n, threshold, report.Sites)
 			}
 		}

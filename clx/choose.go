@@ -51,8 +51,8 @@ func environmentCriterion(value string) criterion {
 	return c
 }
 
-// chooseDevice returns the best of the devices that meet all criteria.
-func chooseDevice(devices []Device, criteria []criterion) (Device, error) {
+// chooseDevices returns the devices that meet all criteria, best first.
+func chooseDevices(devices []Device, criteria []criterion) ([]Device, error) {
 	if value := os.Getenv(deviceVariable); value != "" && len(criteria) == 0 {
 		criteria = []criterion{environmentCriterion(value)}
 	}
@@ -67,7 +67,7 @@ func chooseDevice(devices []Device, criteria []criterion) (Device, error) {
 		for _, c := range criteria {
 			wanted = append(wanted, c.text)
 		}
-		return Device{}, fmt.Errorf("%w: want %s, have %v", ErrNoDevice, strings.Join(wanted, " and "), devices)
+		return nil, fmt.Errorf("%w: want %s, have %v", ErrNoDevice, strings.Join(wanted, " and "), devices)
 	}
 	rank := func(d Device) int {
 		if d.isDiscreteGPU() {
@@ -75,5 +75,6 @@ func chooseDevice(devices []Device, criteria []criterion) (Device, error) {
 		}
 		return slices.Index([]Kind{CPU, Accelerator, GPU}, d.Kind)
 	}
-	return slices.MaxFunc(fit, func(a, b Device) int { return cmp.Compare(rank(a), rank(b)) }), nil
+	slices.SortStableFunc(fit, func(a, b Device) int { return cmp.Compare(rank(b), rank(a)) })
+	return fit, nil
 }

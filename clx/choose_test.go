@@ -12,7 +12,7 @@ func TestBestDeviceIsADiscreteGPU(t *testing.T) {
 		{Name: "discrete", Kind: GPU},
 	}
 	for n, want := range devices {
-		if got, err := chooseDevice(devices[:n+1], nil); err != nil || got.Name != want.Name {
+		if got, err := chooseDevices(devices[:n+1], nil); err != nil || got[0].Name != want.Name {
 			t.Errorf("chose %v, %v; want %v", got, err, want)
 		}
 	}

@@ -1,14 +1,17 @@
 package clx
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"strings"
 	"sync/atomic"
 
-	"github.com/safehandle/safehandle/clx/internal/cl"
+	"github.com/safehandle/safehandle/clx/internal/sched"
 	"github.com/safehandle/safehandle/handle"
+	"github.com/safehandle/safehandle/handle/fault"
+	"github.com/safehandle/safehandle/internal/cl"
 )
 
 // A Context owns everything that is made for one device. It may be used from
@@ -17,13 +20,13 @@ type Context struct {
 	h       *handle.Owned[cl.Object]
 	raw     cl.Object // h's value, for the constructors of its children
 	device  Device
-	sched   *scheduler
+	sched   *sched.Scheduler
 	account *account
-	service *Queue  // initializes memory, so that no user's queue is needed
+	service *Queue  // for the package's own commands
 	stager  *stager // nil if transfers are not staged
 
-	formats   [2][3]atomic.Pointer[[]Format] // by dimensions and Access, once known
-	callbacks atomic.Int32                   // users' callbacks that are running inside a borrow
+	formats   [2][3]atomic.Pointer[formatList] // by dimensions and Access, once known
+	callbacks atomic.Int32                     // users' callbacks that are running inside a borrow
 }
 
 // A ContextOption is an option for [Open].
@@ -60,7 +63,7 @@ func configure[C any, O ~func(*C)](opts []O) C {
 }
 
 // Open makes a context on the best device that the options allow: a GPU if
-// there is one.
+// there is one. It passes over those that are too old, or whose driver fails.
 //
 // If no option chooses a device, the environment variable
 // SAFEHANDLE_OPENCL_DEVICE may. It holds cpu, gpu, accelerator, an index into
@@ -75,11 +78,18 @@ func open(cfg contextConfig) (*Context, error) {
 	if err != nil {
 		return nil, err
 	}
-	device, err := chooseDevice(devices, cfg.criteria)
-	if err != nil {
+	if devices, err = chooseDevices(devices, cfg.criteria); err != nil {
 		return nil, err
 	}
-	return newContext(device, cfg, func() (cl.Object, error) { return cl.CreateContext(device.Platform.id, device.id) })
+	var failures error
+	for _, d := range devices {
+		c, err := newContext(d, cfg, func() (cl.Object, error) { return cl.CreateContext(d.Platform.id, d.id) })
+		if err == nil || errors.Is(err, fault.ErrInjected) {
+			return c, err
+		}
+		failures = errors.Join(failures, err)
+	}
+	return nil, failures
 }
 
 func newContext(device Device, cfg contextConfig, create func() (cl.Object, error)) (_ *Context, err error) {
@@ -88,24 +98,23 @@ func newContext(device Device, cfg contextConfig, create func() (cl.Object, erro
 	if v := device.Version; strings.HasPrefix(v, "OpenCL 1.0") || strings.HasPrefix(v, "OpenCL 1.1") {
 		return nil, fmt.Errorf("%v has %s, and 1.2 is needed: %w", device, v, errors.ErrUnsupported)
 	}
-	c := &Context{device: device, sched: new(scheduler), account: newAccount(device, cfg.budget)}
+	c := &Context{device: device, sched: new(sched.Scheduler)}
+	var leave func() error
 	c.h, err = handle.New(func() (raw cl.Object, err error) {
-		c.raw, err = create()
+		if c.raw, err = create(); err == nil {
+			c.account, leave = openAccount(cmp.Or(cfg.budget, defaultBudget(&device)), c.sched)
+		}
 		return c.raw, err
-	}, cl.Object.Release, handle.Name("clx.Context"))
+	}, func(raw cl.Object) error { return errors.Join(leave(), raw.Release()) }, handle.Name("clx.Context"))
 	if err != nil {
 		return nil, err
 	}
-	var scope handle.Scope
-	defer scope.End(&err)
-	scope.Add(c.h)
-	if c.service, err = c.newQueue(0); err != nil {
-		return nil, err
+	if c.service, err = c.newQueue(0); err == nil {
+		c.stager, err = c.newStager(cfg.staging)
 	}
-	if c.stager, err = c.newStager(cfg.staging); err != nil {
-		return nil, err
+	if err != nil {
+		return nil, errors.Join(err, c.closeHandles())
 	}
-	scope.Keep()
 	return c, nil
 }
 
@@ -122,16 +131,22 @@ func (c *Context) Budget() *handle.Budget { return orZero(orZero(c).account).bud
 // Close does not wait for it.
 func (c *Context) Close() error {
 	c = orZero(c)
-	if c.h.Use(func(cl.Object) error { return nil }) != nil {
+	if c.h == nil {
 		return nil
 	}
-	err := c.h.Close()
+	wasOpen := c.h.Use(func(cl.Object) error { return nil }) == nil
+	err := c.closeHandles()
 	if c.callbacks.Load() > 0 { // this may be one of them, and would wait for itself
-		err = errors.Join(err, c.sched.drain())
-	} else {
-		err = c.h.Wait(context.Background())
+		err = errors.Join(err, c.sched.Drain())
+	} else if released := c.h.Wait(context.Background()); wasOpen {
+		err = released
 	}
 	return wrap("close", "context", err)
+}
+
+// closeHandles closes c, and the children that it made for itself.
+func (c *Context) closeHandles() error {
+	return errors.Join(c.h.Close(), orZero(c.stager).h.Close(), orZero(c.service).h.Close())
 }
 
 // callback runs a user's function inside a borrow.

@@ -3,7 +3,8 @@ package clx
 import (
 	"cmp"
 
-	"github.com/safehandle/safehandle/clx/internal/cl"
+	"github.com/safehandle/safehandle/clx/internal/sched"
+	"github.com/safehandle/safehandle/internal/cl"
 )
 
 // Copy enqueues a copy of src, which must have the same length, to b.
@@ -30,19 +31,19 @@ func (b *Buffer[T]) CopyAsync(q *Queue, offset int, src *Buffer[T], srcOffset, n
 var errOverlap = invalid("the source and the destination overlap")
 
 func (b *buffer) copy(q *Queue, m mode, offset int, src *buffer, srcOffset, n int) (*Event, error) {
-	to, err := b.use(offset, n, true)
-	from, srcErr := src.use(srcOffset, n, false)
+	to, err := b.use(offset, n, sched.Replaces)
+	from, srcErr := src.use(srcOffset, n, sched.Reads)
 	if err = cmp.Or(err, srcErr); err != nil {
 		return nil, err
 	}
 	dst, source, size := b.raw, src.raw, b.elem.size
 	if n == 0 {
-		return q.submit(m, []use{to, from}, nil, cl.Marker)
+		return q.mark(m, to, from)
 	}
-	if to.span.overlaps(from.span) {
+	if to.span.Overlaps(from.span) {
 		return nil, b.ctx.refuse([]use{to, from}, errOverlap)
 	}
-	return q.submit(m, []use{to, from}, nil, func(o cl.Order) error {
+	return q.submit(m, sched.Work{Name: "copy", Bytes: n * size}, []use{to, from}, func(o cl.Order) error {
 		return cl.Copy(o, dst, offset*size, source, srcOffset*size, n*size)
 	})
 }

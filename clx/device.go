@@ -6,7 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/safehandle/safehandle/clx/internal/cl"
+	"github.com/safehandle/safehandle/handle/fault"
+	"github.com/safehandle/safehandle/internal/cl"
 )
 
 // A Platform is one vendor's OpenCL driver.
@@ -71,8 +72,6 @@ func (d Device) String() string { return d.Name + " (" + d.Platform.Name + ")" }
 // HasExtension reports whether the device has an extension, such as "cl_khr_fp64".
 func (d Device) HasExtension(name string) bool { return slices.Contains(d.Extensions, name) }
 
-func (d Device) isPoCL() bool { return d.Platform.Name == "Portable Computing Language" }
-
 func (d Device) isDiscreteGPU() bool { return d.Kind == GPU && !d.SharesHostMemory }
 
 // Platforms lists the installed drivers, or returns [ErrNoDriver].
@@ -93,18 +92,33 @@ func Devices() ([]Device, error) {
 	return devices, wrap("list", "devices", err)
 }
 
+// collect returns what get gives for each item. One broken driver or device must
+// not hide the others, so its error counts only if nothing else is found.
+func collect[I, T any](items []I, get func(I) ([]T, error)) (all []T, broken error) {
+	for _, item := range items {
+		found, err := get(item)
+		if errors.Is(err, fault.ErrInjected) { // a test of the caller's error handling
+			return nil, err
+		}
+		if broken = errors.Join(broken, err); err == nil {
+			all = append(all, found...)
+		}
+	}
+	if len(all) == 0 {
+		return nil, broken
+	}
+	return all, nil
+}
+
 func listPlatforms() ([]Platform, error) {
 	ids, err := cl.Platforms()
 	if err != nil {
 		return nil, err
 	}
-	platforms := make([]Platform, len(ids))
-	for i, id := range ids {
-		if platforms[i], err = describePlatform(id); err != nil {
-			return nil, err
-		}
-	}
-	return platforms, nil
+	return collect(ids, func(id uintptr) ([]Platform, error) {
+		p, err := describePlatform(id)
+		return []Platform{p}, err
+	})
 }
 
 func describePlatform(id uintptr) (Platform, error) {
@@ -124,20 +138,11 @@ func listDevices() ([]Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	var all []Device
-	var broken error
-	for _, p := range platforms {
-		devices, err := p.listDevices()
-		if cl.HasCode(err, cl.OUT_OF_HOST_MEMORY) {
-			return nil, err
-		}
-		// One vendor's broken driver must not hide the devices of the others.
-		all, broken = append(all, devices...), errors.Join(broken, err)
+	devices, err := collect(platforms, Platform.listDevices)
+	if len(devices) == 0 {
+		return nil, cmp.Or(err, ErrNoDriver)
 	}
-	if len(all) == 0 {
-		return nil, cmp.Or(broken, ErrNoDriver)
-	}
-	return all, nil
+	return devices, nil
 }
 
 func (p Platform) listDevices() ([]Device, error) {
@@ -148,13 +153,10 @@ func (p Platform) listDevices() ([]Device, error) {
 	if err != nil {
 		return nil, err
 	}
-	devices := make([]Device, len(ids))
-	for i, id := range ids {
-		if devices[i], err = describeDevice(p, id); err != nil {
-			return nil, err
-		}
-	}
-	return devices, nil
+	return collect(ids, func(id uintptr) ([]Device, error) {
+		d, err := describeDevice(p, id)
+		return []Device{d}, err
+	})
 }
 
 func describeDevice(p Platform, id uintptr) (Device, error) {

@@ -4,7 +4,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/safehandle/safehandle/clx/internal/cl"
+	"github.com/safehandle/safehandle/clx/internal/sched"
+	"github.com/safehandle/safehandle/internal/cl"
 )
 
 var (
@@ -19,7 +20,7 @@ var (
 	ErrInvalid = errors.New("invalid argument")
 
 	// ErrMapped means that the memory is in use by a [Buffer.Map] callback.
-	ErrMapped = errors.New("memory is mapped")
+	ErrMapped = sched.ErrMapped
 )
 
 // A Code is an OpenCL error code.

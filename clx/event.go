@@ -1,32 +1,33 @@
 package clx
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
-	"github.com/safehandle/safehandle/clx/internal/cl"
+	"github.com/safehandle/safehandle/clx/internal/sched"
 	"github.com/safehandle/safehandle/handle"
+	"github.com/safehandle/safehandle/internal/cl"
 )
 
 // An Event stands for an enqueued command. Closing it, or dropping it, does not
 // affect the command.
 type Event struct {
-	h      *handle.Owned[*task]
-	ctx    *Context
-	waiter waiter
+	h       *handle.Owned[*sched.Command]
+	command *sched.Command // h's value
+	ctx     *Context
+	user    bool
 }
 
-// newEvent makes the Event of t. It takes the reference out of adopted, unless that is nil.
-func (c *Context) newEvent(t *task, adopted *cl.Object) (*Event, error) {
-	h, err := handle.New(func() (*task, error) {
-		t.sched, t.observed = c.sched, true
-		if adopted != nil {
-			t.event, *adopted = *adopted, cl.Object{}
-		}
-		return t, nil
-	}, unobserve, handle.Parent(c.h), handle.Name("clx.Event"))
-	return &Event{h: h, ctx: c}, err
+func (c *Context) newEvent(create func() (*sched.Command, error), release func(*sched.Command) error) (_ *Event, err error) {
+	e := &Event{ctx: c}
+	e.h, err = handle.New(func() (_ *sched.Command, err error) {
+		e.command, err = create()
+		return e.command, err
+	}, release, handle.Parent(c.h), handle.Name("clx.Event"))
+	return e, err
 }
 
 // Close releases the event.
@@ -35,61 +36,39 @@ func (e *Event) Close() error { return wrap("close", "event", orZero(e).h.Close(
 // Wait waits until the command has ended, and returns its error. It gives up
 // when ctx is done; the command then carries on, and may still use its memory.
 func (e *Event) Wait(ctx context.Context) error {
-	return wrap("wait for", "event", orZero(e).wait(ctx))
+	return wrap("wait for", "event", orZero(e).whenSent(ctx, func(c *sched.Command) error { return c.Wait(ctx) }))
 }
 
-func (e *Event) wait(ctx context.Context) error {
-	if ctx.Done() == nil {
-		_, err := e.whenSent(ctx, cl.Wait)
+// whenSent lends the command to f once it is no longer held. Nothing is borrowed
+// until then, so closing an unset user event ends the wait.
+func (e *Event) whenSent(ctx context.Context, f func(*sched.Command) error) error {
+	if err := e.h.Use(func(*sched.Command) error { return nil }); err != nil {
 		return err
 	}
-	if ended, err := e.whenSent(ctx, cl.PollBriefly); ended || err != nil {
+	if err := e.command.AwaitSent(ctx); err != nil {
 		return err
 	}
-	return e.waiter.run(ctx, func() error {
-		_, err := e.whenSent(ctx, cl.WaitQuietly)
-		return err
+	return e.h.Use(f)
+}
+
+// withDriverEvent is whenSent for the driver's event.
+func (e *Event) withDriverEvent(f func(cl.Object) error) error {
+	return e.whenSent(context.Background(), func(c *sched.Command) error {
+		event, err := c.Event()
+		if event.ID == 0 {
+			return cmp.Or(err, invalid("a user event has no cl_event, and no times"))
+		}
+		return f(event)
 	})
-}
-
-// A probe is lent a command's driver event, and reports whether it saw the command end.
-type probe func(event cl.Object) (ended bool, err error)
-
-// whenSent is ifSent, but first waits while the command is held.
-func (e *Event) whenSent(ctx context.Context, f probe) (ended bool, err error) {
-	for {
-		held, ended, err := e.ifSent(f)
-		if held == nil {
-			return ended, err
-		}
-		// Nothing is borrowed here, so closing an unset user event ends the wait.
-		if err := waitFor(ctx, held); err != nil {
-			return false, err
-		}
-	}
-}
-
-// ifSent returns a channel to wait on if the command is held, or else what f does.
-// A user event or a dropped command has no driver event, and counts as ended.
-func (e *Event) ifSent(f probe) (held <-chan struct{}, ended bool, err error) {
-	ended = true
-	err = e.h.Use(func(t *task) (err error) {
-		var event cl.Object
-		if held, event, err = t.sched.state(t); event.ID == 0 {
-			return err
-		}
-		if ended, err = f(event); ended && t.lane != nil {
-			t.lane.backlog.pass(t.position)
-			t.sched.reap(t.lane)
-		}
-		return err
-	})
-	return held, ended && held == nil, err
 }
 
 // Done reports, without waiting, whether the command has ended, and its error.
 func (e *Event) Done() (bool, error) {
-	_, ended, err := orZero(e).ifSent(cl.Poll)
+	ended := true
+	err := orZero(e).h.Use(func(c *sched.Command) (err error) {
+		ended, err = c.Done()
+		return err
+	})
 	return ended, wrap("poll", "event", err)
 }
 
@@ -105,10 +84,9 @@ func (p Profile) Duration() time.Duration { return p.Ended - p.Started }
 // must have been made with [Profiling].
 func (e *Event) Profile() (Profile, error) {
 	var p Profile
-	timed := false
-	_, err := orZero(e).whenSent(context.Background(), func(event cl.Object) (bool, error) {
-		if ended, err := cl.Wait(event); err != nil {
-			return ended, err
+	err := orZero(e).withDriverEvent(func(event cl.Object) error {
+		if err := e.command.Wait(context.Background()); err != nil {
+			return err
 		}
 		q := cl.QueryProfile(event)
 		p = Profile{
@@ -117,12 +95,11 @@ func (e *Event) Profile() (Profile, error) {
 			Started:   cl.Value[time.Duration](q, cl.PROFILING_COMMAND_START),
 			Ended:     cl.Value[time.Duration](q, cl.PROFILING_COMMAND_END),
 		}
-		timed = true
-		return true, q.Err
+		if cl.HasCode(q.Err, cl.PROFILING_INFO_NOT_AVAILABLE) {
+			return fmt.Errorf("its queue was made without clx.Profiling(): %w", q.Err)
+		}
+		return q.Err
 	})
-	if err == nil && !timed {
-		err = invalid("a user event has no times")
-	}
 	return p, wrap("profile", "event", err)
 }
 
@@ -132,8 +109,16 @@ type UserEvent struct{ *Event }
 
 // NewUserEvent makes an unset user event.
 func (c *Context) NewUserEvent() (*UserEvent, error) {
-	e, err := orZero(c).newEvent(&task{held: true, settled: make(chan struct{})}, nil)
+	e, err := orZero(c).newEvent(func() (*sched.Command, error) { return c.sched.NewUserEvent(), nil }, releaseUserEvent)
+	e.user = true
 	return made(&UserEvent{e}, "create", "user event", err)
+}
+
+var errUnset = fmt.Errorf("unset user event: %w", handle.ErrClosed)
+
+func releaseUserEvent(c *sched.Command) error {
+	_, err := c.Set(errUnset)
+	return errors.Join(err, c.Release())
 }
 
 // Close releases the event.
@@ -154,11 +139,11 @@ func (u *UserEvent) Fail(cause error) error {
 
 func (u *UserEvent) set(cause error) error {
 	e := orZero(orZero(u).Event)
-	return e.h.Use(func(t *task) error {
-		if t.lane != nil {
+	return e.h.Use(func(c *sched.Command) error {
+		if !e.user {
 			return invalid("it is not a user event")
 		}
-		wasUnset, err := e.ctx.sched.set(t, cause)
+		wasUnset, err := c.Set(cause)
 		if !wasUnset {
 			return invalid("it is already set")
 		}

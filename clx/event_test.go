@@ -11,8 +11,8 @@ import (
 	"weak"
 
 	"github.com/safehandle/safehandle/clx"
-	"github.com/safehandle/safehandle/clx/refcount"
 	"github.com/safehandle/safehandle/handle"
+	"github.com/safehandle/safehandle/internal/cl"
 )
 
 var errCause = errors.New("the cause")
@@ -225,7 +225,7 @@ func TestManyFillsLeaveNoEvents(t *testing.T) {
 	c, q := open(t)
 	b := must(clx.NewBuffer[int32](c, 4))
 	references := func() (n int) { // an event counts on its queue
-		for _, count := range must(refcount.Counts()) {
+		for _, count := range must(cl.TakeCensus()).References {
 			n += count
 		}
 		return n
@@ -253,6 +253,6 @@ func TestProfiling(t *testing.T) {
 		t.Errorf("got %+v", p)
 	}
 	if !simulated(c) { // Oclgrind times every queue
-		wantErr(t, errOf(must(plain.Mark()).Profile()), nil, "PROFILING_INFO_NOT_AVAILABLE")
+		wantErr(t, errOf(must(plain.Mark()).Profile()), nil, "PROFILING_INFO_NOT_AVAILABLE", "clx.Profiling()")
 	}
 }

@@ -5,7 +5,8 @@ import (
 	"iter"
 	"math/bits"
 
-	"github.com/safehandle/safehandle/clx/internal/cl"
+	"github.com/safehandle/safehandle/clx/internal/sched"
+	"github.com/safehandle/safehandle/internal/cl"
 )
 
 // Fill enqueues the setting of every element to v.
@@ -29,15 +30,15 @@ func (b *Buffer[T]) FillRect(q *Queue, size Size, at Layout, v T) error {
 }
 
 func (b *buffer) fill(q *Queue, m mode, offset, n int, value []byte) (*Event, error) {
-	u, err := b.use(offset, n, true)
+	u, err := b.use(offset, n, sched.Replaces)
 	if err != nil {
 		return nil, err
 	}
 	if n == 0 {
-		return q.submit(m, []use{u}, nil, cl.Marker)
+		return q.mark(m, u)
 	}
-	seed, steps := planFill(b.raw, offset*b.elem.size, u.span.size, value)
-	return q.submit(m, []use{u}, seed, steps...)
+	seed, steps := planFill(b.raw, offset*b.elem.size, u.span.Size, value)
+	return q.submit(m, sched.Work{Name: "fill", Bytes: u.span.Size, Host: seed}, []use{u}, steps...)
 }
 
 // planFill returns the steps that set a run of bytes to copies of value. The
@@ -61,7 +62,7 @@ func planFill(buffer cl.Object, start, size int, value []byte) ([]byte, []step) 
 }
 
 func (b *buffer) fillRect(q *Queue, size Size, at Layout, value []byte) error {
-	r, u, err := b.rect(size, at, true)
+	r, u, err := b.rect(size, at, sched.Updates)
 	if err != nil {
 		return err
 	}
@@ -71,7 +72,7 @@ func (b *buffer) fillRect(q *Queue, size Size, at Layout, value []byte) error {
 		to.Origin = origin
 		steps = append(steps, rectCopy(b, to, b, r.grid, region)...)
 	}
-	_, err = q.submit(detached, []use{u}, seed, steps...)
+	_, err = q.submit(detached, sched.Work{Name: "fill", Bytes: r.bytes(), Host: seed}, []use{u}, steps...)
 	return err
 }
 

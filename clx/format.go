@@ -6,8 +6,8 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/safehandle/safehandle/clx/internal/cl"
 	"github.com/safehandle/safehandle/handle/fault"
+	"github.com/safehandle/safehandle/internal/cl"
 )
 
 // A Format is the layout of a pixel. [Context.ImageFormats] lists those that a
@@ -115,6 +115,11 @@ func (c *Context) ImageFormats(dims int, access Access) ([]Format, error) {
 	return slices.Clone(formats), wrap("list", "image formats", err)
 }
 
+type formatList struct {
+	formats []Format
+	epoch   uint64 // each run of a test that injects faults must ask the driver anew
+}
+
 func (c *Context) imageFormats(dims int, access Access) (formats []Format, err error) {
 	err = c.h.Use(func(raw cl.Object) error {
 		if err := access.check(); err != nil {
@@ -123,10 +128,9 @@ func (c *Context) imageFormats(dims int, access Access) (formats []Format, err e
 		if dims != 2 && dims != 3 {
 			return invalid("an image has 2 or 3 dimensions, not %d", dims)
 		}
-		// Under faults, the calls that are made must not depend on earlier runs.
 		cache := &c.formats[dims-2][access]
-		if known := cache.Load(); known != nil && !fault.Armed() {
-			formats = *known
+		if known := cache.Load(); known != nil && known.epoch == fault.Epoch() {
+			formats = known.formats
 			return nil
 		}
 		all, err := cl.ImageFormats(raw, memoryFlags[access], imageKinds[dims])
@@ -139,7 +143,7 @@ func (c *Context) imageFormats(dims int, access Access) (formats []Format, err e
 				known = append(known, f)
 			}
 		}
-		cache.Store(&known)
+		cache.Store(&formatList{known, fault.Epoch()})
 		formats = known
 		return nil
 	})

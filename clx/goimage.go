@@ -9,8 +9,8 @@ import (
 	"image/draw"
 	"reflect"
 
-	"github.com/safehandle/safehandle/clx/internal/cl"
 	"github.com/safehandle/safehandle/handle"
+	"github.com/safehandle/safehandle/internal/cl"
 )
 
 // ImageFromGo makes a 2D image from a Go one. Gray images become R, alpha masks

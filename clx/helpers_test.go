@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -27,7 +28,7 @@ func open(t *testing.T, opts ...clx.ContextOption) (*clx.Context, *clx.Queue) {
 	t.Helper()
 	if watched != t {
 		watched = t
-		fuzz.NoLeaks(t, clfuzz.Ledger())
+		fuzz.NoLeaks(t, ledger(), fuzz.AllowCascade())
 	}
 	c := must(clx.Open(opts...))
 	t.Cleanup(func() { check(t, c.Close()) })
@@ -53,17 +54,43 @@ func kernel(c *clx.Context, name string) *clx.Kernel {
 
 // slow enqueues a command that takes about a tenth of a second.
 func slow(c *clx.Context, q *clx.Queue) *clx.Event {
-	rounds := 100_000_000
-	if simulated(c) {
+	items, rounds := 1, 100_000_000
+	switch {
+	case simulated(c):
 		rounds = 50_000
+	case onDriver(c, "rusticl"): // it cuts every loop short
+		items, rounds = 8192, 60_000
 	}
 	x := must(clx.NewBuffer[uint32](c, 1))
 	defer x.Close()
-	return must(q.RunAsync(kernel(c, "spin"), clx.Global(1), x, rounds))
+	return must(q.RunAsync(kernel(c, "spin"), clx.Global(items), x, rounds))
 }
 
+// stall keeps every core of the device busy until release is called. Only PoCL
+// and Intel's driver can; on the others it is slow.
+func stall(t *testing.T, c *clx.Context, q *clx.Queue) (running *clx.Event, release func()) {
+	if !onDriver(c, "Portable") && !onDriver(c, "Intel(R) OpenCL") {
+		return slow(c, q), func() {}
+	}
+	flags := make([]int32, 4096)
+	b := must(clx.BufferFrom(c, flags, clx.HostBacked()))
+	defer b.Close()
+	running = must(q.RunAsync(kernel(c, "stall"), clx.Global(c.Device().ComputeUnits).Local(1), b))
+	release = func() { atomic.StoreInt32(&flags[0], 1) }
+	t.Cleanup(release)
+	watchdog := time.AfterFunc(20*time.Second, release) // so that a wrong wait fails, and does not hang
+	t.Cleanup(func() { watchdog.Stop() })
+	return running, release
+}
+
+func onDriver(c *clx.Context, name string) bool {
+	return strings.HasPrefix(c.Device().Platform.Name, name)
+}
+
+func hasDoubles(c *clx.Context) bool { return c.Device().HasExtension("cl_khr_fp64") }
+
 // simulated reports whether the device is Oclgrind, which runs commands when they are flushed.
-func simulated(c *clx.Context) bool { return c.Device().Platform.Name == "Oclgrind" }
+func simulated(c *clx.Context) bool { return onDriver(c, "Oclgrind") }
 
 func must[T any](v T, err error) T {
 	if err != nil {
@@ -138,4 +165,20 @@ func inChild(t *testing.T, env ...string) bool {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	return false
+}
+
+// ledger is clfuzz.Ledger, less its complaint that a driver other than PoCL hides
+// the leaks of other code. It still reports those of clx.
+func ledger() fuzz.Ledger {
+	l := clfuzz.Ledger()
+	return func() func() error {
+		balanced := l()
+		return func() error {
+			err := balanced()
+			if errors.Is(err, fuzz.ErrBlind) && strings.Contains(err.Error(), "run this test on PoCL") && !strings.Contains(err.Error(), "Portable") {
+				return nil
+			}
+			return err
+		}
+	}
 }

@@ -8,8 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/safehandle/safehandle/clx/internal/cl"
+	"github.com/safehandle/safehandle/clx/internal/sched"
 	"github.com/safehandle/safehandle/handle"
+	"github.com/safehandle/safehandle/internal/cl"
 )
 
 // An Image is a 2D or 3D array of pixels that kernels sample.
@@ -92,14 +93,14 @@ func (m *picture) create(c *Context, elem *element, data *[]byte) error {
 	if host != nil {
 		flags |= cl.MEM_COPY_HOST_PTR
 	}
-	m.object, err = c.allocate("clx.Image", size, func() (cl.Object, error) {
+	m.object, err = c.allocate("clx.Image", size, 0, func() (cl.Object, error) {
 		format := cl.ImageFormat{Order: uint32(m.format.Order), Type: uint32(m.format.Type)}
 		return cl.CreateImage(c.raw, flags, imageKinds[m.dims()], format, m.size.triple(), host)
 	})
-	if err != nil || host != nil {
-		return err
+	if err == nil && host == nil {
+		m.blank(m.planFill(Point{}, m.size, make([]byte, m.format.pixelSize())))
 	}
-	return m.initialized(m.fill(c.service, Point{}, m.size, make([]byte, m.format.pixelSize())))
+	return err
 }
 
 func wrongLength(host []byte, want int) error {
@@ -118,7 +119,7 @@ func (m *Image[T]) Size() Size { return m.core().size }
 func (m *Image[T]) Close() error { return wrap("close", "image", m.core().h.Close()) }
 
 // use checks a region, and describes a command's need for the image.
-func (m *picture) use(at Point, size Size) (use, error) {
+func (m *picture) use(at Point, size Size, mode sched.Mode) (use, error) {
 	if m.h == nil {
 		return use{}, handle.ErrClosed
 	}
@@ -127,7 +128,15 @@ func (m *picture) use(at Point, size Size) (use, error) {
 			return use{}, invalid("size %+v at %+v is not within an image of size %+v", size, at, m.size)
 		}
 	}
-	return use{object: &m.object}, nil
+	if mode == sched.Replaces && m.bytes(size) < m.block.Size {
+		mode = sched.Updates
+	}
+	return use{&m.object, m.span(mode)}, nil
+}
+
+// span returns the whole image: the scheduler does not tell its regions apart.
+func (m *picture) span(mode sched.Mode) sched.Span {
+	return sched.Span{Memory: m.block.Memory, Size: m.block.Size, Mode: mode}
 }
 
 // Write copies src to the whole image. It returns when that is done.
@@ -163,7 +172,7 @@ func (m *Image[T]) ReadAsync(q *Queue, at Point, size Size, dst []T) (*Event, er
 }
 
 func (m *picture) transfer(q *Queue, how mode, d cl.Direction, at Point, size Size, host []byte) (*Event, error) {
-	u, err := m.use(at, size)
+	u, err := m.use(at, size, describe(d).whole)
 	if err != nil {
 		return nil, err
 	}
@@ -171,7 +180,7 @@ func (m *picture) transfer(q *Queue, how mode, d cl.Direction, at Point, size Si
 		return nil, wrongLength(host, m.bytes(size))
 	}
 	raw := m.raw
-	return q.submit(how, []use{u}, host, func(o cl.Order) error {
+	return q.submit(how, sched.Work{Name: describe(d).name + " image", Bytes: len(host), Host: host}, []use{u}, func(o cl.Order) error {
 		return cl.TransferImage(o, d, raw, at.triple(), size.triple(), host)
 	})
 }
@@ -185,16 +194,22 @@ func (m *Image[T]) FillAt(q *Queue, at Point, size Size, pixel ...T) error {
 	return wrap("fill", "image", m.core().fill(q, at, size, cl.Bytes(pixel)))
 }
 
-// fill writes a few rows and doubles them by copying. Unlike clEnqueueFillImage,
-// which converts from a float colour, that stores exactly the bytes given.
 func (m *picture) fill(q *Queue, at Point, size Size, pixel []byte) error {
-	u, err := m.use(at, size)
+	u, err := m.use(at, size, sched.Replaces)
 	if err != nil {
 		return err
 	}
 	if len(pixel) != m.format.pixelSize() {
 		return wrongLength(pixel, m.format.pixelSize())
 	}
+	seed, steps := m.planFill(at, size, pixel)
+	_, err = q.submit(detached, sched.Work{Name: "fill image", Bytes: m.bytes(size), Host: seed}, []use{u}, steps...)
+	return err
+}
+
+// planFill writes a few rows and doubles them by copying. Unlike clEnqueueFillImage,
+// which converts from a float colour, that stores exactly the bytes given.
+func (m *picture) planFill(at Point, size Size, pixel []byte) ([]byte, []step) {
 	raw, origin, region := m.raw, at.triple(), size.triple()
 	first := [3]int{region[0], min(region[1], seedBytes/(region[0]*len(pixel))+1), 1}
 	seed := bytes.Repeat(pixel, first[0]*first[1])
@@ -202,8 +217,7 @@ func (m *picture) fill(q *Queue, at Point, size Size, pixel []byte) error {
 	for to, n := range doublings(origin, first, region) {
 		steps = append(steps, func(o cl.Order) error { return cl.CopyImage(o, raw, to, raw, origin, n) })
 	}
-	_, err = q.submit(detached, []use{u}, seed, steps...)
-	return err
+	return seed, steps
 }
 
 // Copy enqueues a copy of src, which must have the same format and size, to m.
@@ -220,8 +234,8 @@ func (m *Image[T]) CopyAt(q *Queue, to Point, src *Image[T], from Point, size Si
 }
 
 func (m *picture) copy(q *Queue, to Point, src *picture, from Point, size Size) error {
-	dstUse, err := m.use(to, size)
-	srcUse, srcErr := src.use(from, size)
+	dstUse, err := m.use(to, size, sched.Replaces)
+	srcUse, srcErr := src.use(from, size, sched.Reads)
 	switch err = cmp.Or(err, srcErr); {
 	case err != nil:
 		return err
@@ -231,7 +245,7 @@ func (m *picture) copy(q *Queue, to Point, src *picture, from Point, size Size) 
 		return errOverlap
 	}
 	dst, source := m.raw, src.raw
-	_, err = q.submit(detached, []use{dstUse, srcUse}, nil, func(o cl.Order) error {
+	_, err = q.submit(detached, sched.Work{Name: "copy image", Bytes: m.bytes(size)}, []use{dstUse, srcUse}, func(o cl.Order) error {
 		return cl.CopyImage(o, dst, to.triple(), source, from.triple(), size.triple())
 	})
 	return err
@@ -248,17 +262,18 @@ func (m *Image[T]) CopyToBuffer(q *Queue, at Point, size Size, dst *Buffer[T], o
 }
 
 func (m *picture) copyBuffer(q *Queue, at Point, size Size, b *buffer, offset int, toBuffer bool) error {
-	imageUse, err := m.use(at, size)
-	bufferUse, bufferErr := b.use(offset, b.count(m.bytes(size)), toBuffer)
+	imageMode, bufferMode, enqueue := sched.Replaces, sched.Reads, cl.CopyBufferToImage
+	if toBuffer {
+		imageMode, bufferMode, enqueue = sched.Reads, sched.Replaces, cl.CopyImageToBuffer
+	}
+	imageUse, err := m.use(at, size, imageMode)
+	bufferUse, bufferErr := b.use(offset, b.count(m.bytes(size)), bufferMode)
 	if err = cmp.Or(err, bufferErr); err != nil {
 		return err
 	}
 	// The whole buffer is named, because PoCL 3.1 crashes on a sub-buffer here.
-	raw, buffer, start, enqueue := m.raw, b.store, bufferUse.span.start, cl.CopyBufferToImage
-	if toBuffer {
-		enqueue = cl.CopyImageToBuffer
-	}
-	_, err = q.submit(detached, []use{imageUse, bufferUse}, nil, func(o cl.Order) error {
+	raw, buffer, start := m.raw, b.block.Store, bufferUse.span.Start
+	_, err = q.submit(detached, sched.Work{Name: "copy image", Bytes: m.bytes(size)}, []use{imageUse, bufferUse}, func(o cl.Order) error {
 		return enqueue(o, buffer, start, raw, at.triple(), size.triple())
 	})
 	return err
@@ -274,6 +289,6 @@ func (m *picture) bind(p *param, v *argument, u *use) error {
 		return invalid("the image's Access does not allow what the kernel does with it")
 	}
 	v.setObject(&m.object)
-	u.object = &m.object
+	u.object, u.span = &m.object, m.span(p.Access.mode())
 	return nil
 }

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/safehandle/safehandle/clx/internal/cl"
 	"github.com/safehandle/safehandle/handle"
+	"github.com/safehandle/safehandle/internal/cl"
 )
 
 // A Kernel is a function that a device can run. It holds no arguments between
@@ -15,7 +15,6 @@ type Kernel struct {
 	object
 	info     KernelInfo
 	params   []param
-	samples  bool // it has a sampler parameter
 	launcher *launcher
 }
 
@@ -109,7 +108,6 @@ func (k *Kernel) describe(raw cl.Object, d Device, signatures map[string][]Param
 	for _, p := range params {
 		k.params = append(k.params, classify(p))
 	}
-	k.samples = slices.ContainsFunc(k.params, func(p param) bool { return p.class == samplerParam })
 	k.launcher = &launcher{driver: cl.Launcher{Kernel: raw}, current: make([]argument, len(params)), overlap: overlapOf(&d, name)}
 	return q.Err
 }

@@ -14,6 +14,9 @@ import (
 
 func TestScalarsConvertWhenTheyFit(t *testing.T) {
 	c, q := open(t)
+	if !hasDoubles(c) {
+		return
+	}
 	k, out := kernel(c, "scalars"), must(clx.NewBuffer[float64](c, 10))
 	type meters float32
 	exact := []any{out, int8(-1), uint8(2), int16(-3), uint16(4), int32(-5), uint32(6), int64(-7), uint64(1 << 63), meters(9.5), 10.5}

@@ -2,10 +2,11 @@ package clx
 
 import (
 	"slices"
-	"sync"
+	"sync/atomic"
 
-	"github.com/safehandle/safehandle/clx/internal/cl"
+	"github.com/safehandle/safehandle/clx/internal/sched"
 	"github.com/safehandle/safehandle/handle/fault"
+	"github.com/safehandle/safehandle/internal/cl"
 )
 
 // Run enqueues a launch of k over r. It does not wait, and makes no event.
@@ -42,39 +43,31 @@ func (q *Queue) run(m mode, k *Kernel, r *Range, args []any) (e *Event, err erro
 		err = r.check(k)
 	}
 	if err == nil {
-		err = q.ctx.borrowAll(q, uses, func() error {
-			position, err := q.lane.backlog.admit(q.raw, 1, 0)
-			if err != nil {
-				return err
-			}
-			if m == detached && !k.samples && q.isClear() {
-				return k.launcher.launch(q.lane, cl.Order{Queue: q.raw}, values, &r.shape)
-			}
-			e, err = q.start(m, &task{position: position, enqueue: k.launcher.later(q.lane, values, r.shape)}, uses)
-			return err
-		})
+		e, err = q.command(m, &sched.Work{Name: k.info.Name}, uses,
+			func(o cl.Order) error { return k.launcher.launch(q.lane, o, values, &r.shape) },
+			func() step { return k.launcher.later(q.lane, values, r.shape) })
 	}
 	return made(e, "run kernel", k.info.Name, err)
 }
 
-// A launcher makes setting the arguments and enqueuing one step, which they are
-// not in OpenCL.
+// A launcher sets a kernel's arguments and enqueues it. The scheduler's lock makes
+// that one step, which it is not in OpenCL.
 type launcher struct {
-	mu      sync.Mutex
 	driver  cl.Launcher
-	current []argument // what the driver has, so that it is not told again
-	shared  bool       // other code has the kernel too, and may set arguments
-	overlap *overlap   // nil unless the driver needs it
+	current []argument  // what the driver has, so that it is not told again
+	epoch   uint64      // each run of a test that injects faults must tell it anew
+	shared  atomic.Bool // other code has the kernel too, and may set arguments
+	overlap *overlap    // nil unless the driver needs it
 }
 
-func (l *launcher) launch(on *lane, o cl.Order, values []argument, shape *cl.NDRange) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	// Under faults, the calls that are made must not depend on earlier runs.
-	remember := !l.shared && !fault.Armed()
+func (l *launcher) launch(on *sched.Lane, o cl.Order, values []argument, shape *cl.NDRange) error {
+	if epoch := fault.Epoch(); epoch != l.epoch || l.shared.Load() {
+		l.epoch = epoch
+		clear(l.current)
+	}
 	for i := range values {
 		v := &values[i]
-		if remember && *v == l.current[i] {
+		if *v == l.current[i] {
 			continue
 		}
 		if err := l.driver.Set(i, &v.Arg); err != nil {
@@ -90,7 +83,7 @@ func (l *launcher) launch(on *lane, o cl.Order, values []argument, shape *cl.NDR
 }
 
 // later returns a step that launches with a copy of values.
-func (l *launcher) later(on *lane, values []argument, shape cl.NDRange) step {
+func (l *launcher) later(on *sched.Lane, values []argument, shape cl.NDRange) step {
 	kept := slices.Clone(values)
 	return func(o cl.Order) error {
 		shape := shape // taking the address of the captured one would move it to the heap
@@ -98,8 +91,4 @@ func (l *launcher) later(on *lane, values []argument, shape cl.NDRange) step {
 	}
 }
 
-func (l *launcher) share() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.shared = true
-}
+func (l *launcher) share() { l.shared.Store(true) }

@@ -2,9 +2,11 @@ package clx
 
 import (
 	"context"
+	"errors"
 	"unsafe"
 
-	"github.com/safehandle/safehandle/clx/internal/cl"
+	"github.com/safehandle/safehandle/clx/internal/sched"
+	"github.com/safehandle/safehandle/internal/cl"
 )
 
 // lend gives f the raw pointer, and returns its error as it is.
@@ -16,6 +18,7 @@ func (o *object) lend(subject string, prepare func() error, f func(unsafe.Pointe
 				return err
 			}
 		}
+		o.ctx.share()
 		o.ctx.callback(func() { result = f(cl.Pointer(o.raw.ID)) })
 		return nil
 	})
@@ -23,6 +26,11 @@ func (o *object) lend(subject string, prepare func() error, f func(unsafe.Pointe
 		return wrap("borrow", subject, err)
 	}
 	return result
+}
+
+// share tells the leak checks that other code can reach c, which must be borrowed.
+func (c *Context) share() {
+	cl.Share(c.raw, cl.Device{Platform: c.device.Platform.id, ID: c.device.id})
 }
 
 // WithPointer lends the cl_context to f, which must retain it to keep it.
@@ -36,17 +44,27 @@ func (c *Context) WithPointer(f func(unsafe.Pointer) error) error {
 // waits for any user event that those depend on.
 func (q *Queue) WithPointer(f func(unsafe.Pointer) error) error {
 	q = orZero(q)
-	return q.lend("queue", q.awaitTurn, f)
+	return q.lend("queue", func() error {
+		// Once it has been sent, so have the commands before it.
+		c, err := q.schedule(context.Background(), &sched.Work{Watcher: sched.Caller}, nil, cl.Marker, func() step { return cl.Marker })
+		if err != nil {
+			return err
+		}
+		if err = c.AwaitSent(context.Background()); err == nil {
+			_, err = c.Event()
+		}
+		return errors.Join(err, c.Release())
+	}, f)
 }
 
 // WithPointer lends the cl_mem to f, which must retain it to keep it.
 func (b *Buffer[T]) WithPointer(f func(unsafe.Pointer) error) error {
-	return b.core().lend("buffer", nil, f)
+	return b.core().lend("buffer", b.core().expose, f)
 }
 
 // WithPointer lends the cl_mem to f, which must retain it to keep it.
 func (m *Image[T]) WithPointer(f func(unsafe.Pointer) error) error {
-	return m.core().lend("image", nil, f)
+	return m.core().lend("image", m.core().expose, f)
 }
 
 // WithPointer lends the cl_sampler to f, which must retain it to keep it.
@@ -70,10 +88,11 @@ func (k *Kernel) WithPointer(f func(unsafe.Pointer) error) error {
 // waits for any user event that the command depends on. A user event itself has
 // no cl_event, and gives [ErrInvalid].
 func (e *Event) WithPointer(f func(unsafe.Pointer) error) error {
-	result := wrap("borrow", "event", invalid("a user event has no cl_event"))
-	_, err := orZero(e).whenSent(context.Background(), func(event cl.Object) (bool, error) {
+	var result error
+	err := orZero(e).withDriverEvent(func(event cl.Object) error {
+		e.ctx.share()
 		e.ctx.callback(func() { result = f(cl.Pointer(event.ID)) })
-		return false, nil
+		return nil
 	})
 	if err != nil {
 		return wrap("borrow", "event", err)

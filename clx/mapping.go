@@ -6,14 +6,19 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/safehandle/safehandle/clx/internal/cl"
+	"github.com/safehandle/safehandle/clx/internal/sched"
+	"github.com/safehandle/safehandle/internal/cl"
 )
 
 // Map lends the buffer's elements to f as a slice, after the queue's earlier
 // commands. The slice must not outlive f, nor be written to if access is
 // [ReadOnly]. What f wrote is there for every queue when Map returns.
 //
-// Meanwhile, any command or mapping that would race with f gets [ErrMapped].
+// Map also waits for the commands that other queues are running on the buffer.
+// While f runs, a command on any part of the buffer, its parent or its sub-buffers
+// gets [ErrMapped], unless both only read. So does a mapping that would race with
+// f, and a command that a user event lets go meanwhile, which is then lost.
+//
 // Map returns f's error as it is.
 func (b *Buffer[T]) Map(q *Queue, access Access, f func([]T) error) error {
 	return b.MapAt(q, 0, b.Len(), access, f)
@@ -33,52 +38,51 @@ func (b *buffer) mapRange(q *Queue, offset, n int, access Access, f func([]byte)
 	if err := access.check(); err != nil {
 		return err
 	}
-	u, err := b.use(offset, n, access != ReadOnly)
+	u, err := b.use(offset, n, access.mode())
 	if err != nil {
+		return err
+	}
+	if n == 0 {
+		if _, err = q.mark(blocking, u); err == nil {
+			q.ctx.callback(func() { f(nil) })
+		}
 		return err
 	}
 	// The borrow outlasts the mapping: drivers mishandle the release of a mapped buffer.
 	return q.ctx.borrowAll(q, []use{u}, func() (err error) {
-		if err := q.awaitTurn(); err != nil {
+		m, raw, span := new(mapping), b.raw, u.span
+		defer func() {
+			err = errors.Join(err, mappings.remove(m), unmap(q.lane, raw, m.memory))
+			q.ctx.sched.Unmapped(&span)
+		}()
+		_, err = q.submit(blocking, sched.Work{Name: "map", Bytes: span.Size, Maps: &span}, []use{u}, func(o cl.Order) (err error) {
+			m.memory, err = cl.Map(o, raw, mapFlags[access], span.Start-b.base, span.Size)
 			return err
+		})
+		if err == nil {
+			mappings.add(m)
+			q.ctx.callback(func() { f(m.memory) })
 		}
-		defer q.ctx.sched.reap(q.lane)
-		m := &mapping{span: u.span}
-		if !mappings.add(m) {
-			return ErrMapped
-		}
-		defer mappings.remove(m)
-		var mapped []byte
-		if n > 0 {
-			if mapped, err = cl.Map(q.raw, b.raw, mapFlags[access], offset*b.elem.size, m.span.size); err != nil {
-				return err
-			}
-			defer func() { err = errors.Join(mappings.endTransfers(m), cl.Unmap(q.raw, b.raw, mapped)) }()
-			mappings.locate(m, mapped)
-		}
-		q.ctx.callback(func() { f(mapped) })
-		return nil
+		return err
 	})
 }
 
-// A span is a run of bytes in a buffer's store, or in host memory if store is 0.
-type span struct {
-	store       uintptr
-	start, size int
-	write       bool
+// unmap ends a mapping, if there is one, and waits until every queue can see what was written to it.
+func unmap(lane *sched.Lane, buffer cl.Object, mapped []byte) error {
+	if mapped == nil {
+		return nil
+	}
+	w := sched.Work{Name: "unmap", Bytes: len(mapped), Watcher: sched.Caller}
+	if err := await(lane.Insert(&w, nil, func(o cl.Order) error { return cl.Unmap(o, buffer, mapped) })); err != nil {
+		return errors.Join(err, lane.Drain()) // it may have been enqueued
+	}
+	return nil
 }
 
-func hostSpan(b []byte) span { return span{start: int(cl.Address(b)), size: len(b)} }
-
-func (s span) overlaps(t span) bool {
-	return s.store == t.store && max(s.start, t.start) < min(s.start+s.size, t.start+t.size)
-}
-
-// A mapping is a range of a buffer that is lent to a callback.
+// A mapping is memory that is lent to a callback.
 type mapping struct {
-	span      span
-	host      span
-	transfers []*task // asynchronous commands that were given the mapped slice
+	memory    []byte
+	transfers []*sched.Command // asynchronous commands that were given some of it
 }
 
 // mappings lists those of all contexts, since any can be given a mapped slice.
@@ -90,52 +94,39 @@ type mappingList struct {
 	count atomic.Int32 // len(list), so that commands need no lock when it is 0
 }
 
-func (l *mappingList) any() bool { return l.count.Load() != 0 }
-
-// conflict reports whether using s would race with a mapping.
-func (l *mappingList) conflict(s span) bool {
+func (l *mappingList) add(m *mapping) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.conflictLocked(s)
-}
-
-func (l *mappingList) conflictLocked(s span) bool {
-	return slices.ContainsFunc(l.list, func(m *mapping) bool { return m.span.overlaps(s) && (s.write || m.span.write) })
-}
-
-func (l *mappingList) add(m *mapping) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.conflictLocked(m.span) {
-		return false
-	}
 	l.list = append(l.list, m)
 	l.count.Add(1)
-	return true
 }
 
-func (l *mappingList) locate(m *mapping, mapped []byte) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	m.host = hostSpan(mapped)
-}
+var errUnmapped = errors.New("the transfer's mapped memory went away before its wait list completed")
 
-func (l *mappingList) remove(m *mapping) {
+// remove returns when no command can touch m's memory any more.
+func (l *mappingList) remove(m *mapping) (errs error) {
 	l.mu.Lock()
-	defer l.mu.Unlock()
 	l.list = slices.DeleteFunc(l.list, func(n *mapping) bool { return n == m })
-	l.count.Add(-1)
+	l.count.Store(int32(len(l.list)))
+	l.mu.Unlock()
+	for _, c := range m.transfers {
+		_, err := c.Set(errUnmapped)
+		errs = errors.Join(errs, err)
+		c.Await()
+	}
+	return errs
 }
 
 // each calls f, under the lock, for the mappings that lent any part of host.
 func (l *mappingList) each(host []byte, f func(*mapping)) {
-	if len(host) == 0 || !l.any() {
+	if len(host) == 0 || l.count.Load() == 0 {
 		return
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	start := cl.Address(host)
 	for _, m := range l.list {
-		if m.host.overlaps(hostSpan(host)) {
+		if from := cl.Address(m.memory); from < start+uintptr(len(host)) && start < from+uintptr(len(m.memory)) {
 			f(m)
 		}
 	}
@@ -147,28 +138,7 @@ func (l *mappingList) contain(host []byte) (found bool) {
 	return found
 }
 
-// noteTransfer makes a mapping outlast t, if t uses its memory.
-func (l *mappingList) noteTransfer(t *task) {
-	l.each(t.host, func(m *mapping) { m.transfers = append(m.transfers, t) })
-}
-
-var errUnmapped = errors.New("the transfer's mapped memory went away before its wait list completed")
-
-// endTransfers returns when no command can touch m's memory any more.
-func (l *mappingList) endTransfers(m *mapping) (errs error) {
-	l.mu.Lock()
-	transfers := m.transfers
-	m.transfers = nil
-	l.mu.Unlock()
-	var drained *scheduler
-	for _, t := range transfers {
-		_, err := t.sched.set(t, errUnmapped)
-		errs = errors.Join(errs, err)
-	}
-	for _, t := range transfers {
-		if t.sched != drained {
-			errs, drained = errors.Join(errs, t.sched.drain()), t.sched
-		}
-	}
-	return errs
+// noteTransfer makes a mapping outlast c, if c uses its memory.
+func (l *mappingList) noteTransfer(c *sched.Command, host []byte) {
+	l.each(host, func(m *mapping) { m.transfers = append(m.transfers, c) })
 }

@@ -81,3 +81,33 @@ func TestMappingOutlastsTransfersOfItsSlice(t *testing.T) {
 	check(t, gate.Complete())
 	wantSlice(t, read(q, dst), ramp(1024)...)
 }
+
+func TestNothingChangesAMappedSlice(t *testing.T) {
+	c, q := open(t)
+	other, gate, b := must(c.NewQueue()), must(c.NewUserEvent()), must(clx.BufferFrom(c, ramp(8)))
+	held := must(b.WriteAsync(other.After(gate.Event), 0, make([]int32, 8)))
+	check(t, b.MapAt(q, 0, 4, clx.ReadWrite, func(s []int32) error {
+		wantErr(t, b.FillAt(q, 4, 4, 9), clx.ErrMapped)
+		wantErr(t, b.ReadAt(q, 4, make([]int32, 4)), clx.ErrMapped)
+		wantErr(t, gate.Complete(), clx.ErrMapped)
+		wantErr(t, held.Wait(t.Context()), clx.ErrMapped)
+		wantErr(t, other.Finish(), clx.ErrMapped)
+		wantSlice(t, s, ramp(4)...)
+		return nil
+	}))
+	wantErr(t, b.Read(q, ramp(8)), clx.ErrMapped, "never ran")
+	wantSlice(t, read(q, b), ramp(8)...)
+
+	slow(c, other)
+	check(t, b.Fill(other, 1))
+	check(t, b.MapAt(q, 0, 1, clx.ReadOnly, func(s []int32) error { wantSlice(t, s, 1); return nil }))
+}
+
+func TestMapBringsResultsBackToAHostBackedSlice(t *testing.T) {
+	c, q := open(t)
+	backing := make([]float32, 64)[1:5] // a driver that wants aligned memory must copy this
+	y := must(clx.BufferFrom(c, backing, clx.HostBacked()))
+	check(t, q.Run(kernel(c, "axpy"), clx.Global(4), 2, must(clx.BufferFrom(c, []float32{1, 2, 3, 4})), y, 4))
+	check(t, errors.Join(y.Map(q, clx.ReadOnly, func([]float32) error { return nil }), y.Close()))
+	wantSlice(t, backing, 2, 4, 6, 8)
+}

@@ -1,11 +1,11 @@
 package clx
 
 import (
-	"errors"
 	"fmt"
 
-	"github.com/safehandle/safehandle/clx/internal/cl"
+	"github.com/safehandle/safehandle/clx/internal/sched"
 	"github.com/safehandle/safehandle/handle"
+	"github.com/safehandle/safehandle/internal/cl"
 )
 
 // An Access says what may be done with memory. As an option for a new buffer or
@@ -32,8 +32,16 @@ var (
 	mapFlags    = [...]uintptr{ReadWrite: cl.MAP_READ | cl.MAP_WRITE, ReadOnly: cl.MAP_READ, WriteOnly: cl.MAP_WRITE}
 )
 
-// allocate makes a buffer or an image of the given size within the budget.
-func (c *Context) allocate(name string, bytes int, create func() (cl.Object, error)) (object, error) {
+func (a Access) mode() sched.Mode {
+	if a == ReadOnly {
+		return sched.Reads
+	}
+	return sched.Updates
+}
+
+// allocate makes a buffer or an image of the given size within the budget. If
+// reuse is not 0, it holds the flags of a buffer that may come from the pool.
+func (c *Context) allocate(name string, bytes int, reuse uintptr, create func() (cl.Object, error)) (object, error) {
 	if c.h == nil {
 		return object{}, handle.ErrClosed
 	}
@@ -43,33 +51,32 @@ func (c *Context) allocate(name string, bytes int, create func() (cl.Object, err
 	}
 	a := c.account
 	a.pace()
-	charged := &charge{bytes: int64(bytes)}
-	o, err := c.ownWith(func() (cl.Object, error) {
-		if err := a.makeRoom(c.sched); err != nil {
+	var b *block
+	o, err := c.ownWith(func() (raw cl.Object, err error) {
+		if b, err = a.reuse(c.sched, bytes, reuse); b != nil || err != nil {
+			return orZero(b).raw, err
+		}
+		if err := a.makeRoom(); err != nil {
 			return cl.Object{}, err
 		}
-		return create()
-	}, func(raw cl.Object) error {
-		charged.released.Store(true)
-		a.lingering.Add(charged.bytes)
-		return raw.Release()
-	}, handle.Name(name), handle.Parent(c.h), handle.Weight(a.budget, charged.bytes))
-	o.charge = charged
+		raw, err = create()
+		b = &block{Memory: c.sched.NewMemory(raw, bytes), raw: raw, owner: c.sched, flags: reuse}
+		return raw, err
+	}, func(cl.Object) error { return a.close(b) }, handle.Name(name), handle.Parent(c.h), handle.Weight(a.budget, int64(bytes)))
+	o.block = b
 	return o, err
 }
 
 // zeros initializes small buffers and images, which is quicker than a command.
 var zeros [1 << 20]byte
 
-// initialized waits for the commands that give a new buffer or image its
-// contents, and closes it if they, or enqueuing them, failed.
-func (o *object) initialized(enqueueErr error) error {
-	service := o.ctx.service
-	err := errors.Join(enqueueErr, service.borrow(func() error {
-		return errors.Join(cl.Drain(service.raw), o.ctx.sched.takeFailure(service.lane))
-	}))
-	if err != nil {
-		return errors.Join(err, o.h.Close())
-	}
-	return nil
+// blank has the steps make a new buffer or image zero, before anything uses it.
+func (o *object) blank(seed []byte, steps []step) {
+	o.block.Blank(&sched.Blanking{Work: sched.Work{Name: "zero new memory", Bytes: o.block.Size, Host: seed, Steps: len(steps)}, Step: inTurn(steps)})
+}
+
+// expose prepares a buffer or an image for other code, which may keep it.
+func (o *object) expose() error {
+	o.block.exposed.Store(true)
+	return o.ctx.service.borrow(func() error { return o.block.Settle(o.ctx.service.lane) })
 }

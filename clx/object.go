@@ -3,8 +3,9 @@ package clx
 import (
 	"sync/atomic"
 
-	"github.com/safehandle/safehandle/clx/internal/cl"
+	"github.com/safehandle/safehandle/clx/internal/sched"
 	"github.com/safehandle/safehandle/handle"
+	"github.com/safehandle/safehandle/internal/cl"
 )
 
 // An object is a driver object that belongs to a Context.
@@ -13,7 +14,7 @@ type object struct {
 	raw    cl.Object // h's value: valid only while h is borrowed, or a child of h is open
 	serial uint64    // tells it from an earlier object that had its ID
 	ctx    *Context
-	charge *charge // for a buffer or an image
+	block  *block // for a buffer or an image
 }
 
 var serials atomic.Uint64
@@ -42,11 +43,11 @@ func (o *object) borrow(f func() error) error {
 // A use is a command's need for an object.
 type use struct {
 	*object
-	span span // for a buffer, the bytes that the command touches
+	span sched.Span // for memory, the bytes that the command touches
 }
 
 // borrowAll runs f while the objects, and q unless it is nil, are borrowed,
-// provided that they belong to c and that no mapping is in the way.
+// provided that they belong to c.
 func (c *Context) borrowAll(q *Queue, uses []use, f func() error) error {
 	handles := make([]*handle.Owned[cl.Object], 0, 8)
 	if q != nil {
@@ -60,9 +61,6 @@ func (c *Context) borrowAll(q *Queue, uses []use, f func() error) error {
 			u := &uses[i]
 			if u.ctx != c {
 				return invalid("the %s belongs to another context", u.raw.Class.Name)
-			}
-			if mappings.any() && mappings.conflict(u.span) {
-				return ErrMapped
 			}
 		}
 		return f()

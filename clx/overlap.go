@@ -3,11 +3,10 @@ package clx
 import (
 	"hash/crc32"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 
-	"github.com/safehandle/safehandle/clx/internal/cl"
+	"github.com/safehandle/safehandle/clx/internal/sched"
+	"github.com/safehandle/safehandle/internal/cl"
 )
 
 // PoCL before version 6 loads a kernel once for each kind of range, and can abort
@@ -16,7 +15,7 @@ import (
 // puts a launch behind them unless it has the same range as they all do.
 type overlap struct {
 	mu    sync.Mutex
-	lanes []*lane
+	lanes []*sched.Lane
 	shape cl.NDRange // of the last launch
 	mixed bool       // an earlier one, which may not have ended, had another
 }
@@ -26,15 +25,14 @@ var overlaps [1024]overlap
 
 // overlapOf returns nil if launches on d need no watching.
 func overlapOf(d *Device, kernelName string) *overlap {
-	major, _, _ := strings.Cut(d.DriverVersion, ".")
-	if version, _ := strconv.Atoi(major); !d.isPoCL() || d.Kind != CPU || version >= 6 {
+	if !d.quirks().sharesVariants {
 		return nil
 	}
 	return &overlaps[int(crc32.ChecksumIEEE([]byte(kernelName)))%len(overlaps)]
 }
 
 // launch enqueues the kernel on l, behind whatever must end first.
-func (v *overlap) launch(l *lane, o cl.Order, shape *cl.NDRange, driver *cl.Launcher) error {
+func (v *overlap) launch(l *sched.Lane, o cl.Order, shape *cl.NDRange, driver *cl.Launcher) error {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if len(v.lanes) == 1 && v.lanes[0] == l {
@@ -45,21 +43,21 @@ func (v *overlap) launch(l *lane, o cl.Order, shape *cl.NDRange, driver *cl.Laun
 }
 
 // join is launch where other queues may have the kernel.
-func (v *overlap) join(l *lane, o cl.Order, shape *cl.NDRange, driver *cl.Launcher) error {
-	v.lanes = slices.DeleteFunc(v.lanes, (*lane).hasEnded)
+func (v *overlap) join(l *sched.Lane, o cl.Order, shape *cl.NDRange, driver *cl.Launcher) error {
+	v.lanes = slices.DeleteFunc(v.lanes, (*sched.Lane).Gone)
 	v.mixed, v.shape = len(v.lanes) > 0 && (v.mixed || *shape != v.shape), *shape
 	for _, other := range v.lanes {
 		if other == l || !v.mixed {
 			continue
 		}
-		marker, err := other.mark()
+		marker, err := other.MarkUnlocked()
 		defer marker.ReleaseQuietly() //nolint:errcheck // it is ours, so this cannot fail
 		switch {
 		case err != nil || marker.ID == 0:
-		case other.sched == l.sched:
+		case other.SharesContext(l):
 			o.After = append(slices.Clip(o.After), marker.ID)
 		default: // an event means nothing in another context
-			_, err = cl.WaitQuietly(marker)
+			err = cl.Await(marker)
 		}
 		if err != nil {
 			return err

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/safehandle/safehandle/clx/internal/cl"
+	"github.com/safehandle/safehandle/internal/cl"
 )
 
 // A Program is a set of kernels that has been built for a context's device.

@@ -71,7 +71,8 @@ func TestAllKernelsAtOnce(t *testing.T) {
 	c, _ := open(t)
 	p := must(c.Build(kernelSource))
 	kernels := must(p.Kernels())
-	wantSlice(t, slices.Sorted(maps.Keys(kernels)), "axpy", "compound", "reverse", "scalars", "shift", "spin")
+	delete(kernels, "scalars") // it needs doubles
+	wantSlice(t, slices.Sorted(maps.Keys(kernels)), "axpy", "compound", "reverse", "shift", "spin", "stall")
 	info := kernels["reverse"].Info()
 	wantSlice(t, info.RequiredLocal[:], 4, 1, 1)
 	wantSlice(t, info.Params,
@@ -103,6 +104,9 @@ func TestSavedBinaryRunsAndADamagedOneIsRefused(t *testing.T) {
 
 func TestDefinedFloatsKeepTheirTypeAndValue(t *testing.T) {
 	c, q := open(t)
+	if !hasDoubles(c) {
+		return
+	}
 	p := must(c.Build("\uFEFF"+`kernel void answer(global double *out) {
 		out[0] = 1 / TWO; out[1] = sizeof(TWO); out[2] = TENTH; out[3] = sizeof(TENTH); out[4] = 1-LOW; out[5] = isnan(BAD);
 	}`, clx.Define("TWO", 2.0), clx.Define("TENTH", float32(0.1)), clx.Define("LOW", math.Inf(-1)), clx.Define("BAD", float32(math.NaN()))))
@@ -118,7 +122,7 @@ func TestLongKernelNameRunsOrIsRefused(t *testing.T) {
 	out := must(clx.NewBuffer[int32](c, 1))
 	check(t, q.Run(must(p.Kernel(long)), clx.Global(1), out))
 	wantSlice(t, read(q, out), 1)
-	if !simulated(c) {
+	if onDriver(c, "Portable") {
 		wantErr(t, errOf(p.Kernel(long+long)), clx.ErrInvalid, "240 bytes")
 		wantErr(t, errOf(p.Binary()), clx.ErrInvalid, "240 bytes")
 	}

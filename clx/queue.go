@@ -5,8 +5,9 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/safehandle/safehandle/clx/internal/cl"
+	"github.com/safehandle/safehandle/clx/internal/sched"
 	"github.com/safehandle/safehandle/handle"
+	"github.com/safehandle/safehandle/internal/cl"
 )
 
 // A Queue runs commands on the device, one after the other. Commands on
@@ -15,13 +16,16 @@ import (
 // If a command is lost, because an event that it waits for fails, so are the
 // commands behind it. The queue then refuses new ones until [Queue.Finish] has
 // reported the cause, so that nothing reads results that were never computed.
+// Finish may have told another goroutine. So if a command was lost only for
+// standing behind another, the next one that would read what it was to write
+// fails too, once. Writing all of that memory anew also clears the loss.
 //
 // Commands cannot pile up and fill the memory. A caller that gets about 32,000
 // commands, or 250 large transfers, ahead of the device is made to wait for it,
 // even by a method that only enqueues.
 type Queue struct {
 	object
-	lane  *lane
+	lane  *sched.Lane
 	after []*Event
 }
 
@@ -46,15 +50,14 @@ func (c *Context) newQueue(properties uintptr) (*Queue, error) {
 }
 
 func (c *Context) ownQueue(create func() (cl.Object, error)) (*Queue, error) {
-	var l *lane
-	sched := c.sched
+	var l *sched.Lane
 	o, err := c.ownWith(func() (cl.Object, error) {
 		raw, err := create()
 		if err == nil {
-			l = sched.addLane(raw)
+			l = c.sched.Open(raw)
 		}
 		return raw, err
-	}, func(cl.Object) error { return sched.closeLane(l) }, handle.Name("clx.Queue"), handle.Parent(c.h))
+	}, func(cl.Object) error { return l.Close() }, handle.Name("clx.Queue"), handle.Parent(c.h))
 	return &Queue{object: o, lane: l}, err
 }
 
@@ -62,13 +65,11 @@ func (c *Context) ownQueue(create func() (cl.Object, error)) (*Queue, error) {
 // an unset user event outlive it: they run if that completes, and
 // [UserEvent.Complete] then waits for them.
 func (q *Queue) Close() error {
-	q = orZero(q)
-	// The release waits too, but is put off while a wait that was given up has the queue.
-	err := q.h.Use(cl.Drain)
-	if errors.Is(err, handle.ErrClosed) {
+	if q == nil || q.h == nil {
 		return nil
 	}
-	return wrap("close", "queue", errors.Join(err, q.h.Close()))
+	// The release waits too, but it may be left to another goroutine.
+	return wrap("close", "queue", errors.Join(q.h.Close(), q.lane.Drain()))
 }
 
 // After returns a view of q that gives a wait list to every command: the
@@ -82,12 +83,14 @@ func (q *Queue) After(events ...*Event) *Queue {
 
 // Mark returns an event that completes when all earlier commands have.
 func (q *Queue) Mark() (*Event, error) {
-	e, err := q.submit(async, nil, nil, cl.Marker)
+	e, err := q.mark(async)
 	return made(e, "mark", "queue", err)
 }
 
 // Flush makes the device start on the commands enqueued so far.
-func (q *Queue) Flush() error { return wrap("flush", "queue", orZero(q).h.Use(cl.Flush)) }
+func (q *Queue) Flush() error {
+	return wrap("flush", "queue", orZero(q).h.Use(func(raw cl.Object) error { return cl.Flush(cl.Order{Queue: raw}) }))
+}
 
 // Finish waits for the commands enqueued so far. It fails if any was lost.
 func (q *Queue) Finish() error { return q.Wait(context.Background()) }
@@ -98,27 +101,8 @@ func (q *Queue) Wait(ctx context.Context) error {
 	return wrap("finish", "queue", q.borrow(func() error {
 		var refused error
 		if len(q.after) > 0 {
-			_, refused = q.start(detached, &task{enqueue: cl.Marker}, nil)
+			_, refused = q.schedule(ctx, &sched.Work{}, nil, cl.Marker, func() step { return cl.Marker })
 		}
-		sched := q.ctx.sched
-		for t := sched.lastHeld(q.lane); t != nil; t = sched.lastHeld(q.lane) {
-			if err := waitFor(ctx, t.settled); err != nil {
-				return err
-			}
-			if t.err == nil {
-				break
-			}
-		}
-		var err error
-		if ctx.Done() == nil {
-			err = cl.Finish(q.raw)
-		} else {
-			err = q.lane.waiter.run(ctx, func() error { return q.h.Use(cl.Drain) })
-		}
-		if err != nil {
-			return err
-		}
-		q.lane.backlog.clear()
-		return errors.Join(refused, sched.takeFailure(q.lane))
+		return errors.Join(refused, q.lane.Finish(ctx))
 	}))
 }

@@ -3,7 +3,7 @@ package clx
 import (
 	"math"
 
-	"github.com/safehandle/safehandle/clx/internal/cl"
+	"github.com/safehandle/safehandle/internal/cl"
 )
 
 // A Range is the set of work-items of a launch.

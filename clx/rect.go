@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"math"
 
-	"github.com/safehandle/safehandle/clx/internal/cl"
+	"github.com/safehandle/safehandle/clx/internal/sched"
 	"github.com/safehandle/safehandle/handle"
+	"github.com/safehandle/safehandle/internal/cl"
 )
 
 // A Size is the extent of a rectangle or an image, in elements or pixels. One
@@ -35,6 +36,8 @@ type rect struct {
 	offset, len int // the elements from its first to its last
 }
 
+func (r rect) bytes() int { return r.region[0] * r.region[1] * r.region[2] }
+
 // place checks that a rectangle lies within length elements of the given size.
 func (l Layout) place(size Size, length, elemSize int) (rect, error) {
 	n, at := size.triple(), l.Origin.triple()
@@ -57,7 +60,7 @@ func (l Layout) place(size Size, length, elemSize int) (rect, error) {
 }
 
 // rect places a rectangle in the buffer.
-func (b *buffer) rect(size Size, l Layout, write bool) (rect, use, error) {
+func (b *buffer) rect(size Size, l Layout, mode sched.Mode) (rect, use, error) {
 	if b.h == nil {
 		return rect{}, use{}, handle.ErrClosed
 	}
@@ -65,7 +68,7 @@ func (b *buffer) rect(size Size, l Layout, write bool) (rect, use, error) {
 	if err != nil {
 		return rect{}, use{}, err
 	}
-	u, err := b.use(r.offset, r.len, write)
+	u, err := b.use(r.offset, r.len, mode)
 	return r, u, err
 }
 
@@ -96,7 +99,7 @@ func (b *Buffer[T]) ReadRectAsync(q *Queue, size Size, from Layout, dst []T, to 
 }
 
 func (b *buffer) transferRect(q *Queue, m mode, d cl.Direction, size Size, inBuffer Layout, host []byte, inHost Layout) (*Event, error) {
-	r, u, err := b.rect(size, inBuffer, d == cl.ToDevice)
+	r, u, err := b.rect(size, inBuffer, describe(d).part)
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +108,7 @@ func (b *buffer) transferRect(q *Queue, m mode, d cl.Direction, size Size, inBuf
 		return nil, err
 	}
 	raw := b.raw
-	return q.submit(m, []use{u}, host, func(o cl.Order) error {
+	return q.submit(m, sched.Work{Name: describe(d).name, Bytes: r.bytes(), Host: host}, []use{u}, func(o cl.Order) error {
 		return cl.TransferRect(o, d, raw, r.grid, host, h.grid, r.region)
 	})
 }
@@ -117,13 +120,13 @@ func (b *Buffer[T]) CopyRect(q *Queue, size Size, to Layout, src *Buffer[T], fro
 }
 
 func (b *buffer) copyRect(q *Queue, size Size, to Layout, src *buffer, from Layout) error {
-	shared := b.store == src.store
+	shared := b.block != nil && src.block != nil && b.block.Store == src.block.Store
 	if shared && to.Height == 0 && from.Height == 0 && max(to.Origin.Z, from.Origin.Z, size.Depth-1) == 0 {
 		to.Height = max(to.Origin.Y, from.Origin.Y) + size.Height // in one slice, it makes no difference
 		from.Height = to.Height
 	}
-	d, dstUse, err := b.rect(size, to, true)
-	s, srcUse, srcErr := src.rect(size, from, false)
+	d, dstUse, err := b.rect(size, to, sched.Updates)
+	s, srcUse, srcErr := src.rect(size, from, sched.Reads)
 	if err = cmp.Or(err, srcErr); err != nil {
 		return err
 	}
@@ -131,10 +134,10 @@ func (b *buffer) copyRect(q *Queue, size Size, to Layout, src *buffer, from Layo
 	if shared && (d.grid.RowPitch != s.grid.RowPitch || d.grid.SlicePitch != s.grid.SlicePitch) {
 		return b.ctx.refuse(uses, invalid("two layouts of one buffer differ in Width or Height"))
 	}
-	if dstUse.span.overlaps(srcUse.span) && (b.base != src.base || boxesOverlap(to.Origin, from.Origin, size)) {
+	if dstUse.span.Overlaps(srcUse.span) && (b.base != src.base || boxesOverlap(to.Origin, from.Origin, size)) {
 		return b.ctx.refuse(uses, errOverlap)
 	}
-	_, err = q.submit(detached, uses, nil, rectCopy(b, d.grid, src, s.grid, d.region)...)
+	_, err = q.submit(detached, sched.Work{Name: "copy", Bytes: d.bytes()}, uses, rectCopy(b, d.grid, src, s.grid, d.region)...)
 	return err
 }
 
@@ -142,7 +145,7 @@ func (b *buffer) copyRect(q *Queue, size Size, to Layout, src *buffer, from Layo
 func rectCopy(dst *buffer, to cl.Grid, src *buffer, from cl.Grid, region [3]int) []step {
 	to.Origin[0] += dst.base
 	from.Origin[0] += src.base
-	dstStore, srcStore := dst.store, src.store
+	dstStore, srcStore := dst.block.Store, src.block.Store
 	if dstStore != srcStore || dst.base == 0 && src.base == 0 {
 		return []step{func(o cl.Order) error { return cl.CopyRect(o, dstStore, to, srcStore, from, region) }}
 	}

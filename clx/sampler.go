@@ -1,8 +1,8 @@
 package clx
 
 import (
-	"github.com/safehandle/safehandle/clx/internal/cl"
 	"github.com/safehandle/safehandle/handle"
+	"github.com/safehandle/safehandle/internal/cl"
 )
 
 // A Sampler says how a kernel reads an image between and beyond its pixels.

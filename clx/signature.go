@@ -1,12 +1,13 @@
 package clx
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 	"strconv"
 	"strings"
 
-	"github.com/safehandle/safehandle/clx/internal/cl"
+	"github.com/safehandle/safehandle/internal/cl"
 )
 
 // A Param is the declaration of a kernel's parameter.
@@ -37,7 +38,7 @@ const maxFileName = 240
 func readSignature(kernel cl.Object, d *Device, known map[string][]Param) (name string, params []Param, err error) {
 	q := kernel.Query()
 	name = q.Text(cl.KERNEL_FUNCTION_NAME)
-	if len(name) > maxFileName && d.isPoCL() {
+	if len(name) > maxFileName && d.quirks().namesFiles {
 		return "", nil, invalid("PoCL cannot run a kernel whose name is longer than %d bytes", maxFileName)
 	}
 	if params, ok := known[name]; ok {
@@ -59,7 +60,7 @@ func readSignature(kernel cl.Object, d *Device, known map[string][]Param) (name 
 			p.Access = map[int]Access{cl.KERNEL_ARG_ACCESS_READ_ONLY: ReadOnly, cl.KERNEL_ARG_ACCESS_WRITE_ONLY: WriteOnly}[access]
 		}
 		if cl.HasCode(q.Err, cl.KERNEL_ARG_INFO_NOT_AVAILABLE) {
-			return "", nil, fmt.Errorf("its program was built without -cl-kernel-arg-info: %w", q.Err)
+			return "", nil, whyUndeclared(kernel, q.Err)
 		}
 		if q.Err != nil {
 			return "", nil, q.Err
@@ -67,6 +68,20 @@ func readSignature(kernel cl.Object, d *Device, known map[string][]Param) (name 
 		params[i] = p
 	}
 	return name, params, q.Err
+}
+
+// whyUndeclared explains that the driver knows nothing of a kernel's parameters.
+func whyUndeclared(kernel cl.Object, cause error) error {
+	q := kernel.Query()
+	program := cl.Object{ID: cl.Value[uintptr](q, cl.KERNEL_PROGRAM), Class: cl.Program}
+	if q.Err == nil {
+		q = program.Query()
+	}
+	if q.Text(cl.PROGRAM_SOURCE) == "" && q.Err == nil {
+		return fmt.Errorf("its program was made from a binary, or linked, and this driver keeps parameters only for source; "+
+			"use Context.Build, Link or LoadBinary: %w", cause)
+	}
+	return errors.Join(fmt.Errorf("its program was built without -cl-kernel-arg-info: %w", cause), q.Err)
 }
 
 // A param is a Param in the form that arguments are checked against.

@@ -5,8 +5,9 @@ import (
 	"runtime"
 	"sync"
 
-	"github.com/safehandle/safehandle/clx/internal/cl"
+	"github.com/safehandle/safehandle/clx/internal/sched"
 	"github.com/safehandle/safehandle/handle"
+	"github.com/safehandle/safehandle/internal/cl"
 )
 
 // A stager moves large transfers through two slots of pinned memory. A discrete
@@ -39,21 +40,23 @@ func (c *Context) newStager(minBytes *int) (*stager, error) {
 	if s.minBytes <= 0 {
 		return nil, nil
 	}
-	size, queue := 2*min(max(s.minBytes/4, 4096), maxSlot), c.service.raw
+	size, lane := 2*min(max(s.minBytes/4, 4096), maxSlot), c.service.lane
+	release := func(st *stage) error { return errors.Join(unmap(lane, st.buffer, st.memory), st.buffer.Release()) }
 	var err error
-	s.h, err = handle.New(func() (*stage, error) {
-		buffer, err := cl.CreateBuffer(c.raw, cl.MEM_READ_WRITE|cl.MEM_ALLOC_HOST_PTR, size, nil)
-		if err != nil {
+	s.h, err = handle.New(func() (_ *stage, err error) {
+		st := new(stage)
+		if st.buffer, err = cl.CreateBuffer(c.raw, cl.MEM_READ_WRITE|cl.MEM_ALLOC_HOST_PTR, size, nil); err != nil {
 			return nil, err
 		}
-		memory, err := cl.Map(queue, buffer, cl.MAP_READ|cl.MAP_WRITE, 0, size)
+		err = await(lane.Insert(&sched.Work{Watcher: sched.Caller}, nil, func(o cl.Order) (err error) {
+			st.memory, err = cl.Map(o, st.buffer, cl.MAP_READ|cl.MAP_WRITE, 0, size)
+			return err
+		}))
 		if err != nil {
-			return nil, errors.Join(err, buffer.Release())
+			return nil, errors.Join(err, release(st))
 		}
-		return &stage{buffer: buffer, memory: memory}, nil
-	}, func(st *stage) error {
-		return errors.Join(cl.Unmap(queue, st.buffer, st.memory), st.buffer.Release())
-	}, handle.Parent(c.service.h), handle.Name("clx staging memory"))
+		return st, nil
+	}, release, handle.Parent(c.service.h), handle.Name("clx staging memory"))
 	return s, err
 }
 
@@ -63,26 +66,28 @@ func (s *stager) takes(host []byte) bool {
 }
 
 // transfer is a blocking cl.Transfer.
-func (s *stager) transfer(o cl.Order, d cl.Direction, buffer cl.Object, offset int, host []byte) error {
-	return s.h.Use(func(st *stage) error {
-		// Earlier commands may be using host, which is about to be touched out of turn.
-		if err := cl.Finish(o.Queue); err != nil {
-			return err
-		}
-		st.mu.Lock()
-		defer st.mu.Unlock()
-		return st.pump(o.Queue, d, buffer, offset, host)
+func (s *stager) transfer(q *Queue, u use, d cl.Direction, offset int, host []byte) error {
+	return q.ctx.borrowAll(q, []use{u}, func() error {
+		return s.h.Use(func(st *stage) error {
+			var turn *sched.Reservation
+			uses := []sched.Use{{Object: u.raw, Span: u.span}}
+			err := q.withWaitList(func(after []*sched.Command) (err error) {
+				turn, err = q.lane.Reserve(after, uses)
+				return err
+			})
+			if err != nil {
+				return err
+			}
+			return turn.Run(func() error { return st.pump(q.lane, uses, d, offset, host) })
+		})
 	})
 }
 
 // pump keeps the device busy with one slot while the cores copy the other.
-func (st *stage) pump(queue cl.Object, d cl.Direction, buffer cl.Object, offset int, host []byte) (err error) {
-	var events [2]cl.Object
-	defer func() {
-		if err != nil {
-			err = errors.Join(err, cl.Drain(queue), cl.ReleaseAll(events[:]))
-		}
-	}()
+func (st *stage) pump(lane *sched.Lane, uses []sched.Use, d cl.Direction, offset int, host []byte) (err error) {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	var moving [2]*sched.Command
 	size := len(st.memory) / 2
 	pieces := (len(host) + size - 1) / size
 	piece := func(i int) (ordinary, slot []byte) {
@@ -90,33 +95,22 @@ func (st *stage) pump(queue cl.Object, d cl.Direction, buffer cl.Object, offset 
 		return ordinary, st.memory[i%2*size:][:len(ordinary)]
 	}
 	for i := range pieces + 2 {
-		event := &events[i%2]
-		if i >= 2 { // retire the piece that was in this slot
-			if _, err := cl.Wait(*event); err != nil {
-				return err
-			}
-			if d == cl.ToHost {
+		c := &moving[i%2]
+		if *c != nil { // the piece that was in this slot, which must end even after an error
+			if err, *c = errors.Join(err, await(*c, nil)), nil; err == nil && d == cl.ToHost {
 				parallelCopy(piece(i - 2))
 			}
-			err, *event = event.Release(), cl.Object{}
-			if err != nil {
-				return err
-			}
 		}
-		if i < pieces {
+		if i < pieces && err == nil {
 			ordinary, slot := piece(i)
 			if d == cl.ToDevice {
 				parallelCopy(slot, ordinary)
 			}
-			if err := cl.Transfer(cl.Order{Queue: queue, Event: event}, d, buffer, offset+i*size, slot); err != nil {
-				return err
-			}
-			if err := cl.Flush(queue); err != nil {
-				return err
-			}
+			w := sched.Work{Name: describe(d).name, Bytes: len(slot), Watcher: sched.Caller, Host: slot}
+			*c, err = lane.Insert(&w, uses, func(o cl.Order) error { return cl.Transfer(o, d, uses[0].Object, offset+i*size, slot) })
 		}
 	}
-	return nil
+	return err
 }
 
 func parallelCopy(dst, src []byte) {

@@ -1,11 +1,13 @@
 package clx
 
 import (
-	"errors"
+	"cmp"
+	"context"
 	"slices"
 
-	"github.com/safehandle/safehandle/clx/internal/cl"
+	"github.com/safehandle/safehandle/clx/internal/sched"
 	"github.com/safehandle/safehandle/handle"
+	"github.com/safehandle/safehandle/internal/cl"
 )
 
 // A mode says how a command is enqueued.
@@ -17,8 +19,9 @@ const (
 	async                // return at once, with an event
 )
 
-// A step enqueues one of the driver's commands.
-type step func(cl.Order) error
+// A step enqueues one of the driver's commands. It may be called after the method
+// that made it has returned, so it must refer only to raw objects.
+type step = sched.Step
 
 // inTurn makes steps one: the first has the wait list, and the last the event.
 func inTurn(steps []step) step {
@@ -29,98 +32,84 @@ func inTurn(steps []step) step {
 	before := slices.Clone(steps[:len(steps)-1]) // so that the usual one step needs no slice on the heap
 	return func(o cl.Order) error {
 		for _, enqueue := range before {
-			if err := enqueue(cl.Order{Queue: o.Queue, After: o.After}); err != nil {
+			if err := enqueue(cl.Order{Queue: o.Queue, After: o.After, Event: o.First}); err != nil {
 				return err
 			}
-			o.After = nil
+			o.After, o.First = nil, nil
 		}
 		return last(o)
 	}
 }
 
-// submit borrows what a command uses and enqueues its steps. The host memory, if
-// any, is what the driver reads or writes as the command runs. Since the steps
-// may be called after submit has returned, they must refer only to raw objects.
-func (q *Queue) submit(m mode, uses []use, host []byte, steps ...step) (e *Event, err error) {
-	enqueue := inTurn(steps)
-	if m == blocking {
-		return nil, q.perform(uses, enqueue)
-	}
-	q = orZero(q)
-	err = q.ctx.borrowAll(q, uses, func() error {
-		position, err := q.lane.backlog.admit(q.raw, len(steps), len(host))
-		if err != nil {
-			return err
+// submit carries out a command that consists of the given steps.
+func (q *Queue) submit(m mode, w sched.Work, uses []use, steps ...step) (*Event, error) {
+	all := inTurn(steps)
+	w.Steps = len(steps)
+	return orZero(q).command(m, &w, uses, all, func() step { return all })
+}
+
+// mark submits a command that does nothing.
+func (q *Queue) mark(m mode, uses ...use) (*Event, error) {
+	return q.submit(m, sched.Work{}, uses, cl.Marker)
+}
+
+// command borrows what a command uses, and hands it to the scheduler. For now
+// and keep, see [sched.Lane.Submit].
+func (q *Queue) command(m mode, w *sched.Work, uses []use, now step, keep func() step) (e *Event, err error) {
+	schedule := func() (*sched.Command, error) { return q.schedule(context.Background(), w, uses, now, keep) }
+	err = q.ctx.borrowAll(q, uses, func() (err error) {
+		switch m {
+		case detached:
+			_, err = schedule()
+		case blocking:
+			w.Watcher = sched.Caller
+			err = await(schedule())
+		case async:
+			w.Watcher = sched.AnyEvent
+			if e, err = q.ctx.newEvent(schedule, (*sched.Command).Release); e.command != nil {
+				mappings.noteTransfer(e.command, w.Host)
+			}
 		}
-		if m == detached && host == nil && q.isClear() {
-			return enqueue(cl.Order{Queue: q.raw})
-		}
-		e, err = q.start(m, &task{position: position, enqueue: enqueue, host: host}, uses)
 		return err
 	})
 	return e, err
 }
 
-// perform is submit for a blocking command. It does not keep enqueue, which can
-// therefore stay on the caller's stack.
-func (q *Queue) perform(uses []use, enqueue step) error {
-	q = orZero(q)
-	return q.ctx.borrowAll(q, uses, func() error {
-		if err := q.awaitTurn(); err != nil {
-			return err
-		}
-		defer q.ctx.sched.reap(q.lane) // earlier commands have ended too
-		q.lane.backlog.clear()
-		return enqueue(cl.Order{Queue: q.raw, Blocking: true})
+// schedule submits a command with q's wait list. The caller has borrowed q and the uses.
+func (q *Queue) schedule(ctx context.Context, w *sched.Work, uses []use, now step, keep func() step) (c *sched.Command, err error) {
+	raw := make([]sched.Use, 0, 6)
+	for i := range uses {
+		raw = append(raw, sched.Use{Object: uses[i].raw, Span: uses[i].span})
+	}
+	err = q.withWaitList(func(after []*sched.Command) error {
+		w := *w
+		w.After = after
+		c, err = q.lane.Submit(ctx, &w, raw, now, keep)
+		return err
 	})
+	return c, err
 }
 
-// isClear reports whether a command can go straight to the driver.
-func (q *Queue) isClear() bool { return len(q.after) == 0 && !q.lane.blocked.Load() }
-
-// start schedules t, and makes its event if the mode calls for one.
-func (q *Queue) start(m mode, t *task, uses []use) (*Event, error) {
-	t.sched, t.lane = q.ctx.sched, q.lane
-	mappings.noteTransfer(t)
-	if m != async {
-		return nil, q.schedule(t, uses)
-	}
-	e, err := q.ctx.newEvent(t, nil)
-	if err != nil {
-		return nil, err
-	}
-	if err := q.schedule(t, uses); err != nil {
-		return nil, errors.Join(err, e.h.Close())
-	}
-	return e, nil
-}
-
-// schedule hands t to the scheduler, with q's wait list.
-func (q *Queue) schedule(t *task, uses []use) error {
+// withWaitList lends q's wait list to f, which must not wait for it: closing a
+// user event that is borrowed would not fail it.
+func (q *Queue) withWaitList(f func([]*sched.Command) error) error {
 	if len(q.after) == 0 {
-		return q.ctx.sched.add(t, nil, uses)
+		return f(nil)
 	}
-	handles := make([]*handle.Owned[*task], len(q.after))
+	handles := make([]*handle.Owned[*sched.Command], len(q.after))
 	for i, e := range q.after {
 		if e = orZero(e); e.h != nil && e.ctx != q.ctx {
 			return invalid("an event in the wait list belongs to another context")
 		}
 		handles[i] = e.h
 	}
-	return handle.UseAll(handles, func(after []*task) error { return q.ctx.sched.add(t, after, uses) })
+	return handle.UseAll(handles, f)
 }
 
-// awaitTurn returns when a command given straight to the driver will run after
-// q's wait list and all its earlier commands. It borrows no event as it waits,
-// so closing one can end the wait.
-func (q *Queue) awaitTurn() error {
-	if q.isClear() {
-		return nil
-	}
-	t := &task{enqueue: cl.Marker, awaited: true}
-	if _, err := q.start(detached, t, nil); err != nil || t.settled == nil {
+// await waits for a command that has just been submitted, and releases it.
+func await(c *sched.Command, err error) error {
+	if err != nil {
 		return err
 	}
-	<-t.settled
-	return t.err
+	return cmp.Or(c.Wait(context.Background()), c.Release())
 }

@@ -1,6 +1,9 @@
 package clx
 
-import "github.com/safehandle/safehandle/clx/internal/cl"
+import (
+	"github.com/safehandle/safehandle/clx/internal/sched"
+	"github.com/safehandle/safehandle/internal/cl"
+)
 
 // Write copies src, which must have exactly Len elements, to the buffer. It
 // returns when that is done.
@@ -56,22 +59,33 @@ func (b *buffer) transferAll(q *Queue, d cl.Direction, host []byte) error {
 	return err
 }
 
+// A direction describes a transfer for the scheduler.
+type direction struct {
+	name        string
+	whole, part sched.Mode // for all the bytes of a span, and for some
+}
+
+func describe(d cl.Direction) direction {
+	if d == cl.ToDevice {
+		return direction{"write", sched.Replaces, sched.Updates}
+	}
+	return direction{"read", sched.Reads, sched.Reads}
+}
+
 func (b *buffer) transfer(q *Queue, m mode, d cl.Direction, offset int, host []byte) (*Event, error) {
-	u, err := b.use(offset, b.count(len(host)), d == cl.ToDevice)
+	u, err := b.use(offset, b.count(len(host)), describe(d).whole)
 	if err != nil {
 		return nil, err
 	}
-	if len(host) == 0 {
-		return q.submit(m, []use{u}, nil, cl.Marker)
-	}
 	raw, start := b.raw, offset*b.elem.size
-	if m == blocking {
-		return nil, q.perform([]use{u}, func(o cl.Order) error {
-			if stager := b.ctx.stager; stager.takes(host) {
-				return stager.transfer(o, d, raw, start, host)
-			}
-			return cl.Transfer(o, d, raw, start, host)
-		})
+	switch {
+	case len(host) == 0:
+		return q.mark(m, u)
+	case m == blocking && b.ctx.stager.takes(host):
+		u.span.Mode = describe(d).part // it may stop half way
+		return nil, b.ctx.stager.transfer(orZero(q), u, d, start, host)
 	}
-	return q.submit(m, []use{u}, host, func(o cl.Order) error { return cl.Transfer(o, d, raw, start, host) })
+	return q.submit(m, sched.Work{Name: describe(d).name, Bytes: len(host), Host: host}, []use{u}, func(o cl.Order) error {
+		return cl.Transfer(o, d, raw, start, host)
+	})
 }

@@ -6,10 +6,12 @@ kernel void axpy(float a, global const float *x, global float *y, int n) {
 	if (i < n) y[i] += a * x[i];
 }
 
+#ifdef cl_khr_fp64
 kernel void scalars(global double *out, char c, uchar uc, short s, ushort us, int i, uint ui, long l, ulong ul, float f, double d) {
 	out[0] = c; out[1] = uc; out[2] = s; out[3] = us; out[4] = i;
 	out[5] = ui; out[6] = l; out[7] = ul; out[8] = f; out[9] = d;
 }
+#endif
 
 kernel void compound(global Point *points, global float4 *out, Point p, real scale, float4 v, int3 w) {
 	points[0].x += p.x * scale;
@@ -33,4 +35,8 @@ kernel void spin(global uint *x, int rounds) {
 	uint v = x[0];
 	for (int i = 0; i < rounds; i++) v = v * v + 12345;
 	x[0] = v;
+}
+
+kernel void stall(volatile global int *flag) {
+	while (!flag[0]) {}
 }

@@ -105,7 +105,11 @@ func newMemory(c *contextModel, data []uint32, readAll func(*clx.Queue, []uint32
 
 func (m *memory) verify(q *clx.Queue) error {
 	got := make([]uint32, len(m.cells))
-	if err := m.readAll(q, got); err != nil {
+	err := m.readAll(q, got)
+	if m.store.lost && (errors.Is(err, errGate) || errors.Is(err, handle.ErrClosed)) { // a loss is reported once
+		err = m.readAll(q, got)
+	}
+	if err != nil {
 		return err
 	}
 	return compare(got, m.cells)

@@ -86,6 +86,7 @@ func (w *world) judge(r fuzz.Result[outcome], after *event) error {
 		gate, invalid = after.model, invalid || foreign(after.context)
 	}
 	doomed := q.failed || gate != nil && gate.state == dropped
+	lost := slices.ContainsFunc(p.memory, func(m *memory) bool { return m.store.lost })
 
 	switch err := r.Err; {
 	case err == nil && (r.Closed || invalid || doomed && !q.context.murky):
@@ -93,7 +94,7 @@ func (w *world) judge(r fuzz.Result[outcome], after *event) error {
 	case err == nil:
 	case r.Closed && errors.Is(err, handle.ErrClosed), invalid && errors.Is(err, clx.ErrInvalid):
 		return nil
-	case doomed && (errors.Is(err, errGate) || errors.Is(err, handle.ErrClosed)):
+	case (doomed || lost) && (errors.Is(err, errGate) || errors.Is(err, handle.ErrClosed)):
 		return nil
 	case r.Faulted && !r.Closed && !invalid && !doomed:
 		// It may have been enqueued, in whole or in part, but it was not held.
@@ -115,7 +116,9 @@ func (w *world) judge(r fuzz.Result[outcome], after *event) error {
 	}
 
 	c := &command{queue: q, apply: p.apply}
-	c.touch(p.memory)
+	if c.touch(p.memory); len(p.memory) > 0 && p.read == nil {
+		c.writes = p.memory[0].store
+	}
 	c.enqueue(gate)
 	if e := r.Value.event; e != nil {
 		w.pool.Add(&event{e, c, q.context}, w.items[q.context])

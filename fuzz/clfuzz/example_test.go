@@ -15,8 +15,11 @@ func ExampleLedger() {
 			return err
 		}
 		defer c.Close()
-		_, err = clx.BufferFrom(c, []float32{1, 2, 3})
-		return err
+		b, err := clx.BufferFrom(c, []float32{1, 2, 3})
+		if err != nil {
+			return err
+		}
+		return b.Close()
 	}
 	report, err := fuzz.RunSweep(scenario, clfuzz.Ledger()) // in a test: fuzz.Sweep(t, ...)
 	fmt.Println(report.Leaks, err)

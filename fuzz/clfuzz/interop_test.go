@@ -9,7 +9,6 @@ import (
 
 	"github.com/safehandle/safehandle/clx"
 	"github.com/safehandle/safehandle/fuzz"
-	"github.com/safehandle/safehandle/fuzz/clfuzz"
 	"github.com/safehandle/safehandle/handle"
 )
 
@@ -59,7 +58,7 @@ var kinds = []kind{
 }
 
 func TestReferenceCounting(t *testing.T) {
-	fuzz.NoLeaks(t, clfuzz.Ledger())
+	fuzz.NoLeaks(t, ledger(), fuzz.AllowCascade())
 	c, other := open(t), open(t)
 	for _, k := range kinds {
 		original := must(k.create(c))
@@ -105,7 +104,7 @@ func TestReferenceCounting(t *testing.T) {
 }
 
 func TestObjectsOfOtherCodeWork(t *testing.T) {
-	fuzz.NoLeaks(t, clfuzz.Ledger())
+	fuzz.NoLeaks(t, ledger(), fuzz.AllowCascade())
 	c := open(t)
 	q, y := must(c.NewQueue()), must(clx.BufferFrom(c, []uint32{10, 20}))
 	var x *clx.Buffer[uint32]

@@ -1,5 +1,5 @@
-// Package clfuzz checks code that uses package clx against the OpenCL driver's
-// own books. Pass [Ledger] to any check of package fuzz:
+// Package clfuzz checks code that uses package clx for leaked OpenCL objects.
+// Pass [Ledger] to any check of package fuzz:
 //
 //	fuzz.NoLeaks(t, clfuzz.Ledger())
 //	fuzz.Sweep(t, scenario, clfuzz.Ledger())
@@ -13,53 +13,86 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
-	"github.com/safehandle/safehandle/clx/refcount"
 	"github.com/safehandle/safehandle/fuzz"
+	"github.com/safehandle/safehandle/internal/cl"
 )
 
 // lag is how long a driver may take to let go of commands that have ended.
 const lag = 2 * time.Second
 
-// Ledger asks the driver for the reference counts of contexts, queues and
-// programs, and fails if any is higher than at the start. Every other object
-// holds a reference to one of those, so it sees a leaked buffer, image, kernel
-// or event even if that never had a handle, or its context has been closed.
+// Ledger fails if more OpenCL objects are alive at the end than at the start.
+//
+// It counts the references that clx holds, and asks the driver for the reference
+// counts of clx's contexts, queues and programs. On PoCL every other object holds
+// a reference to one of those. So it also sees what other code leaks in a context
+// that clx has lent or adopted, even after that is closed.
+//
+// It fails with [fuzz.ErrBlind] where it knows that it cannot see:
+//
+//   - Other code was given a pointer, on a driver whose counts leave objects out,
+//     such as Intel's. Run such a test on PoCL.
+//   - The code under test never used clx.
+//
+// A context that another binding made is watched only once clx.AdoptContext has it.
 func Ledger() fuzz.Ledger {
+	var used atomic.Bool // in any run: one of a sweep may fail before it gets to clx
 	return func() func() error {
-		start, err := refcount.Counts()
+		start, err := cl.TakeCensus()
 		return func() error {
 			if err != nil {
 				return err
 			}
-			return awaitReturn(start)
+			end, err := awaitReturn(start)
+			if err != nil {
+				return err
+			}
+			if end.UsedSince(start) {
+				used.Store(true)
+			} else if !used.Load() {
+				return fmt.Errorf("%w the contexts of other bindings, and clx had none: give yours to clx.AdoptContext", fuzz.ErrBlind)
+			}
+			for _, d := range end.SharedSince(start) {
+				err = errors.Join(err, seesOtherCode(d))
+			}
+			return err
 		}
 	}
 }
 
-func awaitReturn(start map[refcount.Object]int) error {
+func awaitReturn(start *cl.Census) (*cl.Census, error) {
 	for began := time.Now(); ; {
-		now, err := refcount.Counts()
+		now, err := cl.TakeCensus()
 		if err != nil {
-			return err
+			return nil, err
 		}
-		var excess []string
-		for o, n := range now {
-			if n > start[o] {
-				excess = append(excess, fmt.Sprintf("%s %#x has %d references, and had %d", o.Class, o.ID, n, start[o]))
-			}
-		}
-		switch waited := time.Since(began); {
-		case len(excess) == 0:
-			return nil
+		switch grown, waited := growth(start, now), time.Since(began); {
+		case len(grown) == 0:
+			return now, nil
 		case waited > lag:
-			slices.Sort(excess)
-			return errors.New("the OpenCL driver still holds objects: " + strings.Join(excess, "; "))
+			return nil, errors.New("the OpenCL driver still holds objects: " + strings.Join(grown, "; "))
 		case waited < 100*time.Microsecond:
 			runtime.Gosched()
 		default:
 			time.Sleep(waited / 2)
 		}
 	}
+}
+
+// growth describes each count that has risen.
+func growth(start, now *cl.Census) (grown []string) {
+	for class, n := range now.Held {
+		if had := start.Held[class]; n > had {
+			grown = append(grown, fmt.Sprintf("clx has %d of class %q, and had %d", n, class.Name, had))
+		}
+	}
+	for o, n := range now.References {
+		if had := start.References[o]; n > had {
+			grown = append(grown, fmt.Sprintf("%s %#x has %d references, and had %d", o.Class.Name, o.ID, n, had))
+		}
+	}
+	slices.Sort(grown)
+	return grown
 }

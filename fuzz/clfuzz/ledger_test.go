@@ -4,16 +4,22 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"unsafe"
 
 	"github.com/safehandle/safehandle/clx"
 	"github.com/safehandle/safehandle/fuzz"
 	"github.com/safehandle/safehandle/fuzz/clfuzz"
+	"github.com/safehandle/safehandle/internal/cl"
 )
 
 // Each leak is a reference that no handle knows of, so only the driver can tell.
 func TestLedgerSeesPlantedLeaks(t *testing.T) {
-	watch := fuzz.Watch(clfuzz.Ledger()) // one for all: a failing ledger takes its time
+	watch := fuzz.Watch(clfuzz.Ledger(), fuzz.AllowCascade()) // one for all: a failing ledger takes its time
 	old := open(t)
+	if !onDriver(old, "Portable") { // for the others, see TestLeakOfOtherCodeNeverPasses
+		check(t, errors.Join(old.Close(), watch()))
+		return
+	}
 	program, q := must(old.LoadBinary(binary())), must(old.NewQueue())
 	closed := must(clx.Open())
 	leak := func(class string, l lender) (release func()) {
@@ -25,13 +31,10 @@ func TestLedgerSeesPlantedLeaks(t *testing.T) {
 	releases := []func(){
 		leak("Kernel", must(program.Kernel("blend"))),
 		leak("MemObject", must(clx.NewBuffer[byte](old, 1))),
-	}
-	wanted := []string{"program", "context"}
-	if !simulated(old) { // Oclgrind's events hold no reference
-		releases, wanted = append(releases, leak("Event", must(q.Mark()))), append(wanted, "queue")
+		leak("Event", must(q.Mark())),
 	}
 	err := balanced()
-	for _, class := range wanted {
+	for _, class := range []string{"program", "context", "queue"} {
 		if err == nil || !strings.Contains(err.Error(), class+" 0x") {
 			t.Errorf("no leak on a %s in: %v", class, err)
 		}
@@ -47,4 +50,45 @@ func TestLedgerSeesPlantedLeaks(t *testing.T) {
 		t.Errorf("a leak in a closed context gave: %v", err)
 	}
 	release()
+}
+
+func TestLeakOfOtherCodeNeverPasses(t *testing.T) {
+	c := open(t)
+	balanced := clfuzz.Ledger()()
+	var buffer uintptr
+	check(t, c.WithPointer(func(context unsafe.Pointer) error {
+		buffer = native("clCreateBuffer", uintptr(context), 1, 8, 0, 0)
+		return nil
+	}))
+	defer native("clReleaseMemObject", buffer)
+	if err := balanced(); err == nil || errors.Is(err, fuzz.ErrBlind) != onDriver(c, "Intel") {
+		t.Errorf("on %v: %v", c.Device(), err)
+	}
+}
+
+func TestLeakInsideClxIsSeenOnEveryDriver(t *testing.T) {
+	c := open(t)
+	balanced := clfuzz.Ledger()()
+	b := must(clx.NewBuffer[byte](c, 1))
+	if err := balanced(); err == nil || !strings.Contains(err.Error(), "memory object") {
+		t.Errorf("got %v", err)
+	}
+	check(t, errors.Join(b.Close(), balanced()))
+}
+
+func TestLedgerCannotSeeAContextOfAnotherBinding(t *testing.T) {
+	var device uintptr
+	c := open(t)
+	check(t, errors.Join(c.WithPointer(func(context unsafe.Pointer) error {
+		native("clGetContextInfo", uintptr(context), cl.CONTEXT_DEVICES, 8, uintptr(unsafe.Pointer(&device)), 0)
+		return nil
+	}), c.Close()))
+
+	balanced := clfuzz.Ledger()()
+	context := native("clCreateContext", 0, 1, uintptr(unsafe.Pointer(&device)), 0, 0, 0)
+	defer native("clReleaseContext", context)
+	defer native("clReleaseMemObject", native("clCreateBuffer", context, 1, 8, 0, 0))
+	if err := balanced(); !errors.Is(err, fuzz.ErrBlind) || !strings.Contains(err.Error(), "AdoptContext") {
+		t.Errorf("got %v", err)
+	}
 }

@@ -18,6 +18,7 @@ type cell struct {
 type store struct {
 	cells []cell
 	last  *command // the newest command that touches it
+	lost  bool     // a command that was to write it has been dropped, so a later one may fail
 }
 
 func cellsOf(values []uint32) []cell {
@@ -85,6 +86,7 @@ type command struct {
 	state      state
 	queue      *queueModel
 	apply      func() // its effect on the model, once it is sent
+	writes     *store
 	previous   []*command
 	blockers   int
 	dependents []*command
@@ -120,6 +122,9 @@ func (c *command) drop() {
 	}
 	if c.state = dropped; c.queue != nil {
 		c.queue.failed = true
+	}
+	if c.writes != nil {
+		c.writes.lost = true
 	}
 	for _, d := range c.dependents {
 		d.drop()

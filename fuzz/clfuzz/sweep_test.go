@@ -13,7 +13,6 @@ import (
 
 	"github.com/safehandle/safehandle/clx"
 	"github.com/safehandle/safehandle/fuzz"
-	"github.com/safehandle/safehandle/fuzz/clfuzz"
 	"github.com/safehandle/safehandle/handle"
 	"github.com/safehandle/safehandle/handle/fault"
 )
@@ -97,10 +96,10 @@ var scenarios = []struct {
 	{"devices", func(*run) { get(get(clx.Platforms())[0].Devices()) }},
 	{"context", func(r *run) {
 		c := own(r, get(clx.Open(clx.Staging(16<<10))))
-		q, data := get(c.NewQueue()), slices.Repeat([]uint32{1, 2, 3}, 1500)
-		b := get(clx.BufferFrom(c, data))
+		q, data := own(r, get(c.NewQueue())), slices.Repeat([]uint32{1, 2, 3}, 1500)
+		b := own(r, get(clx.BufferFrom(c, data)))
 		expect(q, b, data...)
-		get(b.FillAsync(q.After(get(c.NewUserEvent()).Event), 0, 1, 0))
+		own(r, get(b.FillAsync(q.After(own(r, get(c.NewUserEvent())).Event), 0, 1, 0)))
 		try(c.Close())
 	}},
 	{"buffers", func(r *run) {
@@ -230,7 +229,7 @@ func TestSweepEveryOperation(t *testing.T) {
 	var reports []fuzz.Report
 	for _, s := range scenarios {
 		t.Run(s.name, func(t *testing.T) {
-			report := fuzz.Sweep(t, func() error { return (&run{c: c, k: k}).do(s.run) }, clfuzz.Ledger())
+			report := fuzz.Sweep(t, func() error { return (&run{c: c, k: k}).do(s.run) }, ledger())
 			t.Log(report)
 			reports = append(reports, report)
 		})

@@ -26,6 +26,8 @@ var (
 	unmapMemObject  = declare("clEnqueueUnmapMemObject", 6, fault.Release)
 )
 
+const nonBlocking = 0
+
 // bufferRegion is cl_buffer_region.
 type bufferRegion struct{ origin, size uintptr }
 
@@ -82,7 +84,7 @@ func (d Direction) choose(read, write function) function {
 
 // Transfer copies between host and a range of a buffer.
 func Transfer(o Order, d Direction, buffer Object, offset int, host []byte) error {
-	return o.start(d.choose(readBuffer, writeBuffer), buffer.ID, boolean(o.Blocking), uintptr(offset), uintptr(len(host))).
+	return o.start(d.choose(readBuffer, writeBuffer), buffer.ID, nonBlocking, uintptr(offset), uintptr(len(host))).
 		in(host).enqueue(o)
 }
 
@@ -115,7 +117,7 @@ func (c *call) grids(a, b Grid, region [3]int) *call {
 
 // TransferRect copies a rectangle between host and a buffer.
 func TransferRect(o Order, d Direction, buffer Object, inBuffer Grid, host []byte, inHost Grid, region [3]int) error {
-	return o.start(d.choose(readBufferRect, writeBufferRect), buffer.ID, boolean(o.Blocking)).
+	return o.start(d.choose(readBufferRect, writeBufferRect), buffer.ID, nonBlocking).
 		grids(inBuffer, inHost, region).in(host).enqueue(o)
 }
 
@@ -124,17 +126,26 @@ func CopyRect(o Order, dst Object, to Grid, src Object, from Grid, region [3]int
 	return o.start(copyBufferRect, src.ID, dst.ID).grids(from, to, region).enqueue(o)
 }
 
-// Map maps a range of a buffer, and waits until it can be used.
-func Map(queue, buffer Object, flags uintptr, offset, size int) ([]byte, error) {
-	p, err := mapBuffer.with(queue.ID, buffer.ID, 1, flags, uintptr(offset), uintptr(size), 0, 0, 0).pointer()
+// Map enqueues the mapping of a range of a buffer, and must be given an Event. The
+// result can be used when that has ended.
+func Map(o Order, buffer Object, flags uintptr, offset, size int) ([]byte, error) {
+	event := new(uintptr)
+	p, err := o.start(mapBuffer, buffer.ID, nonBlocking, flags, uintptr(offset), uintptr(size)).list(o.After).out(BytesOf(event)).pointer()
 	if err != nil {
 		return nil, err
 	}
+	*o.Event = Event.Own(*event)
 	return unsafe.Slice((*byte)(Pointer(p)), size), nil
 }
 
-// Unmap ends a mapping, and waits until every queue can see what was written to it.
-func Unmap(queue, buffer Object, mapped []byte) error {
-	err := unmapMemObject.with(queue.ID, buffer.ID).in(mapped).enqueue(Order{})
-	return errors.Join(err, Drain(queue))
+// Unmap enqueues the end of a mapping.
+func Unmap(o Order, buffer Object, mapped []byte) error {
+	return o.start(unmapMemObject, buffer.ID).in(mapped).enqueue(o)
 }
+
+// SkipCreateBuffer passes the fault point of CreateBuffer, for a caller that has
+// found a buffer to reuse. Whether it does may depend on timing.
+func SkipCreateBuffer() error { return createBuffer.point() }
+
+// SkipRelease is the same for a caller that keeps the buffer.
+func SkipRelease() error { return Memory.release.point() }

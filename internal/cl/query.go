@@ -16,6 +16,12 @@ type Query struct {
 
 func query(get function, subject ...uintptr) *Query { return &Query{get: get, subject: subject} }
 
+// Quietly makes q pass no fault points.
+func (q *Query) Quietly() *Query {
+	q.get.quiet = true
+	return q
+}
+
 func (q *Query) read(param uintptr, value, size []byte) bool {
 	if q.Err == nil {
 		q.Err = q.get.with(q.subject...).word(param, uintptr(len(value))).out(value).out(size).status()

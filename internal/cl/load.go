@@ -54,12 +54,32 @@ var Load = sync.OnceValue(func() error {
 		name = "/System/Library/Frameworks/OpenCL.framework/OpenCL"
 	}
 	defer guardSignals()()
-	lib, err := purego.Dlopen(cmp.Or(os.Getenv("SAFEHANDLE_OPENCL_LIBRARY"), name), purego.RTLD_NOW|purego.RTLD_LOCAL)
-	if err != nil {
+	chosen := os.Getenv("SAFEHANDLE_OPENCL_LIBRARY")
+	lib, err := purego.Dlopen(cmp.Or(chosen, name), purego.RTLD_NOW|purego.RTLD_LOCAL)
+	var libs []uintptr
+	// What the process has already comes first, as it would for a C program. That
+	// is how tools such as oclgrind put themselves in, with LD_PRELOAD.
+	if _, missing := purego.Dlsym(purego.RTLD_DEFAULT, getPlatformIDs.site.Name); missing == nil && chosen == "" {
+		libs = append(libs, purego.RTLD_DEFAULT)
+	}
+	if err == nil {
+		libs = append(libs, lib)
+	} else if libs == nil {
 		return fmt.Errorf("%w: %w", ErrNoDriver, err)
 	}
 	for _, s := range symbols {
-		s.addr, _ = purego.Dlsym(lib, s.site.Name) // a missing one is reported when it is called
+		for _, lib := range libs {
+			if s.addr == 0 {
+				s.addr, _ = purego.Dlsym(lib, s.site.Name) // a missing one is reported when it is called
+			}
+		}
 	}
 	return nil
 })
+
+// TrimHeap makes the C library return free memory to the system, if it is glibc.
+func TrimHeap() {
+	if trim, err := purego.Dlsym(purego.RTLD_DEFAULT, "malloc_trim"); err == nil {
+		purego.SyscallN(trim, 0)
+	}
+}

@@ -108,6 +108,7 @@ const (
 
 	PROGRAM_REFERENCE_COUNT = 0x1160
 	PROGRAM_CONTEXT         = 0x1161
+	PROGRAM_SOURCE          = 0x1164
 	PROGRAM_BINARY_SIZES    = 0x1165
 	PROGRAM_BINARIES        = 0x1166
 	PROGRAM_BUILD_LOG       = 0x1183
@@ -116,6 +117,7 @@ const (
 	KERNEL_NUM_ARGS                           = 0x1191
 	KERNEL_REFERENCE_COUNT                    = 0x1192
 	KERNEL_CONTEXT                            = 0x1193
+	KERNEL_PROGRAM                            = 0x1194
 	KERNEL_WORK_GROUP_SIZE                    = 0x11B0
 	KERNEL_COMPILE_WORK_GROUP_SIZE            = 0x11B1
 	KERNEL_LOCAL_MEM_SIZE                     = 0x11B2
@@ -148,6 +150,8 @@ const (
 
 	DEVICE_NOT_FOUND              = -1
 	OUT_OF_HOST_MEMORY            = -6
+	PROFILING_INFO_NOT_AVAILABLE  = -7
+	INVALID_KERNEL_NAME           = -46
 	INVALID_LINKER_OPTIONS        = -67
 	KERNEL_ARG_INFO_NOT_AVAILABLE = -19
 	PLATFORM_NOT_FOUND_KHR        = -1001

@@ -88,12 +88,9 @@ func (f function) invoke(args []uintptr, outputs [][]byte) (result uintptr, err 
 		return 0, fmt.Errorf("the driver lacks %s: %w", f.site.Name, errors.ErrUnsupported)
 	}
 	if !f.quiet {
-		if injected := f.site.Point(); injected != nil {
-			err = &Error{f.site.Name, OUT_OF_HOST_MEMORY, injected}
-			if f.site.Kind != fault.Release { // a faulted release does release
-				spoil(outputs)
-				return 0, err
-			}
+		if err = f.point(); err != nil && f.site.Kind != fault.Release { // a faulted release does release
+			spoil(outputs)
+			return 0, err
 		}
 	}
 	if serialize.Load() {
@@ -102,6 +99,13 @@ func (f function) invoke(args []uintptr, outputs [][]byte) (result uintptr, err 
 	}
 	result, _, _ = purego.SyscallN(f.addr, args...)
 	return result, err
+}
+
+func (f function) point() error {
+	if injected := f.site.Point(); injected != nil {
+		return &Error{f.site.Name, OUT_OF_HOST_MEMORY, injected}
+	}
+	return nil
 }
 
 // spoil leaves junk where a failing driver may.

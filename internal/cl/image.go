@@ -42,7 +42,7 @@ func QueryImage(image Object) *Query { return query(getImageInfo, image.ID) }
 
 // TransferImage copies between packed pixels on the host and a region of an image.
 func TransferImage(o Order, d Direction, image Object, origin, region [3]int, host []byte) error {
-	return o.start(d.choose(readImage, writeImage), image.ID, boolean(o.Blocking)).
+	return o.start(d.choose(readImage, writeImage), image.ID, nonBlocking).
 		triple(origin).triple(region).word(0, 0).in(host).enqueue(o)
 }
 

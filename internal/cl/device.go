@@ -33,6 +33,7 @@ func beginStartup() (end func()) {
 
 // Platforms loads the library and lists its platforms, of which there is at least one.
 func Platforms() ([]uintptr, error) {
+	ledger.noteUse()
 	if err := Load(); err != nil {
 		return nil, err
 	}

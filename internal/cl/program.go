@@ -55,7 +55,12 @@ func Link(context Object, device uintptr, options string, units []Object) (progr
 	}
 	// PoCL needs the option here too, but the specification lets a linker refuse it.
 	id, err := link(argInfo + options)
-	if id == 0 && HasCode(err, INVALID_LINKER_OPTIONS) {
+	if HasCode(err, INVALID_LINKER_OPTIONS) {
+		if id != 0 { // Intel's returns a program with the error
+			if err := Program.Own(id).Release(); err != nil {
+				return Object{}, "", err
+			}
+		}
 		id, err = link(options)
 	}
 	if id == 0 {

@@ -2,6 +2,7 @@ package cl
 
 import (
 	"errors"
+	"sync/atomic"
 
 	"github.com/safehandle/safehandle/handle/fault"
 )
@@ -13,7 +14,10 @@ type Class struct {
 	root                  bool // other objects count on it; see ledger
 	countParam            uintptr
 	contextParam          uintptr
+	held                  atomic.Int64 // how many references this package has
 }
+
+var classes []*Class
 
 func class(name, suffix string, root bool, countParam, contextParam uintptr) *Class {
 	c := &Class{
@@ -24,11 +28,12 @@ func class(name, suffix string, root bool, countParam, contextParam uintptr) *Cl
 		countParam:   countParam,
 		contextParam: contextParam,
 	}
-	if root { // no command keeps one of these
+	if root || name == "event" { // no command keeps one of these
 		c.retain = declareQuiet("clRetain"+suffix, 1)
 	} else {
 		c.retain = declare("clRetain"+suffix, 1, fault.Acquire)
 	}
+	classes = append(classes, c)
 	return c
 }
 

@@ -1,0 +1,123 @@
+package sched
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/safehandle/safehandle/internal/cl"
+)
+
+// Wait returns c's outcome when it has ended, or gives up when ctx is done.
+func (c *Command) Wait(ctx context.Context) error {
+	if err := c.AwaitSent(ctx); err != nil {
+		return err
+	}
+	if err := c.awaitUntil(ctx); err != nil {
+		return err
+	}
+	// Now c changes no more. A status alone is no synchronization point.
+	if c.err != nil || c.event.ID == 0 {
+		return c.err
+	}
+	return cl.Wait(c.event)
+}
+
+// Done reports, without waiting for the device, whether c has ended, and its outcome.
+func (c *Command) Done() (bool, error) {
+	c.s.mu.Lock()
+	state, event := c.state, c.event
+	c.s.mu.Unlock()
+	if state == held {
+		return false, nil
+	}
+	if state == sent {
+		if done, err := cl.Status(event); !done {
+			return false, err
+		}
+		c.Await()
+	}
+	return true, c.err
+}
+
+// Await returns when a command that is not held has ended. It needs no reference to c.
+//
+// A lane's commands end in order, so it first waits for the one before. Thus only
+// the oldest has a thread asleep in the driver, and all other waiters are parked
+// on a mutex. Unlike a channel, that can be shared with a synctest bubble.
+func (c *Command) Await() {
+	c.watch.Lock()
+	defer c.watch.Unlock()
+	c.s.mu.Lock()
+	defer c.s.mu.Unlock()
+	if c.state != sent || c.refs == 0 {
+		return
+	}
+	if c.lane == nil {
+		c.refs++ // in place of the lane's
+	}
+	previous := c.previous
+	c.s.mu.Unlock()
+	if previous != nil {
+		previous.Await()
+	}
+	err := cl.Await(c.event)
+	c.s.mu.Lock()
+	c.retire(err)
+}
+
+// awaitUntil is Await, but gives up when ctx is done. The caller has a reference to c.
+func (c *Command) awaitUntil(ctx context.Context) error {
+	if ctx.Done() == nil || c.event.ID == 0 || cl.EndsSoon(c.event) {
+		c.Await()
+		return nil
+	}
+	c.s.mu.Lock()
+	if c.watched == nil {
+		c.watched = make(chan struct{})
+		go func() {
+			c.Await()
+			close(c.watched)
+		}()
+	}
+	c.s.mu.Unlock()
+	return waitFor(ctx, c.watched)
+}
+
+func waitFor(ctx context.Context, done <-chan struct{}) error {
+	select {
+	case <-done:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// reap retires the commands that have ended and that nobody is waiting for.
+func (l *Lane) reap() {
+	for len(l.flight) > 0 {
+		c := l.flight[0]
+		done, err := cl.Status(c.event)
+		if !done || !c.watch.TryLock() {
+			return
+		}
+		c.retire(err)
+		c.watch.Unlock()
+	}
+}
+
+// retire ends c, which is the oldest in its lane's flight. The caller holds both locks.
+func (c *Command) retire(outcome error) {
+	if l := c.lane; l != nil {
+		if l.flight[0] = nil; len(l.flight) == 1 {
+			l.flight = l.flight[:0] // keep the array for the next
+		} else {
+			l.flight = l.flight[1:]
+			l.flight[0].previous = nil
+		}
+		if l.ended = max(l.ended, c.position); outcome == nil {
+			c.record()
+		}
+	}
+	c.err = cmp.Or(c.end(outcome), c.unref())
+	c.report()
+}

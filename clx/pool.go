@@ -1,0 +1,72 @@
+package clx
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/safehandle/safehandle/clx/internal/sched"
+	"github.com/safehandle/safehandle/internal/cl"
+)
+
+// The pool keeps large buffers that have been closed. A solver that makes and
+// closes temporaries would otherwise spend half its time on fresh pages. It takes
+// at most a quarter of the budget, and no more than this.
+const maxPool = 512 << 20
+
+// keep puts b in the pool, if it can be reused. The caller holds the lock.
+func (a *account) keep(b *block) (kept bool, err error) {
+	limit := min(a.budget.Limit()/4, maxPool)
+	if b.flags == 0 || b.exposed.Load() || int64(b.Size) > limit {
+		return false, nil
+	}
+	if held, _ := b.Activity(); held { // there is no telling when such a command will run
+		return false, nil
+	}
+	a.pool.add(b)
+	return true, errors.Join(cl.SkipRelease(), a.evict(func(*block) bool { return a.pool.bytes > limit }))
+}
+
+// evict releases the blocks in the pool that pick chooses, oldest first. The caller holds the lock.
+func (a *account) evict(pick func(*block) bool) (err error) {
+	a.pool.remove(func(b *block) bool {
+		if !pick(b) {
+			return false
+		}
+		if held, running := b.Activity(); held || running {
+			a.lingering.add(b)
+		} else {
+			a.untrimmed += int64(b.Size)
+		}
+		err = errors.Join(err, b.raw.ReleaseQuietly())
+		return true
+	})
+	return err
+}
+
+// reuse takes a buffer out of the pool, or returns nil.
+//
+// Commands may still be running on it, and the scheduler puts those of its next
+// life behind them. That costs nothing on one queue. On several it would tie
+// together work that is meant to overlap, so there the buffer must be idle.
+func (a *account) reuse(s *sched.Scheduler, bytes int, flags uintptr) (*block, error) {
+	if flags == 0 {
+		return nil, nil
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	oneQueue := s.Lanes() <= 2 // and the context's own
+	for _, b := range slices.Backward(a.pool.list) {
+		if b.owner != s || b.Size != bytes || b.flags != flags {
+			continue
+		}
+		if _, running := b.Activity(); running && !oneQueue {
+			continue
+		}
+		if err := cl.SkipCreateBuffer(); err != nil {
+			return nil, err
+		}
+		a.pool.remove(func(other *block) bool { return other == b })
+		return b, nil
+	}
+	return nil, nil
+}

@@ -1,0 +1,26 @@
+package clx
+
+import (
+	"strconv"
+	"strings"
+)
+
+// quirks are the faults of particular drivers that need code of their own.
+//
+// Others are avoided on every driver, by relying only on what the specification
+// promises. Package sched lists those about waiting; cl.Link, rectCopy and
+// guardSignals describe theirs.
+type quirks struct {
+	namesFiles     bool // it makes a file named after each kernel; see maxFileName
+	sharesVariants bool // it can abort if one kernel runs over different ranges at once; see overlap
+}
+
+func (d *Device) quirks() quirks {
+	first, _, _ := strings.Cut(d.DriverVersion, ".")
+	major, _ := strconv.Atoi(first)
+	pocl := d.Platform.Name == "Portable Computing Language"
+	return quirks{
+		namesFiles:     pocl,
+		sharesVariants: pocl && d.Kind == CPU && major < 6,
+	}
+}
