@@ -53,7 +53,7 @@ func (p Pipeline) CanDecode() bool {
 }
 
 func (f Filter) decodable() bool {
-	return f.ID == Deflate || f.ID == Shuffle || f.ID == Fletcher32 || f.ID == LZF
+	return Deflate <= f.ID && f.ID <= ScaleOffset || f.ID == LZF
 }
 
 // CanEncode reports whether Encode knows every filter of p.
@@ -101,7 +101,7 @@ type Scratch struct {
 	buffers [2][]byte
 	turn    int
 
-	sample, other []byte // for deflate
+	whole []byte // for Check
 }
 
 // next returns n bytes that do not overlap those it returned last.
@@ -129,7 +129,7 @@ func (p Pipeline) Encode(s *Scratch, chunk []byte) ([]byte, error) {
 		case Fletcher32:
 			out = appendChecksum(append(out[:0], data...))
 		case Deflate:
-			n, err := s.deflate(out, data, f.param(0))
+			n, err := deflate(out, data, f.param(0))
 			if err != nil {
 				return nil, err
 			}
@@ -190,10 +190,29 @@ func (f Filter) decode(out, in []byte) ([]byte, error) {
 	case LZF:
 		n, err := DecodeLZF(out, in)
 		return out[:n], err
+	case Szip:
+		return f.decodeSzip(out, in)
+	case NBit:
+		return f.decodeNBit(out, in)
+	case ScaleOffset:
+		return f.decodeScaleOffset(out, in)
 	}
 	return nil, fmt.Errorf("no decoder for filter %d", f.ID)
 }
 
 func wrongSize(got, want int) error { return damaged("it holds %d bytes, not %d", got, want) }
 
-var errTooLong = damaged("it holds more than its declared size")
+// unchanged is the result of a filter that had nothing to do.
+func unchanged(out, in []byte) ([]byte, error) {
+	if len(in) > len(out) {
+		return nil, errTooLong
+	}
+	return out[:copy(out, in)], nil
+}
+
+var (
+	errTooLong    = damaged("it holds more than its declared size")
+	errCutShort   = damaged("it is cut short")
+	errBadDeflate = damaged("bad deflate stream")
+	errOutgrown   = errors.New("deflate: the stream outgrew its bound")
+)
