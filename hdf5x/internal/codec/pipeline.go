@@ -98,6 +98,10 @@ func (p Pipeline) Bound(n int) int {
 // Scratch holds the buffers between the stages of a Pipeline. The zero value
 // is ready for use by one goroutine at a time.
 type Scratch struct {
+	// Plugin, if set, undoes the filters that this package lacks. It should
+	// refuse to return more than limit bytes.
+	Plugin func(f Filter, in []byte, limit int) ([]byte, error)
+
 	buffers [2][]byte
 	turn    int
 
@@ -154,6 +158,8 @@ func (p Pipeline) Decode(s *Scratch, chunk, stored []byte, skipped uint32) error
 		switch {
 		case f.ID == Fletcher32:
 			data, err = stripChecksum(data)
+		case !f.decodable() && s.Plugin != nil:
+			data, err = s.Plugin(f, data, p[:i].Bound(len(chunk)))
 		case i == 0:
 			data, err = f.decode(chunk, data)
 		default:

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"math/bits"
 	"slices"
 	"unsafe"
@@ -21,30 +22,50 @@ const MaxRank = 32
 // header precedes the message: its kind, and the version of the encoding.
 const header = "\x03\x00"
 
-var parsed memo.Map[string, *Type]
+// An encoding is a datatype message, and how wide an address is in the file
+// that has it. That is zero for a type in memory.
+type encoding struct {
+	message     string
+	addressSize int
+}
+
+var parsed memo.Map[encoding, *Type]
 
 // Parse decodes the output of H5Tencode, and checks that every part of the
 // type lies within it. Equal input usually gives the same pointer.
 func Parse(b []byte) (*Type, error) {
-	return parsed.Get(unsafe.String(unsafe.SliceData(b), len(b)), func() (string, *Type, error) {
-		rest, ok := bytes.CutPrefix(b, []byte(header))
-		if !ok {
-			return "", nil, errors.New("unknown encoding of a datatype")
-		}
-		p := parser{rest: rest}
+	message, ok := bytes.CutPrefix(b, []byte(header))
+	if !ok {
+		return nil, errors.New("unknown encoding of a datatype")
+	}
+	return ParseStored(message, 0)
+}
+
+// ParseStored is Parse for a datatype message of a file whose addresses take
+// addressSize bytes. Strings and sequences are InHeap.
+func ParseStored(message []byte, addressSize int) (*Type, error) {
+	parse := func() (encoding, *Type, error) {
+		p := parser{rest: message, addressSize: addressSize}
 		t := p.datatype(0)
 		if p.err != nil {
-			return "", nil, p.err
+			return encoding{}, nil, p.err
 		}
 		t.encoded = t.Encode()
-		return string(b), t, nil
-	})
+		return encoding{string(message), addressSize}, t, nil
+	}
+	const mostRemembered = 16 << 10 // the memo counts types, not bytes
+	if len(message) > mostRemembered {
+		_, t, err := parse()
+		return t, err
+	}
+	return parsed.Get(encoding{unsafe.String(unsafe.SliceData(message), len(message)), addressSize}, parse)
 }
 
 // A parser yields zeros after its first error.
 type parser struct {
-	rest []byte
-	err  error
+	rest        []byte
+	addressSize int
+	err         error
 }
 
 func (p *parser) require(ok bool, problem string) {
@@ -86,6 +107,7 @@ func (p *parser) datatype(depth int) *Type {
 	first, flags := p.uint(1), p.uint(3)
 	t := &Type{Class: Class(first & 15), Size: p.uint(4)}
 	version := first >> 4
+	p.require(1 <= version && version <= 5, "it has an unknown version")
 	p.require(t.Size > 0, "it has no size")
 	if p.err != nil {
 		return t
@@ -102,8 +124,8 @@ func (p *parser) datatype(depth int) *Type {
 		p.compound(t, flags&0xffff, version, depth)
 	case Reference:
 		t.Ref = RefKind(flags & 15)
-		p.require(t.Ref != ObjectRef || t.Size == ObjectRefSize, "a reference has the wrong size")
-		p.require(t.Ref != RegionRef || t.Size == RegionRefSize, "a reference has the wrong size")
+		p.require(t.Ref != ObjectRef || t.Size == ObjectRefSize || t.Size == p.addressSize, "a reference has the wrong size")
+		p.require(t.Ref != RegionRef || t.Size == RegionRefSize || p.addressSize > 0 && t.Size == p.addressSize+4, "a reference has the wrong size")
 	case Enum:
 		p.enum(t, flags&0xffff, version, depth)
 	case Sequence:
@@ -112,6 +134,9 @@ func (p *parser) datatype(depth int) *Type {
 		if flags&15 == 1 {
 			t.Class, t.Base, size = VarString, nil, PointerSize
 			t.Pad, t.UTF8 = Pad(flags>>4&15), flags>>8&15 == 1
+		}
+		if t.InHeap = p.addressSize > 0; t.InHeap {
+			size = 4 + p.addressSize + 4
 		}
 		p.require(flags&15 <= 1 && t.Size == size, "a variable-length type has the wrong size or kind")
 	case Array:
@@ -156,9 +181,10 @@ func (p *parser) compound(t *Type, n, version, depth int) {
 			f.Offset = p.uint(offsetSize(t.Size))
 		}
 		if version == 1 {
-			p.take(28) // inline dimensions, which libhdf5 has turned into an array type
+			f.Type = p.oldField(depth + 1)
+		} else {
+			f.Type = p.datatype(depth + 1)
 		}
-		f.Type = p.datatype(depth + 1)
 		t.Fields = append(t.Fields, f)
 	}
 	// A field that overlapped a string would let the file choose a pointer.
@@ -168,6 +194,27 @@ func (p *parser) compound(t *Type, n, version, depth int) {
 		end = f.Offset + f.Type.Size
 	}
 	p.require(end <= t.Size, "a field lies outside its compound")
+}
+
+// oldField reads the type of a field that has dimensions of its own, as it
+// could before there were array types.
+func (p *parser) oldField(depth int) *Type {
+	const mostDims = 4
+	rank := p.uint(1)
+	p.take(11) // a permutation that was never implemented
+	dims := []int{p.uint(4), p.uint(4), p.uint(4), p.uint(4)}
+	p.require(rank <= mostDims, "an array has an impossible rank")
+	if rank == 0 || p.err != nil {
+		return p.datatype(depth)
+	}
+	t := &Type{Class: Array, Dims: dims[:rank], Base: p.datatype(depth + 4)}
+	size := uint64(t.Base.Size)
+	for _, d := range t.Dims {
+		size *= uint64(d)
+		p.require(size > 0 && size <= math.MaxUint32, "an array has an impossible size")
+	}
+	t.Size = int(size)
+	return t
 }
 
 func (p *parser) enum(t *Type, n, version, depth int) {
