@@ -1,0 +1,130 @@
+package format
+
+import "sort"
+
+// A btree2 is a B-tree of version 2. Every node holds records, and an inner one
+// then has a pointer to each of the children around them.
+type btree2 struct {
+	place
+	kind, recordSize int
+	root             pointer2
+	countSize        int      // of the number of records in a child
+	levels           []level2 // the leaves first
+}
+
+// The kinds of record.
+const (
+	hugeRecord          = 1
+	filteredHugeRecord  = 2
+	linkNameRecord      = 5
+	attrNameRecord      = 8
+	chunkRecord         = 10
+	filteredChunkRecord = 11
+)
+
+type pointer2 struct {
+	address uint64
+	records int
+}
+
+// A level2 has the sizes of the nodes at one height. The file leaves them implied.
+type level2 struct {
+	most        int // records in a node
+	pointerSize int
+}
+
+const (
+	node2Prefix  = 6       // the signature, version and kind
+	largestNode2 = 1 << 20 // so that the cache can hold a path; libhdf5 uses 2 KiB at most
+)
+
+// btree2 returns a tree whose records are of a kind, and have at least size bytes.
+func (f *File) btree2(address uint64, kind, size int) (*btree2, error) {
+	t, err := cached(f, cachedBTree2, address, (*File).readBTree2)
+	if err == nil && (t.kind != kind || t.recordSize < size) {
+		return nil, t.damaged("it holds the wrong kind of record")
+	}
+	return t, err
+}
+
+func (f *File) readBTree2(address uint64) (*btree2, int, error) {
+	c := f.block(place{"B-tree header", address}, "BTHD", uint64(18+f.addressSize+f.lengthSize))
+	c.version(0, 0)
+	t := &btree2{place: c.place, kind: c.u8()}
+	room := c.int(4) - node2Prefix - checksumSize
+	t.recordSize = c.u16()
+	depth := c.u16()
+	c.take(2) // when to split and merge
+	t.root = pointer2{c.address(), c.u16()}
+	if !c.require(t.recordSize > 0 && t.recordSize <= room && room <= largestNode2, "its nodes have an impossible size") {
+		return nil, 0, c.err
+	}
+	t.levels = []level2{{most: room / t.recordSize}}
+	below, totalSize := uint64(t.levels[0].most), 0 // the most records under one pointer, and the width of that
+	t.countSize = sizeToHold(below)
+	for range depth {
+		l := level2{pointerSize: f.addressSize + t.countSize + totalSize}
+		l.most = (room - l.pointerSize) / (t.recordSize + l.pointerSize)
+		if !c.require(l.most > 0 && below != undefined, "it is impossibly deep") {
+			return nil, 0, c.err
+		}
+		below = sum(product(uint64(l.most+1), below), uint64(l.most))
+		t.levels, totalSize = append(t.levels, l), sizeToHold(below)
+	}
+	return t, 16 * len(t.levels), nil
+}
+
+// A query2 visits the records that compare says are zero. Those before them must
+// be negative, and those after positive. A nil compare visits all.
+type query2 struct {
+	compare func(record []byte) int
+	visit   func(record cursor) error
+}
+
+func (f *File) search2(t *btree2, q query2) error {
+	if t.root.address == undefined {
+		return nil
+	}
+	return f.searchNode2(t, t.root, len(t.levels)-1, q, &budget{file: f})
+}
+
+func (f *File) searchNode2(t *btree2, p pointer2, height int, q query2, spent *budget) error {
+	at, signature, level := place{"B-tree leaf", p.address}, "BTLF", t.levels[height]
+	if height > 0 {
+		at.structure, signature = "B-tree node", "BTIN"
+	}
+	if p.records > level.most {
+		return at.damaged("it has more records than fit")
+	}
+	size := uint64(node2Prefix + p.records*t.recordSize + (p.records+1)*level.pointerSize)
+	c := f.block(at, signature, size)
+	c.version(0, 0)
+	c.require(c.u8() == t.kind, "it holds the wrong kind of record")
+	records := c.take(p.records * t.recordSize)
+	if c.fail(spent.visit(at, size)); c.err != nil {
+		return c.err
+	}
+	record := func(i int) []byte { return records[i*t.recordSize:][:t.recordSize] }
+	i := 0
+	if q.compare != nil {
+		i = sort.Search(p.records, func(i int) bool { return q.compare(record(i)) >= 0 })
+	}
+	for c.take(i * level.pointerSize); ; i++ {
+		if height > 0 {
+			child := c.part(level.pointerSize)
+			next := pointer2{child.address(), child.int(t.countSize)}
+			if child.err != nil {
+				return child.err
+			}
+			if err := f.searchNode2(t, next, height-1, q, spent); err != nil {
+				return err
+			}
+		}
+		if i == p.records || q.compare != nil && q.compare(record(i)) != 0 {
+			return nil
+		}
+		if err := q.visit(cursor{at, f.widths, record(i), nil}); err != nil {
+			return err
+		}
+	}
+}

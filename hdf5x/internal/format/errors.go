@@ -1,0 +1,44 @@
+package format
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/safehandle/safehandle/hdf5x/internal/store"
+)
+
+// ErrDamaged is matched by every error that blames one of the file's structures.
+var ErrDamaged = errors.New("damaged file")
+
+// A place is a structure and its address, for errors.
+type place struct {
+	structure string
+	offset    uint64
+}
+
+func (p place) String() string {
+	if p.offset == undefined {
+		return p.structure + " at no address"
+	}
+	return fmt.Sprintf("%s at %d", p.structure, p.offset)
+}
+
+func (p place) damaged(problem string) error {
+	return fmt.Errorf("%w: the %v: %s", ErrDamaged, p, problem)
+}
+
+func (p place) damagedf(format string, args ...any) error {
+	return p.damaged(fmt.Sprintf(format, args...))
+}
+
+func unsupported(format string, args ...any) error {
+	return store.Errorf(errors.ErrUnsupported, format, args...)
+}
+
+// allow refuses to give a structure n bytes of memory, if they exceed the limit.
+func (f *File) allow(at place, n uint64) error {
+	if n > f.limit {
+		return fmt.Errorf("%w: the %v takes %d bytes, which exceeds MaxRead", store.ErrTooLarge, at, n)
+	}
+	return nil
+}
