@@ -6,12 +6,15 @@ import (
 	"os"
 	"runtime"
 	"runtime/pprof"
+	"slices"
 	"sync"
 	"syscall"
 
 	"golang.org/x/sync/semaphore"
 
 	"github.com/safehandle/safehandle/handle"
+	"github.com/safehandle/safehandle/handle/fault"
+	"github.com/safehandle/safehandle/handle/gate"
 )
 
 func createNumber() (int, error) { return 1, nil }
@@ -63,6 +66,9 @@ func init() {
 				onAllCores(b, func() { check(l.use(ignoreNumber)) })
 			}),
 		}},
+		Case{Name: "handle/Use2", Ours: useTwo, Peers: []Peer{
+			Go("RawConn.Control", controlTwoFiles).Faster(1),
+		}},
 		useAllCase(4),
 		useAllCase(40),
 		Case{Name: "handle/New and Close with a parent", Ours: withParent, Peers: []Peer{
@@ -75,8 +81,11 @@ func init() {
 		}},
 		Case{Name: "handle/Own and Close with origins on",
 			Ours:  func(b *B) { defer handle.TrackOrigins()(); ownAndClose(b) },
-			Peers: []Peer{Go("SetFinalizer+pprof", withProfile)},
+			Peers: []Peer{Go("SetFinalizer+pprof", withProfile), Go("SetFinalizer+pprof+stack", withProfileAndStack)},
 		},
+		Case{Name: "handle/a call through a gate", Ours: throughGate, Peers: []Peer{
+			Go("Mutex", underMutex),
+		}},
 		Case{Name: "handle/Use on a locked thread", Ours: useOnThread, Peers: []Peer{
 			Go("channel to a thread", callLockedThread),
 		}},
@@ -177,6 +186,26 @@ func shareFile(b *B) {
 	onAllCores(b, func() { check(conn.Control(func(uintptr) {})) })
 }
 
+func useTwo(b *B) {
+	number, text := handle.Own(1, ignoreNumber), handle.Own("", func(string) error { return nil })
+	defer number.Close()
+	defer text.Close()
+	for b.Loop() {
+		check(handle.Use2(number, text, func(int, string) error { return nil }))
+	}
+}
+
+func controlTwoFiles(b *B) {
+	f, first := openRawConn()
+	defer f.Close()
+	g, second := openRawConn()
+	defer g.Close()
+	inner := func(uintptr) { check(second.Control(func(uintptr) {})) }
+	for b.Loop() {
+		check(first.Control(inner))
+	}
+}
+
 func useAllCase(n int) Case {
 	ours := func(b *B) {
 		hs := make([]*handle.Owned[int], n)
@@ -269,6 +298,42 @@ func withProfile(b *B) {
 		key := new(int) // the resource itself would never be collected
 		openResources.Add(key, 0)
 		check(newFinalized(1, func(int) error { openResources.Remove(key); return nil }).Close())
+	}
+}
+
+// withProfileAndStack also keeps the stack for a leak report, as origins do. A
+// profile gives no stack back, so that takes a second walk.
+func withProfileAndStack(b *B) {
+	for b.Loop() {
+		var pcs [64]uintptr
+		stack := slices.Clone(pcs[:runtime.Callers(1, pcs[:])])
+		openResources.Add(&stack, 0)
+		check(newFinalized(1, func(int) error { openResources.Remove(&stack); return nil }).Close())
+	}
+}
+
+//go:noinline
+func succeed() int { return 0 }
+
+func throughGate(b *B) {
+	var lib gate.Gate[int]
+	for b.Loop() {
+		check(lib.Call(fault.Site{Name: "succeed"}, succeed))
+	}
+}
+
+func underMutex(b *B) {
+	var mu sync.Mutex
+	call := func() error {
+		mu.Lock()
+		defer mu.Unlock()
+		if status := succeed(); status != 0 {
+			return syscall.Errno(status)
+		}
+		return nil
+	}
+	for b.Loop() {
+		check(call())
 	}
 }
 

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"runtime"
-	"slices"
-	"sync"
 )
 
 var (
@@ -77,58 +75,6 @@ func Get[T, R any](h *Owned[T], f func(T) (R, error)) (R, error) {
 	}
 	defer h.unborrow()
 	return f(h.cell.value)
-}
-
-// UseAll lends the values of hs to f, in order. If any is closed it returns
-// [ErrClosed] and does not call f. A handle may appear more than once. Like the
-// values, the slice must not be kept after f ends.
-func UseAll[T any](hs []*Owned[T], f func([]T) error) error {
-	l := takeLoan[T]()
-	defer l.end()
-	for _, h := range hs {
-		if !h.borrow() {
-			return ErrClosed
-		}
-		l.held, l.values = append(l.held, h), append(l.values, h.cell.value)
-	}
-	return f(slices.Clip(l.values))
-}
-
-// A loan is the borrows of one UseAll. It lists the handles itself, since f may
-// change the caller's list.
-type loan[T any] struct {
-	held   []*Owned[T]
-	values []T
-}
-
-var loans sync.Pool
-
-// takeLoan looks past one loan of another type, so that two types can take turns.
-func takeLoan[T any]() *loan[T] {
-	first := loans.Get()
-	l, ok := first.(*loan[T])
-	if !ok {
-		if l, ok = loans.Get().(*loan[T]); !ok {
-			l = new(loan[T])
-		}
-		loans.Put(first)
-	}
-	return l
-}
-
-// end ends every borrow, even if one of them runs a release that panics.
-func (l *loan[T]) end() {
-	t := teardown{unattended: true}
-	for _, h := range l.held {
-		t.drop(&h.cell.state)
-	}
-	if len(t.refs) > 0 {
-		t.run(nil)
-	}
-	clear(l.held)
-	clear(l.values)
-	l.held, l.values = l.held[:0], l.values[:0]
-	loans.Put(l)
 }
 
 func (h *Owned[T]) borrow() bool {

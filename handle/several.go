@@ -1,6 +1,9 @@
 package handle
 
-import "errors"
+import (
+	"errors"
+	"sync"
+)
 
 // ErrThreads is returned by [Use2] and [Use3] for handles that are bound to
 // different threads, since no one thread may touch them all.
@@ -74,4 +77,61 @@ func onThreadOf(f func() error, workers ...*worker) error {
 		}
 	}
 	return only.do(only.uses, f)
+}
+
+// UseAll lends the values of hs to f, in order. If any is closed it returns
+// [ErrClosed] and does not call f. A handle may appear more than once. Like the
+// values, the slice must not be kept after f ends.
+func UseAll[T any](hs []*Owned[T], f func([]T) error) error {
+	l := takeLoan[T]()
+	if len(l.values) < len(hs) {
+		l.held, l.values = make([]*Owned[T], len(hs)), make([]T, len(hs))
+	}
+	defer l.end()
+	held, values := l.held[:len(hs)], l.values[:len(hs):len(hs)]
+	for i, h := range hs {
+		if !h.borrow() {
+			return ErrClosed
+		}
+		held[i], values[i], l.count = h, h.cell.value, i+1
+	}
+	return f(values)
+}
+
+// A loan is the borrows of one UseAll. It lists the handles itself, since f may
+// change the caller's list.
+type loan[T any] struct {
+	count  int
+	held   []*Owned[T]
+	values []T
+}
+
+var loans sync.Pool
+
+// takeLoan looks past one loan of another type, so that two types can take turns.
+func takeLoan[T any]() *loan[T] {
+	first := loans.Get()
+	l, ok := first.(*loan[T])
+	if !ok {
+		if l, ok = loans.Get().(*loan[T]); !ok {
+			l = new(loan[T])
+		}
+		loans.Put(first)
+	}
+	return l
+}
+
+// end ends every borrow, even if one of them runs a release that panics.
+func (l *loan[T]) end() {
+	t := teardown{unattended: true}
+	held, values := l.held[:l.count], l.values[:l.count]
+	for i, h := range held {
+		t.drop(&h.cell.state)
+		held[i], values[i] = nil, *new(T)
+	}
+	l.count = 0
+	loans.Put(l)
+	if len(t.refs) > 0 {
+		t.run(nil)
+	}
 }
