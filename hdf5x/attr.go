@@ -135,7 +135,7 @@ func (a *openAttr) load(l h5.Lib, file *fileState, f func(raw []byte) error) (er
 	buf := getBuffer()
 	defer putBuffer(buf)
 	buf.Reset(size)
-	if a.Type.HasPointers() && file.draft == nil { // a file that we are creating has had no other writer
+	if a.Type.HasPointers() && !file.created { // a file that we are creating has had no other writer
 		if err := a.checkLengths(l, file, buf.Bytes); err != nil {
 			return err
 		}

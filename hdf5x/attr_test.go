@@ -451,7 +451,7 @@ func TestMaxReadLimitsAttributes(t *testing.T) {
 }
 
 func TestForgedLengthOfAnAttributeIsRefused(t *testing.T) {
-	fuzz.NoLeaks(t, hdf5fuzz.Ledger())
+	fuzz.NoLeaks(t, hdf5fuzz.Ledger(), fuzz.AllowCascade())
 	// In the old format, no checksum gives the change away.
 	image := must(os.ReadFile(h5pyFile(t, `
 f.attrs["text"] = "x" * 0x1234

@@ -83,7 +83,7 @@ func (o *object) setAttr(a *newAttr) error {
 			if inPlace = old.Type.Equal(a.Type) && old.Null == a.Null && slices.Equal(old.Dims, a.Dims); !inPlace {
 				return nil
 			}
-			return o.file.lost(l.Awrite(old.ID, old.Datatype, a.buf.Bytes))
+			return o.file.Lost(l.Awrite(old.ID, old.Datatype, a.buf.Bytes))
 		})
 		if err != nil || inPlace {
 			return err
@@ -112,7 +112,7 @@ func (s *fileState) checkAttrFits(l h5.Lib, object h5.ID, name string, value con
 		padding = 32 // at most, in the one that an adopted file may write
 	)
 	room := limit - framing - len(name) - len(value.Type.Encode()) - 16*len(value.Dims)
-	if s.shared {
+	if s.Lent(l) {
 		room -= padding
 	}
 	size := 0
@@ -137,7 +137,7 @@ func (s *fileState) createAttr(l h5.Lib, object h5.ID, name string, a *newAttr) 
 	stored := false
 	defer func() {
 		if err != nil && stored {
-			err = errors.Join(err, s.lost(l.Adelete(object, name)))
+			err = errors.Join(err, s.Lost(l.Adelete(object, name)))
 		}
 	}()
 	datatype, err := l.NewType(a.Type)

@@ -52,7 +52,7 @@ type reading struct {
 }
 
 func compareWithH5py(t *testing.T, dir string) (unreadable int) {
-	fuzz.NoLeaks(t, hdf5fuzz.Ledger())
+	fuzz.NoLeaks(t, hdf5fuzz.Ledger(), fuzz.AllowCascade())
 	var paths []string
 	check(t, filepath.WalkDir(dir, func(path string, e fs.DirEntry, err error) error {
 		if err == nil && !e.IsDir() {

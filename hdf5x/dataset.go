@@ -21,30 +21,13 @@ type Dataset struct {
 	created   bool                    // through this handle
 }
 
-// newDataset takes over o, and closes it if it fails.
-func newDataset(o object) (*Dataset, error) {
-	d := &Dataset{object: o}
-	if err := d.track(); err != nil {
-		return nil, errors.Join(err, d.Close())
-	}
-	return d, nil
-}
-
-// track enters a new handle in its file's disk reservation, if there is one.
-func (d *Dataset) track() error {
-	if d.file.space == nil {
-		return nil
-	}
-	return d.do("open dataset", "", d.file.space.caches.open)
-}
-
 // OpenDataset opens the dataset at path.
 func (c *container) OpenDataset(path string) (*Dataset, error) {
 	o, _, err := c.open("open dataset", path, h5.Dataset)
 	if err != nil {
 		return nil, err
 	}
-	return newDataset(o)
+	return &Dataset{object: o}, nil
 }
 
 // Close closes the dataset. Closing again, or a nil Dataset, does nothing.
@@ -68,6 +51,9 @@ type access struct {
 func (d *Dataset) use(op string, f func(access) error) error {
 	o := baseOf(d)
 	return o.wrap(op, "", o.h.Use(func(id h5.ID) error {
+		if err := d.file.Revoked(); err != nil {
+			return err
+		}
 		a := access{d.described.Load(), id, d.file}
 		if a.storage == nil {
 			err := h5.Do(func(l h5.Lib) (err error) {
@@ -165,7 +151,7 @@ func (a access) resize(l h5.Lib, old, dims []int) error {
 	if err := a.reserveResize(l, old, dims); err != nil {
 		return err
 	}
-	return a.file.lost(l.DsetExtent(a.id, dims))
+	return a.file.Lost(l.DsetExtent(a.id, dims))
 }
 
 // checkShape refuses a shape that no dataset with these limits can have.

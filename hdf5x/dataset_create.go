@@ -170,8 +170,8 @@ func (c *container) createDataset(op, path string, t *dtype.Type, o datasetOptio
 		})
 	}
 	err = d.h.Use(func(id h5.ID) error {
-		err := d.track()
-		if err == nil && write != nil {
+		var err error
+		if write != nil {
 			err = d.use(op, write)
 		}
 		if err == nil {

@@ -26,7 +26,7 @@ func eachWayToOpen(t *testing.T, path string, use func(*hdf5x.File), opts ...hdf
 }
 
 func TestChunkOfTheWrongSizeNeverReachesLibhdf5(t *testing.T) {
-	fuzz.NoLeaks(t, hdf5fuzz.Ledger())
+	fuzz.NoLeaks(t, hdf5fuzz.Ledger(), fuzz.AllowCascade())
 	path := h5pyFile(t, `
 import zlib
 numbers, text = np.arange(256, dtype="<i4"), np.array([str(i) for i in range(256)], h5py.string_dtype())
@@ -70,7 +70,7 @@ del f["type"]`)
 }
 
 func TestDamagedChunkIsFoundThroughAVirtualDataset(t *testing.T) {
-	fuzz.NoLeaks(t, hdf5fuzz.Ledger())
+	fuzz.NoLeaks(t, hdf5fuzz.Ledger(), fuzz.AllowCascade())
 	dir := t.TempDir()
 	python(t, `
 import os, zlib
@@ -126,7 +126,7 @@ func forge[T any](t *testing.T, values func(string) []T, change func(id []byte))
 func flatStrings(s string) []string { return []string{"first", s} }
 
 func TestForgedLengthIsRefusedBeforeItIsAllocated(t *testing.T) {
-	fuzz.NoLeaks(t, hdf5fuzz.Ledger())
+	fuzz.NoLeaks(t, hdf5fuzz.Ledger(), fuzz.AllowCascade())
 	long := func(id []byte) { binary.LittleEndian.PutUint32(id, 1700<<20) }
 	for _, path := range []string{
 		forge(t, flatStrings, long),
@@ -147,7 +147,7 @@ func TestForgedLengthIsRefusedBeforeItIsAllocated(t *testing.T) {
 }
 
 func TestForgedPlaceInTheHeapIsAnError(t *testing.T) {
-	fuzz.NoLeaks(t, hdf5fuzz.Ledger())
+	fuzz.NoLeaks(t, hdf5fuzz.Ledger(), fuzz.AllowCascade())
 	for _, at := range []int{1, 4, 10, 12, 15} { // in the length, the address and the index
 		f := closing(t, must(hdf5x.Open(forge(t, flatStrings, func(id []byte) { id[at] ^= 0x10 }))))
 		d := must(f.OpenDataset("d"))

@@ -7,8 +7,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/safehandle/safehandle/hdf5x/internal/convert"
 	"github.com/safehandle/safehandle/hdf5x/internal/gheap"
 	"github.com/safehandle/safehandle/hdf5x/internal/grid"
@@ -19,30 +17,12 @@ import (
 // not. Contiguous datasets, and strings and sequences, are then read straight
 // from its descriptor: outside the lock, and long runs on all cores.
 
-// A descriptor is libhdf5's. It is open while any object of its file is.
-type descriptor int
-
 var errTruncated = errors.New("the file is truncated")
-
-func (fd descriptor) ReadAt(buf []byte, offset int64) (n int, err error) {
-	for n < len(buf) {
-		switch more, err := unix.Pread(int(fd), buf[n:min(len(buf), n+1<<30)], offset+int64(n)); {
-		case errors.Is(err, unix.EINTR):
-		case err != nil:
-			return n, err
-		case more == 0:
-			return n, errTruncated
-		default:
-			n += more
-		}
-	}
-	return n, nil
-}
 
 // describeDirect finds what can be read from the descriptor. Addresses count from base.
 func (s *fileState) describeDirect(l h5.Lib, id h5.ID, st *storage, base int64) error {
 	// Code that has had an id may have mounted other files in this one.
-	if !st.frozen || s.fd == 0 || s.shared {
+	if !st.frozen || s.Disk == nil || s.Lent(l) {
 		return nil
 	}
 	// Fill values reach strings only through libhdf5.
@@ -51,7 +31,7 @@ func (s *fileState) describeDirect(l h5.Lib, id h5.ID, st *storage, base int64) 
 		if err != nil {
 			return err
 		}
-		st.heap = gheap.New(io.NewSectionReader(descriptor(s.fd), base, size-base), 8, max(s.maxRead, ordinaryBytes))
+		st.heap = gheap.New(io.NewSectionReader(s.Disk, base, size-base), 8, max(s.maxRead, ordinaryBytes))
 		st.elem = st.elem.Stored()
 	}
 	if st.Layout != h5.Contiguous || st.External != nil || !st.verbatim() {
@@ -98,7 +78,10 @@ func (r *reader[T]) readDirect(s grid.Selection) (done bool, err error) {
 
 // readAt fills raw, from the given element on.
 func (a access) readAt(raw []byte, start int) error {
-	_, err := descriptor(a.file.fd).ReadAt(raw, a.offset+int64(start)*int64(a.elem.Size))
+	_, err := a.file.Disk.ReadAt(raw, a.offset+int64(start)*int64(a.elem.Size))
+	if errors.Is(err, io.EOF) {
+		return errTruncated
+	}
 	return err
 }
 

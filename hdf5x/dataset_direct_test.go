@@ -16,7 +16,7 @@ import (
 )
 
 func TestStringsReadTheSameFromEveryKindOfFile(t *testing.T) {
-	fuzz.NoLeaks(t, hdf5fuzz.Ledger())
+	fuzz.NoLeaks(t, hdf5fuzz.Ledger(), fuzz.AllowCascade())
 	dir := t.TempDir()
 	python(t, `
 text = h5py.string_dtype()

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"math"
 	"reflect"
-	"strings"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/convert"
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
@@ -123,7 +122,7 @@ func (r *reader[T]) read(s grid.Selection) error {
 // value in the file, and fails where the file is read-only.
 func (r *reader[T]) readOrFill(j *chunkJob) (bool, error) {
 	_, err := r.readPiece(j)
-	if native := soleFailure(err); native == nil || !strings.Contains(native.Cause, "no write intent") {
+	if native := soleFailure(err); native == nil || !errors.Is(native, h5.ErrWrite) {
 		return false, err
 	}
 	return false, h5.Do(func(l h5.Lib) error {

@@ -29,7 +29,7 @@ func allocated(f func()) uint64 {
 }
 
 func TestAbsurdDatasetIsRefusedAtOnce(t *testing.T) {
-	fuzz.NoLeaks(t, hdf5fuzz.Ledger())
+	fuzz.NoLeaks(t, hdf5fuzz.Ledger(), fuzz.AllowCascade())
 	path := h5pyFile(t, `
 f.create_dataset("tebibyte", (1 << 20, 1 << 20), "u1", chunks=(64, 64), fillvalue=7)
 f.create_dataset("overflow", (1 << 31, 1 << 31), "f8", chunks=(1, 1))
@@ -51,7 +51,7 @@ f["text"] = ["x" * 1000] * 2000`)
 }
 
 func TestDamagedChunkIsAnError(t *testing.T) {
-	fuzz.NoLeaks(t, hdf5fuzz.Ledger())
+	fuzz.NoLeaks(t, hdf5fuzz.Ledger(), fuzz.AllowCascade())
 	path := h5pyFile(t, `
 import zlib
 for name, options, stored in [
@@ -123,7 +123,7 @@ for name, options, stored, skipped in [
 }
 
 func TestMissingFilterIsNamed(t *testing.T) {
-	fuzz.NoLeaks(t, hdf5fuzz.Ledger())
+	fuzz.NoLeaks(t, hdf5fuzz.Ledger(), fuzz.AllowCascade())
 	f := closing(t, must(hdf5x.OpenReadWrite(h5pyFile(t, `
 for name, number, skipped in ("zfp", 32013, 0), ("private", 40000, 0), ("skipped", 40000, 1):
     d = f.create_dataset(name, (2,), "u1", chunks=(2,), compression=number, allow_unknown_filter=True)
@@ -157,7 +157,7 @@ f.create_dataset("d", (2,), "u1", compression=40001, allow_unknown_filter=True).
 }
 
 func TestDatasetsStayInTheFolderTree(t *testing.T) {
-	fuzz.NoLeaks(t, hdf5fuzz.Ledger())
+	fuzz.NoLeaks(t, hdf5fuzz.Ledger(), fuzz.AllowCascade())
 	top := t.TempDir()
 	python(t, `
 import os
@@ -298,7 +298,7 @@ for name, values in dict(
 }
 
 // libhdf5 stores a changed chunk when a read pushes it out of the cache.
-func TestChunkLostDuringAReadIsReported(t *testing.T) {
+func TestChunkThatTheDiskRefusesDuringAReadIsKept(t *testing.T) {
 	path, ok := inSubprocess()
 	if !ok {
 		if out, err := subprocess(t, tempPath(t)).CombinedOutput(); err != nil {
@@ -314,19 +314,23 @@ func TestChunkLostDuringAReadIsReported(t *testing.T) {
 		check(t, hdf5x.WriteDataset(f, "d", make([]byte, 20*chunk), append(opts, hdf5x.Chunks(chunk))...))
 		check(t, f.Flush())
 		d := must(f.OpenDataset("d"))
-		check(t, hdf5x.Write(d, noise(1000), nil, []int{1000}))
+		written := noise(1000)
+		check(t, hdf5x.Write(d, written, nil, []int{1000}))
 		check(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 100, Max: limit.Max}))
 		_, err := hdf5x.ReadStrided[byte](d, nil, nil, []int{1000}) // a chunk that is read whole would leave first
 		check(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit))
-		wantError(t, err, syscall.EFBIG, "read")
-		wantError(t, f.Close(), syscall.EFBIG, "close")
+		check(t, err)
+		check(t, f.Close())
+		f = must(hdf5x.Open(path))
+		wantEqual(t, must(hdf5x.Read[byte](must(f.OpenDataset("d")), nil, []int{1000})), written)
+		check(t, f.Close())
 	}
 }
 
 // libhdf5 copies a chunk from its cache into the buffer that the filters made for
 // the one before, however small that is.
 func TestCopyOfADatasetWithCachedChunks(t *testing.T) {
-	fuzz.NoLeaks(t, hdf5fuzz.Ledger())
+	fuzz.NoLeaks(t, hdf5fuzz.Ledger(), fuzz.AllowCascade())
 	const chunk, chunks = 4000, 10
 	for _, apart := range []int{chunk, chunk << 30} { // the second is sparse
 		f := newFile(t)

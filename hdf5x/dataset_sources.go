@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/safehandle/safehandle/hdf5x/internal/disk"
 	"github.com/safehandle/safehandle/hdf5x/internal/h5"
 )
 
@@ -16,7 +17,7 @@ func (s *fileState) checkExternal(files []string) error {
 		if !s.allowExternal {
 			return fmt.Errorf("the elements are stored in %s: %w", name, ErrExternal)
 		}
-		if _, err := statRegular(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if _, err := disk.StatRegular(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}

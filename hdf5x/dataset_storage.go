@@ -180,7 +180,7 @@ func (a access) checkElements() error {
 
 func (a access) checkWritable(l h5.Lib) error {
 	switch {
-	case !a.file.writable:
+	case !a.file.Writable:
 		return errReadOnly
 	case a.Layout == h5.Virtual:
 		return fmt.Errorf("changing a virtual dataset: %w", errors.ErrUnsupported)

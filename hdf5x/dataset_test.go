@@ -124,7 +124,7 @@ func drawPart(t *rapid.T, dims []int) part {
 
 // checkParts writes and reads random parts of a dataset of Stored through the type T.
 func checkParts[Stored any, T comparable](t *testing.T, value func(int) T, fill ...T) {
-	fuzz.NoLeaks(t, hdf5fuzz.Ledger())
+	fuzz.NoLeaks(t, hdf5fuzz.Ledger(), fuzz.AllowCascade())
 	path := tempPath(t)
 	rapid.Check(t, func(t *rapid.T) {
 		dims := rapid.SliceOfN(rapid.IntRange(1, 9), 1, 3).Draw(t, "dims")

@@ -2,7 +2,6 @@ package hdf5x
 
 import (
 	"errors"
-	"strings"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/grid"
 	"github.com/safehandle/safehandle/hdf5x/internal/h5"
@@ -83,8 +82,8 @@ func (st *storage) pieces(s grid.Selection) (shape []int, size int) {
 // readFailed returns err. A read can make libhdf5 store a changed chunk, which
 // it drops even if that fails, so such a failure sticks to the file.
 func (a access) readFailed(err error) error {
-	if native, ok := errors.AsType[*h5.Error](err); ok && a.file.writable && strings.Contains(native.Cause, "write failed") {
-		return a.file.lost(err)
+	if a.file.Writable && errors.Is(err, h5.ErrWrite) {
+		return a.file.Lost(err)
 	}
 	return err
 }

@@ -20,6 +20,8 @@ func Write[T any](d *Dataset, src []T, start, count []int) error {
 // WriteStrided is [Write] for elements that are stride apart in each dimension.
 func WriteStrided[T any](d *Dataset, src []T, start, count, stride []int) error {
 	return d.use("write", func(a access) error {
+		a.file.BeginCall()
+		defer a.file.EndCall()
 		w, err := newCheckedWriter(a, src)
 		if err != nil {
 			return err
@@ -47,6 +49,8 @@ func WriteStrided[T any](d *Dataset, src []T, start, count, stride []int) error 
 // failure the dataset has its old length, unless another call has changed it.
 func Append[T any](d *Dataset, rows []T) error {
 	return d.use("append", func(a access) error {
+		a.file.BeginCall()
+		defer a.file.EndCall()
 		w, err := newCheckedWriter(a, rows)
 		if err != nil {
 			return err
@@ -111,7 +115,7 @@ func (a access) grow(l h5.Lib, old, grown []int, added grid.Selection) error {
 
 // takeBack undoes grow. If it cannot, rows that were never written remain.
 func (a access) takeBack(old, grown []int) error {
-	return a.file.lost(h5.Do(func(l h5.Lib) error {
+	return a.file.Lost(h5.Do(func(l h5.Lib) error {
 		dims, err := a.dims(l)
 		if err != nil || !slices.Equal(dims, grown) {
 			return err

@@ -119,7 +119,7 @@ func (a access) store(s grid.Selection, packed []byte, heap int64) error {
 		if err := a.reserveWrite(l, s, heap); err != nil {
 			return err
 		}
-		return a.transfer(l, s, func(t h5.Transfer) error { return a.file.lost(l.Dwrite(t, packed)) })
+		return a.transfer(l, s, func(t h5.Transfer) error { return a.file.Lost(l.Dwrite(t, packed)) })
 	})
 }
 
@@ -170,7 +170,7 @@ func (a access) writeStored(l h5.Lib, origin []int, stored []byte, skipped uint3
 	if err := a.file.reserve(l, int64(len(stored))); err != nil {
 		return err
 	}
-	return a.file.lost(l.DwriteChunk(a.id, origin, stored, skipped))
+	return a.file.Lost(l.DwriteChunk(a.id, origin, stored, skipped))
 }
 
 // pad spreads the elements of a chunk that overhangs the dataset over its full

@@ -17,13 +17,12 @@ var (
 	// would let be read. It matches [fs.ErrPermission].
 	ErrExternal error = &kindError{"reading other files there needs AllowExternal", fs.ErrPermission}
 
-	errReadOnly  = &kindError{"the file is open for reading only", fs.ErrPermission}
-	errNoAttr    = &kindError{"no such attribute", fs.ErrNotExist}
-	errTaken     = &kindError{"the name is taken", fs.ErrExist}
-	errNUL       = errors.New("a name contains a NUL byte")
-	errEmptyFile = errors.New("not an HDF5 file: it is empty")
-	errLongName  = fmt.Errorf("a name is longer than %d bytes", maxName)
-	errNoName    = errors.New("the name is empty")
+	errReadOnly = &kindError{"the file is open for reading only", fs.ErrPermission}
+	errNoAttr   = &kindError{"no such attribute", fs.ErrNotExist}
+	errTaken    = &kindError{"the name is taken", fs.ErrExist}
+	errNUL      = errors.New("a name contains a NUL byte")
+	errLongName = fmt.Errorf("a name is longer than %d bytes", maxName)
+	errNoName   = errors.New("the name is empty")
 )
 
 // A kindError has its own text, and matches a more general error.

@@ -4,11 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 
+	"github.com/safehandle/safehandle/hdf5x/internal/disk"
 	"github.com/safehandle/safehandle/hdf5x/internal/h5"
+	"github.com/safehandle/safehandle/hdf5x/internal/txn"
 )
 
 // maxHops is how many soft and external links one path may take, as in libhdf5.
@@ -86,12 +87,15 @@ func (s *fileState) openExternal(l h5.Lib, name string) (h5.ID, *fileState, erro
 	if err != nil {
 		return 0, nil, err
 	}
-	file, fd, err := openOnDisk(l, func() (h5.ID, error) { return l.Fopen(path, false, l.DiskAccess()) })
+	d, err := openUnmarked(path)
 	if err != nil {
 		return 0, nil, fmt.Errorf("%s: %w", path, err)
 	}
-	other := &fileState{fileOptions: s.fileOptions, name: path, path: path, top: s.top, fd: fd}
-	defer reservations[fd].forget()
+	file, err := txn.Attach(l, d, path)
+	if err = errors.Join(err, d.Release()); err != nil {
+		return 0, nil, fmt.Errorf("%s: %w", path, err)
+	}
+	other := &fileState{fileOptions: s.fileOptions, File: &txn.File{Disk: d}, name: path, path: path, top: s.top}
 	root, err := l.Oopen(file, "/")
 	rootOpen := err == nil
 	if l.Fclose(file, &err); err != nil && rootOpen {
@@ -122,7 +126,7 @@ func (s *fileState) locate(name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	_, err = statRegular(path)
+	_, err = disk.StatRegular(path)
 	return path, err
 }
 
@@ -162,13 +166,4 @@ func realPath(path string) (string, error) {
 		return "", err
 	}
 	return filepath.EvalSymlinks(path)
-}
-
-// statRegular refuses what libhdf5 would hang on, holding the lock, such as a pipe.
-func statRegular(path string) (fs.FileInfo, error) {
-	info, err := os.Stat(path)
-	if err == nil && !info.Mode().IsRegular() {
-		err = fmt.Errorf("%s is not a regular file", path)
-	}
-	return info, err
 }

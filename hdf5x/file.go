@@ -1,16 +1,18 @@
 package hdf5x
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"sync/atomic"
 	"syscall"
 
 	"github.com/safehandle/safehandle/handle"
+	"github.com/safehandle/safehandle/hdf5x/internal/disk"
 	"github.com/safehandle/safehandle/hdf5x/internal/h5"
+	"github.com/safehandle/safehandle/hdf5x/internal/txn"
 )
 
 // A File is an open HDF5 file, and stands for its root group. Every object
@@ -21,63 +23,64 @@ type File struct{ container }
 // lead back to any handle.
 type fileState struct {
 	fileOptions
-	name     string // as the user gave it
-	path     string // absolute; empty in memory
-	top      string // the path of the file that the user opened
-	writable bool
+	*txn.File        // its ID is zero after an external link
+	name      string // as the user gave it
+	path      string // absolute; empty in memory
+	top       string // the path of the file that the user opened
+	created   bool
+	fate      atomic.Int32 // a txn.Fate
 
-	id    h5.ID        // valid while any object is; zero after an external link
-	fd    int          // libhdf5's, if we opened the file on disk; else zero
-	space *reservation // nil unless we write the file on disk
-	draft *draft       // nil unless we created it there
-
-	// Under the gate's lock.
-	replacing bool // the last SetAttr found an old value
-	shared    bool // other code has had one of the file's ids
-
-	loss atomic.Pointer[error] // the first failure that may have lost data
+	replacing bool // the last SetAttr found an old value; under the gate's lock
 }
 
 // Create creates a file. If there is one at path, the error matches
 // [fs.ErrExist], unless [Overwrite] is given.
 func Create(path string, opts ...FileOption) (*File, error) {
-	return openPath("create", path, true, opts, func(s *fileState) (h5.ID, error) {
-		var err error
-		if s.draft, err = newDraft(s.path, s.overwrite); err != nil {
-			return 0, err
-		}
-		id, err := s.attach(func(l h5.Lib) (h5.ID, error) { return l.Fcreate(s.draft.path, l.DiskAccess()) })
-		if err != nil && !errors.Is(err, fs.ErrExist) {
-			err = errors.Join(err, s.draft.remove())
-		}
-		return id, err
-	})
+	return openPath("create", path, opts, txn.Create)
 }
 
 // Open opens a file for reading.
 func Open(path string, opts ...FileOption) (*File, error) {
-	return openPath("open", path, false, opts, (*fileState).openExisting)
+	return openPath("open", path, opts, func(path string, _ txn.Options) (*txn.File, error) {
+		d, err := openUnmarked(path)
+		if err != nil {
+			return nil, err
+		}
+		return txn.OpenReadOnly(d, path)
+	})
 }
 
-// OpenReadWrite opens an existing file for reading and writing.
+func openUnmarked(path string) (*disk.File, error) {
+	d, err := disk.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	if marked, err := d.Marked(); marked || err != nil {
+		return nil, errors.Join(cmp.Or[error](err, disk.ErrMarked), d.Release())
+	}
+	return d, nil
+}
+
+// OpenReadWrite opens an existing file for reading and writing. If a crash cut
+// a commit short, it finishes that first.
 func OpenReadWrite(path string, opts ...FileOption) (*File, error) {
-	return openPath("open", path, true, opts, (*fileState).openExisting)
+	return openPath("open", path, opts, txn.OpenWritable)
 }
 
-func openPath(op, path string, writable bool, opts []FileOption, open func(*fileState) (h5.ID, error)) (*File, error) {
-	s := &fileState{fileOptions: applyOptions(opts), name: path, writable: writable}
-	return s.newFile(op, func() (_ h5.ID, err error) {
+func openPath(op, path string, opts []FileOption, open func(string, txn.Options) (*txn.File, error)) (*File, error) {
+	s := &fileState{fileOptions: applyOptions(opts), name: path, created: op == "create"}
+	return s.newFile(op, func() (_ *txn.File, err error) {
 		if path == "" {
-			return 0, syscall.ENOENT
+			return nil, syscall.ENOENT
 		}
 		if err := checkNames(path); err != nil {
-			return 0, err
+			return nil, err
 		}
 		if s.path, err = absolute(path); err != nil {
-			return 0, err
+			return nil, err
 		}
 		s.top = s.path
-		return open(s)
+		return open(s.path, s.writing)
 	})
 }
 
@@ -91,8 +94,13 @@ func absolute(path string) (string, error) {
 	return dir + "/" + path, err
 }
 
-func (s *fileState) newFile(op string, open func() (h5.ID, error)) (*File, error) {
-	h, err := handle.New(open, s.closeFile, handle.Name("HDF5 file "+s.name))
+func (s *fileState) newFile(op string, open func() (*txn.File, error)) (*File, error) {
+	h, err := handle.New(func() (_ h5.ID, err error) {
+		if s.File, err = open(); err != nil {
+			return 0, err
+		}
+		return s.ID, nil
+	}, s.closeFile, handle.Name("HDF5 file "+s.name))
 	return s.file(op, h, err)
 }
 
@@ -101,50 +109,6 @@ func (s *fileState) file(op string, h *handle.Owned[h5.ID], err error) (*File, e
 		return nil, &Error{Op: op, File: s.name, Err: err}
 	}
 	return &File{container{object{h: h, root: h, file: s, path: "/"}}}, nil
-}
-
-func (s *fileState) openExisting() (h5.ID, error) {
-	if info, err := statRegular(s.path); err != nil {
-		return 0, err
-	} else if info.Size() == 0 { // libhdf5 would make it one
-		return 0, errEmptyFile
-	}
-	return s.attach(func(l h5.Lib) (h5.ID, error) { return l.Fopen(s.path, s.writable, l.DiskAccess()) })
-}
-
-// attach opens the file on disk.
-func (s *fileState) attach(open func(h5.Lib) (h5.ID, error)) (h5.ID, error) {
-	err := h5.Do(func(l h5.Lib) error {
-		var err error
-		if s.id, s.fd, err = openOnDisk(l, func() (h5.ID, error) { return open(l) }); err != nil || !s.writable {
-			return err
-		}
-		if s.draft != nil {
-			if err = s.draft.inherit(s.fd); err != nil {
-				l.Fclose(s.id, &err)
-				return err
-			}
-		}
-		s.space = joinReservation(s.fd, s.draft != nil)
-		return err
-	})
-	return s.id, err
-}
-
-// openOnDisk keeps the descriptor that open makes from child processes, which
-// would hold libhdf5's lock on the file for as long as they ran.
-func openOnDisk(l h5.Lib, open func() (h5.ID, error)) (id h5.ID, fd int, err error) {
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	if id, err = open(); err != nil {
-		return 0, 0, err
-	}
-	if fd, err = l.Fdescriptor(id); err != nil {
-		l.Fclose(id, &err)
-		return 0, 0, err
-	}
-	syscall.CloseOnExec(fd)
-	return id, fd, nil
 }
 
 // Name returns the path that the file was opened with.
@@ -157,99 +121,60 @@ func (f *File) Name() string {
 
 // size returns the length of the file.
 func (s *fileState) size(l h5.Lib) (int64, error) {
-	if s.id != 0 {
-		return l.Fsize(s.id)
+	if s.ID != 0 {
+		return l.Fsize(s.ID)
 	}
-	var info syscall.Stat_t
-	err := syscall.Fstat(s.fd, &info) // its path may name another file by now
-	return info.Size, err
+	return s.Disk.Size(), nil
 }
 
-// Flush hands all that has been written to the operating system, so that it
-// outlives the process. Like Close, it reports any earlier loss of data.
+// reserve checks that the file may be changed, and can grow by size bytes.
+func (s *fileState) reserve(l h5.Lib, size int64) error {
+	if !s.Writable {
+		return errReadOnly
+	}
+	return s.Reserve(l, size)
+}
+
+// Flush commits all that has been written: from then on the file has it, even
+// after a kill or a power cut. It waits for the disk, unless the file was opened
+// with [NoSync]. Like Close, it reports any earlier loss of data.
 func (f *File) Flush() error {
-	return f.wrap("flush", "", f.locked("", func(l h5.Lib, _ h5.ID) error { return f.file.flush(l) }))
+	return f.wrap("flush", "", f.h.Use(func(h5.ID) error { return f.file.Flush() }))
 }
 
-func (s *fileState) flush(l h5.Lib) error {
-	if s.writable {
-		_ = s.lost(l.Fflush(s.id)) // returned below, unless there is an earlier one
-		s.space.flushed()
-	}
-	return s.firstLoss()
-}
-
-// Close closes the file's open objects, waits for calls in flight, flushes
+// Close closes the file's open objects, waits for calls in flight, commits
 // and closes the file. If it returns nil, all that was written is in the
-// file. Otherwise it returns the first failure that may have lost data, and
-// does so each time it is called. Closing a nil File does nothing.
-func (f *File) Close() error { return f.end(keep) }
+// file. Otherwise the file is still one whole commit, and Close returns the
+// same error each time it is called. Closing a nil File does nothing.
+func (f *File) Close() error { return f.end(txn.Keep) }
 
-// Discard is Close for a file that is no longer wanted. If [Create] made it,
-// it is removed, and a file that it was to overwrite stays. After Close it
-// does nothing, so it can be deferred to clean up after any failure.
-func (f *File) Discard() error { return f.end(discard) }
+// Discard closes the file, and undoes all changes since the last [File.Flush],
+// or since it was opened. If [Create] made it, it is removed, and a file that it
+// was to overwrite stays. After Close it does nothing, so it can be deferred to
+// clean up after any failure.
+func (f *File) Discard() error { return f.end(txn.Discard) }
 
-func (f *File) end(fate fate) error {
+func (f *File) end(fate txn.Fate) error {
 	if f == nil || f.file == nil {
 		return nil
 	}
-	f.file.draft.decide(fate)
+	f.file.fate.CompareAndSwap(int32(txn.Forgotten), int32(fate))
 	_ = f.h.Close() // Wait returns this error too
-	err := f.h.Wait(context.Background())
-	if loss := f.file.firstLoss(); loss != nil {
-		err = loss
-	}
-	if err != nil {
-		return &Error{Op: "close", File: f.file.name, Err: err}
+	if err := f.h.Wait(context.Background()); err != nil {
+		return &Error{Op: "close", File: f.file.name, Err: cmp.Or(f.file.Loss(), err)}
 	}
 	return nil
 }
 
 // closeFile is the release of a file.
-func (s *fileState) closeFile(id h5.ID) error {
-	_ = s.lost(h5.Do(func(l h5.Lib) (err error) {
-		// Closing flushes too, but not if other code still has an id open,
-		// and too late to give spare blocks back.
-		if s.shared || s.space != nil && s.space.allocated {
-			_ = s.flush(l)
-			s.space.giveBack()
-		}
-		l.Fclose(id, &err)
-		s.space.leave()
-		reservations[s.fd].forget()
-		return err
-	}))
-	_ = s.lost(s.draft.finish(s.firstLoss() == nil))
-	return s.firstLoss()
-}
+func (s *fileState) closeFile(h5.ID) error { return s.Close(txn.Fate(s.fate.Load())) }
 
 // closeObject is the release of everything else.
 func (s *fileState) closeObject(id h5.ID) error {
-	return s.lost(h5.Do(func(l h5.Lib) (err error) {
+	return s.Lost(h5.Do(func(l h5.Lib) (err error) {
 		l.Oclose(id, &err)
-		if s.space != nil {
-			s.space.caches.closed(id)
-		}
 		return err
 	}))
-}
-
-// lost records that err, unless it is nil, may have lost data. libhdf5 can
-// fail to close a dataset and then close its file without complaint.
-func (s *fileState) lost(err error) error {
-	if err != nil {
-		first := err
-		s.loss.CompareAndSwap(nil, &first)
-	}
-	return err
-}
-
-func (s *fileState) firstLoss() error {
-	if err := s.loss.Load(); err != nil {
-		return *err
-	}
-	return nil
 }
 
 // Version returns the release of libhdf5 in use, such as "1.14.6".

@@ -44,7 +44,7 @@ func wantFileCount(t *testing.T, beside string, want int) {
 }
 
 func TestOpenErrors(t *testing.T) {
-	fuzz.NoLeaks(t, hdf5fuzz.Ledger())
+	fuzz.NoLeaks(t, hdf5fuzz.Ledger(), fuzz.AllowCascade())
 	path := tempPath(t)
 	dir := filepath.Dir(path)
 	wantError(t, errorOf(hdf5x.Open(path)), fs.ErrNotExist, "hdf5x: open "+path)
@@ -280,7 +280,7 @@ func TestChildProcessDoesNotKeepTheFileLocked(t *testing.T) {
 }
 
 func TestInMemoryFiles(t *testing.T) {
-	fuzz.NoLeaks(t, hdf5fuzz.Ledger())
+	fuzz.NoLeaks(t, hdf5fuzz.Ledger(), fuzz.AllowCascade())
 	a, b := closing(t, must(hdf5x.CreateInMemory())), closing(t, must(hdf5x.CreateInMemory()))
 	check(t, a.SetAttr("who", "a"))
 	wantEqual(t, len(must(b.AttrNames())), 0)

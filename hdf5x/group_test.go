@@ -50,7 +50,7 @@ f["soft"] = h5py.SoftLink("g")
 f["type"] = np.dtype("i2")`
 
 func openLinkedTree(t *testing.T) *hdf5x.File {
-	fuzz.NoLeaks(t, hdf5fuzz.Ledger())
+	fuzz.NoLeaks(t, hdf5fuzz.Ledger(), fuzz.AllowCascade())
 	return closing(t, must(hdf5x.OpenReadWrite(h5pyFile(t, linkedTree))))
 }
 
@@ -182,7 +182,7 @@ func TestMoveThroughAGroupThatHasNoPath(t *testing.T) {
 }
 
 func TestCopyKeepsAttributesCyclesAndTypes(t *testing.T) {
-	fuzz.NoLeaks(t, hdf5fuzz.Ledger())
+	fuzz.NoLeaks(t, hdf5fuzz.Ledger(), fuzz.AllowCascade())
 	path := tempPath(t)
 	python(t, `
 with h5py.File(sys.argv[1], "w", libver="latest") as f:
@@ -213,7 +213,7 @@ refs = g.attrs["row"]["to"], g["refs"][0]
 }
 
 func TestExternalLinksStayInTheFolderTree(t *testing.T) {
-	fuzz.NoLeaks(t, hdf5fuzz.Ledger())
+	fuzz.NoLeaks(t, hdf5fuzz.Ledger(), fuzz.AllowCascade())
 	dir := t.TempDir()
 	python(t, `
 import os
@@ -283,7 +283,7 @@ with h5py.File("tree/main.h5", "w") as f:
 }
 
 func TestDeepNesting(t *testing.T) {
-	fuzz.NoLeaks(t, hdf5fuzz.Ledger())
+	fuzz.NoLeaks(t, hdf5fuzz.Ledger(), fuzz.AllowCascade())
 	f := closing(t, must(hdf5x.OpenReadWrite(h5pyFile(t, `
 for name, depth in (b"deep", 20000), (b"fine", 990):
     g = h5py.h5g.create(f.id, None)

@@ -68,7 +68,7 @@ func closing(t testing.TB, f *hdf5x.File) *hdf5x.File {
 
 // newFile creates a file, and fails the test if anything leaks from here on.
 func newFile(t testing.TB, opts ...hdf5x.FileOption) *hdf5x.File {
-	fuzz.NoLeaks(t, hdf5fuzz.Ledger())
+	fuzz.NoLeaks(t, hdf5fuzz.Ledger(), fuzz.AllowCascade())
 	return closing(t, must(hdf5x.Create(tempPath(t), opts...)))
 }
 

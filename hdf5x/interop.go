@@ -6,6 +6,7 @@ import (
 
 	"github.com/safehandle/safehandle/handle"
 	"github.com/safehandle/safehandle/hdf5x/internal/h5"
+	"github.com/safehandle/safehandle/hdf5x/internal/txn"
 )
 
 // WithID lends the object's hid_t to f, for calls that this package lacks.
@@ -15,26 +16,29 @@ import (
 // stays valid even if the object is closed meanwhile. f must not close it. To
 // keep it, f calls H5Iinc_ref and later closes it once; the file then stays
 // open until that close. No lock is held: see [Exclusive].
+//
+// What f writes is part of the file's next commit. H5Fflush does not commit.
 func (o *object) WithID(f func(id int64) error) (err error) {
 	var lent h5.ID
 	err = o.do("lend id", "", func(l h5.Lib, id h5.ID) error {
 		lent = id //handlecheck:ignore the reference added below keeps it valid
-		o.file.shared = true
+		o.file.Lend(l)
 		return l.IincRef(id)
 	})
 	if err != nil {
 		return err
 	}
 	defer func() {
-		if dropErr := o.file.lost(dropID(lent)); dropErr != nil {
+		if dropErr := o.file.Lost(o.file.takeBack(lent)); dropErr != nil {
 			err = errors.Join(err, o.wrap("take back id", "", dropErr))
 		}
 	}()
 	return f(int64(lent))
 }
 
-func dropID(id h5.ID) error {
+func (s *fileState) takeBack(id h5.ID) error {
 	return h5.Do(func(l h5.Lib) (err error) {
+		s.Lend(l)
 		l.IdecRef(id, &err)
 		return err
 	})
@@ -54,27 +58,28 @@ func Exclusive(f func() error) error {
 // opened. The reference is dropped when the File is closed, or at once if
 // AdoptFile fails. To share the id instead, call H5Iinc_ref first.
 //
-// The file may use any driver, so no disk space is reserved for its writes.
+// The file keeps the driver that opened it. So it has no commits: a crash or a
+// full disk can damage it, and Discard undoes nothing.
 func AdoptFile(id int64, opts ...FileOption) (*File, error) {
-	s := &fileState{fileOptions: applyOptions(opts), id: h5.ID(id), shared: true}
-	err := inspectID(s.id, func(l h5.Lib, kind h5.Kind) (err error) {
+	s := &fileState{fileOptions: applyOptions(opts)}
+	err := inspectID(h5.ID(id), func(l h5.Lib, kind h5.Kind) (err error) {
 		if kind != h5.File {
 			return fmt.Errorf("the id %d is not a file's", id)
 		}
-		if s.writable, err = l.Fwritable(s.id); err != nil {
+		if s.name, err = l.Fname(h5.ID(id)); err != nil {
 			return err
 		}
-		if s.name, err = l.Fname(s.id); err != nil {
+		if s.path, err = absolute(s.name); err != nil {
 			return err
 		}
-		s.path, err = absolute(s.name)
 		s.top = s.path
+		s.File, err = txn.Adopt(l, h5.ID(id), s.writing)
 		return err
 	})
 	if err != nil {
 		return s.file("adopt", nil, err)
 	}
-	h, err := handle.Adopt(s.id, s.closeFile, handle.Name("HDF5 file "+s.name))
+	h, err := handle.Adopt(s.ID, s.closeFile, handle.Name("HDF5 file "+s.name))
 	return s.file("adopt", h, err)
 }
 
@@ -85,7 +90,7 @@ func (f *File) Adopt(id int64) (Object, error) {
 	var kind h5.Kind
 	var home h5.Info
 	homeErr := f.locked("", func(l h5.Lib, file h5.ID) (err error) {
-		f.file.shared = true
+		f.file.Lend(l)
 		home, err = l.Ostat(file, ".")
 		return err
 	})

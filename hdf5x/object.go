@@ -76,6 +76,9 @@ func (o *object) locked(name string, f func(h5.Lib, h5.ID) error) error {
 		return err
 	}
 	return o.h.Use(func(id h5.ID) error {
+		if err := o.file.Revoked(); err != nil {
+			return err
+		}
 		return h5.Do(func(l h5.Lib) error { return f(l, id) })
 	})
 }
@@ -163,11 +166,7 @@ func typed(o object, kind h5.Kind, err error) (Object, error) {
 	case kind == h5.Datatype:
 		return &NamedType{o}, nil
 	case kind == h5.Dataset:
-		d, err := newDataset(o)
-		if err != nil {
-			return nil, err
-		}
-		return d, nil
+		return &Dataset{object: o}, nil
 	}
 	return nil, errors.Join(o.wrap("open", "", errors.ErrUnsupported), o.Close())
 }

@@ -58,8 +58,7 @@ func (o *object) DerefRegion(r RegionRef) (*Dataset, []Box, error) {
 	if err != nil {
 		return nil, nil, errors.Join(err, target.Close())
 	}
-	d, err := newDataset(target)
-	return d, boxes, err
+	return &Dataset{object: target}, boxes, nil
 }
 
 func (o *object) dereference(ref []byte, null bool, want h5.Kind) (object, h5.Kind, error) {

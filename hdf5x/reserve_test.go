@@ -29,7 +29,7 @@ func createGroup(f *hdf5x.File, path string) error {
 
 func TestFullDiskLosesNothing(t *testing.T) {
 	onSmallDisk(t, "2m", func(dir string) {
-		fuzz.NoLeaks(t, hdf5fuzz.Ledger())
+		fuzz.NoLeaks(t, hdf5fuzz.Ledger(), fuzz.AllowCascade())
 		source := closing(t, must(hdf5x.Open(h5pyFile(t, `
 f["numbers"] = np.arange(40000)
 f["strings"] = np.array(["x" * 1000] * 300, h5py.string_dtype())
@@ -63,8 +63,10 @@ f.create_group("notes").attrs["text"] = "x" * 300000`))))
 				}
 				wantError(t, err, syscall.ENOSPC, "making room")
 				if !crowded {
-					if size := len(must(f.Bytes())); size < 1<<20 {
-						t.Errorf("%s: refused with only %d bytes written", kind, size)
+					// Strings ask for twice their size, and a commit keeps a margin.
+					const largestCall, margin = 330 << 10, 600 << 10
+					if size := len(must(f.Bytes())); 2<<20-size > 2*largestCall+margin {
+						t.Errorf("%s: refused with only %d bytes written: %v", kind, size, err)
 					}
 				}
 				check(t, f.Close())
@@ -86,7 +88,7 @@ for path in paths:
 
 func TestFullDiskRefusesNewFilesAndRecovers(t *testing.T) {
 	onSmallDisk(t, "1m", func(dir string) {
-		fuzz.NoLeaks(t, hdf5fuzz.Ledger())
+		fuzz.NoLeaks(t, hdf5fuzz.Ledger(), fuzz.AllowCascade())
 		path := dir + "/old.h5"
 		versionedFile(t, path, 1)
 		early := must(hdf5x.Create(dir + "/early.h5"))

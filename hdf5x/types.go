@@ -117,7 +117,7 @@ func (t Type) Members() (map[string]any, error) {
 	members := make(map[string]any)
 	for _, m := range t.parts().Members {
 		var v any
-		if err := types.DecodeValue(&v, convert.Layout{Type: t.t.Base}, m.Value, defaultMaxRead()); err != nil {
+		if err := types.DecodeValue(&v, convert.Layout{Type: t.t.Base}, m.Value, applyOptions(nil).maxRead); err != nil {
 			return nil, &Error{Op: "read enumeration member " + m.Name, Err: err}
 		}
 		members[m.Name] = v

@@ -77,7 +77,7 @@ func TestEveryKindOfTypeIsRead(t *testing.T) {
 	for _, format := range []string{"earliest", "latest"} {
 		path := tempPath(t)
 		python(t, "f = h5py.File(sys.argv[1], 'w', libver=sys.argv[2], userblock_size=512)\n"+script+"f.close()", path, format)
-		fuzz.NoLeaks(t, hdf5fuzz.Ledger())
+		fuzz.NoLeaks(t, hdf5fuzz.Ledger(), fuzz.AllowCascade())
 		f := closing(t, must(hdf5x.Open(path)))
 		for i, c := range cases {
 			got, err := hdf5x.Attr[any](f, fmt.Sprint(i))
@@ -131,7 +131,7 @@ raw("deep", t, b"\1")`))))
 }
 
 func TestReferencesFromH5py(t *testing.T) {
-	fuzz.NoLeaks(t, hdf5fuzz.Ledger())
+	fuzz.NoLeaks(t, hdf5fuzz.Ledger(), fuzz.AllowCascade())
 	f := closing(t, must(hdf5x.Open(h5pyFile(t, `
 g = f.create_group("a/g"); d = f.create_dataset("d", (4, 5), "i4")
 f.attrs.create("refs", [g.ref, h5py.Reference()], dtype=h5py.ref_dtype)

@@ -202,6 +202,8 @@ func (e edit) check(err error, faulted, closed bool) error {
 		return errors.New("use after close succeeded")
 	case closed:
 		return nil // it may be refused for its arguments first
+	case !faulted && errors.Is(err, fault.ErrInjected): // after a loss, all changes are refused
+		return e.on.compare()
 	case !faulted || err == nil:
 		if refusal := model(); (refusal == nil) != (err == nil) {
 			return fmt.Errorf("got the error %v; the model gives %v", err, refusal) //nolint:errorlint // either may be nil

@@ -87,7 +87,12 @@ func overwriteScenario(t *testing.T) func() error {
 		}
 		contents, _ := os.ReadFile(path)
 		files, _ := os.ReadDir(dir)
-		if kept := string(contents) == "old"; kept != (err != nil) || len(files) != 1 {
+		wantKept, wantFiles := err != nil && !strings.Contains(err.Error(), "has replaced the old"), 1
+		if err != nil && strings.Contains(err.Error(), "stays at "+filepath.Join(dir, files[0].Name())) {
+			wantFiles = 2
+			check(t, os.Remove(filepath.Join(dir, files[0].Name())))
+		}
+		if kept := string(contents) == "old"; kept != wantKept || len(files) != wantFiles {
 			t.Errorf("after the error %v: old file kept: %v, files: %v", err, kept, files)
 		}
 		return err

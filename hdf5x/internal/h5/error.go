@@ -6,9 +6,6 @@ import "C"
 import (
 	"errors"
 	"io/fs"
-	"regexp"
-	"strconv"
-	"syscall"
 
 	"github.com/safehandle/safehandle/handle/fault"
 )
@@ -29,9 +26,8 @@ func (e *Error) Unwrap() error { return e.Err }
 
 var ewalk = fault.Declare("H5Ewalk2", fault.Diagnostic)
 
-// systemError matches how libhdf5 reports a failed system call, amid
-// addresses and times that help nobody.
-var systemError = regexp.MustCompile(`(?s)^([^:,]*).*errno = (\d+), error message`)
+// ErrWrite is matched when libhdf5 has failed to write, or refused to.
+var ErrWrite = errors.New("libhdf5 could not write")
 
 // failure describes the call that has just failed on this thread.
 func failure(name string, injected error) error {
@@ -51,19 +47,22 @@ func failure(name string, injected error) error {
 		return &Error{name, "failed, and libhdf5 does not say why", lookUp}
 	}
 	e := &Error{Call: name, Cause: C.GoString(&innermost.text[0])}
-	if innermost.not_found != 0 {
+	switch major, minor := innermost.major, innermost.minor; {
+	case major == C.H5E_VFL_g:
+		if cause := driverError.Swap(nil); cause != nil {
+			e.Cause, e.Err = (*cause).Error(), *cause
+		}
+	case minor == C.H5E_NOTFOUND_g:
 		e.Err = fs.ErrNotExist
-		if e.Cause == "message type not found" { // the table of links, in an object that has none
+		if major == C.H5E_OHDR_g { // the table of links, in an object that has none
 			e.Cause = "the path leads through something that is not a group: " + e.Cause
 		}
-	} else if innermost.not_hdf5 != 0 {
+	case minor == C.H5E_NOTHDF5_g:
 		e.Cause = "not an HDF5 file: " + e.Cause
-	} else if innermost.exists != 0 {
+	case minor == C.H5E_EXISTS_g, minor == C.H5E_ALREADYEXISTS_g:
 		e.Err = fs.ErrExist
-	} else if m := systemError.FindStringSubmatch(e.Cause); m != nil {
-		errno, _ := strconv.Atoi(m[2]) // digits
-		e.Err = syscall.Errno(errno)
-		e.Cause = m[1] + ": " + e.Err.Error()
+	case minor == C.H5E_WRITEERROR_g:
+		e.Err = ErrWrite
 	}
 	return e
 }

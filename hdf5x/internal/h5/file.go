@@ -1,9 +1,11 @@
 package h5
 
+// #include "dataset.h"
+// #include "driver.h"
 // #include "shim.h"
 import "C"
 
-import "fmt"
+import "runtime/cgo"
 
 var (
 	fcreate       = acquire("H5Fcreate")
@@ -15,44 +17,61 @@ var (
 	fgetFileImage = call("H5Fget_file_image")
 	fgetIntent    = call("H5Fget_intent")
 	fgetName      = call("H5Fget_name")
-	psetFaplCore  = acquire("H5Pset_fapl_core")
+	fgetMDCSize   = call("H5Fget_mdc_size")
+	dflush        = call("H5Dflush")
 )
-
-// DiskAccess returns the access list for files on disk. It is never closed.
-func (Lib) DiskAccess() ID { return ID(C.sh_constants.file_access) }
-
-// MemoryAccess returns a new access list for a file in memory, which starts
-// as a copy of image.
-func (l Lib) MemoryAccess(image []byte) (ID, error) {
-	return l.id(psetFaplCore, func() C.hid_t { return C.sh_memory_access(data(image), C.size_t(len(image))) })
-}
 
 // The flags of H5Fcreate and H5Fopen, whose macros cgo cannot evaluate.
 const (
 	accessReadOnly  = 0
 	accessReadWrite = 1
-	accessExclusive = 4
+	accessCreate    = 0x10
 )
 
-// Fcreate creates a file that must not exist.
-func (l Lib) Fcreate(path string, access ID) (ID, error) {
-	return l.id(fcreate, func() C.hid_t {
-		return C.H5Fcreate(l.str(path), accessExclusive, C.sh_constants.file_create, access.c())
-	})
+// Fcreate makes an empty Storage a file. libhdf5 uses the name only to find
+// the other files that this one names.
+func (l Lib) Fcreate(s Storage, name string) (ID, error) {
+	h, c := cgo.NewHandle(s), &C.sh_constants
+	defer h.Delete()
+	return l.id(fcreate, func() C.hid_t { return C.sh_create(C.uintptr_t(h), l.str(name), c.file_create, c.file_access) })
 }
 
-// Fopen opens a file.
-func (l Lib) Fopen(path string, writable bool, access ID) (ID, error) {
+// Fopen opens the file in a Storage. The name is as for Fcreate.
+func (l Lib) Fopen(s Storage, name string, writable bool) (ID, error) {
 	flags := C.uint(accessReadOnly)
 	if writable {
 		flags = accessReadWrite
 	}
-	return l.id(fopen, func() C.hid_t { return C.H5Fopen(l.str(path), flags, access.c()) })
+	h := cgo.NewHandle(s)
+	defer h.Delete()
+	return l.id(fopen, func() C.hid_t { return C.sh_open(C.uintptr_t(h), l.str(name), flags, C.sh_constants.file_access) })
 }
 
-// Fflush writes out all that the library holds for the file.
+// Fstorage returns the Storage of a file, or nil if it has another driver.
+func (l Lib) Fstorage(file ID) (Storage, error) {
+	var h C.uintptr_t
+	if err := l.status(fgetVFDHandle, func() C.herr_t { return C.sh_storage_of(file.c(), &h) }); err != nil || h == 0 {
+		return nil, err
+	}
+	return storageOf(h), nil
+}
+
+// Fflush writes out all that the library holds for the file, except for the
+// elements of datasets that are open only through another id of the file.
 func (l Lib) Fflush(file ID) error {
 	return l.status(fflush, func() C.herr_t { return C.H5Fflush(file.c(), C.H5F_SCOPE_LOCAL) })
+}
+
+// DflushAll writes out the datasets that are open through any id of the file.
+func (l Lib) DflushAll(file ID) error {
+	return l.status(dflush, func() C.herr_t { return C.sh_flush_datasets(file.c()) })
+}
+
+// Fcached returns the most bytes that a flush of the file can write.
+func (l Lib) Fcached(file ID) (int64, error) {
+	const sieve, accumulator = 64 << 10, 1 << 20 // libhdf5's buffers for small writes
+	n, err := invoke(fgetMDCSize, func() C.int64_t { return C.sh_cached_bytes(file.c(), ChunkCacheSize+sieve) })
+	return int64(n) + accumulator, err
 }
 
 // Fclose closes a file id. The file stays open while any of its objects is.
@@ -64,12 +83,6 @@ func (l Lib) Fclose(file ID, err *error) {
 func (l Lib) Fsize(file ID) (int64, error) {
 	err := l.status(fgetFilesize, func() C.herr_t { return C.H5Fget_filesize(file.c(), &out.dims[0]) })
 	return int64(out.dims[0]), err
-}
-
-// Fdescriptor returns the descriptor of a file opened with DiskAccess.
-func (l Lib) Fdescriptor(file ID) (int, error) {
-	fd, err := invoke(fgetVFDHandle, func() C.int { return C.sh_descriptor(file.c()) })
-	return int(fd), err
 }
 
 // Fimage copies the file into buf, unless that is nil, and returns its size.
@@ -92,13 +105,4 @@ func (l Lib) Fwritable(file ID) (bool, error) {
 // Fname returns the name under which the file was opened.
 func (l Lib) Fname(file ID) (string, error) {
 	return l.text(fgetName, func(buf *C.char, size C.size_t) C.ssize_t { return C.H5Fget_name(file.c(), buf, size) })
-}
-
-var memoryFiles int
-
-// MemoryName returns a name for a file in memory. libhdf5 tells such files
-// apart by name, and looks for it on disk, where this one cannot exist.
-func (Lib) MemoryName() string {
-	memoryFiles++
-	return fmt.Sprint("/dev/null/", memoryFiles)
 }

@@ -1,6 +1,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "driver.h"
 #include "shim.h"
 
 sh_constants_t sh_constants;
@@ -25,7 +26,7 @@ static herr_t no_times(hid_t list) { return H5Pset_obj_track_times(list, 0); }
 static herr_t no_external(hid_t list) { return H5Pset_elink_cb(list, refuse_external, NULL); }
 static herr_t utf8_names(hid_t list) { return H5Pset_char_encoding(list, H5T_CSET_UTF8); }
 static herr_t no_attrs(hid_t list) { return H5Pset_copy_object(list, H5O_COPY_WITHOUT_ATTR_FLAG); }
-static herr_t on_disk(hid_t list) { return set_format(list) < 0 ? -1 : H5Pset_fapl_sec2(list); }
+static herr_t our_driver(hid_t list) { return set_format(list) < 0 ? -1 : sh_use_driver(list); }
 
 // make_list keeps what an earlier, failed attempt has made.
 static int make_list(hid_t *list, hid_t class, herr_t (*set)(hid_t))
@@ -45,7 +46,7 @@ static int make_constants(sh_constants_t *c)
 	c->float32 = H5T_IEEE_F32LE;
 	c->float64 = H5T_IEEE_F64LE;
 	return make_list(&c->file_create, H5P_FILE_CREATE, no_times) &&
-		make_list(&c->file_access, H5P_FILE_ACCESS, on_disk) &&
+		make_list(&c->file_access, H5P_FILE_ACCESS, our_driver) &&
 		make_list(&c->group_create, H5P_GROUP_CREATE, no_times) &&
 		make_list(&c->group_access, H5P_GROUP_ACCESS, no_external) &&
 		make_list(&c->dataset_access, H5P_DATASET_ACCESS, no_external) &&
@@ -76,9 +77,8 @@ static herr_t take_innermost(unsigned n, const H5E_error2_t *entry, void *data)
 	sh_error_t *e = data;
 	if (n == 0) {
 		snprintf(e->text, sizeof e->text, "%s", entry->desc ? entry->desc : "");
-		e->not_found = entry->min_num == H5E_NOTFOUND_g;
-		e->not_hdf5 = entry->min_num == H5E_NOTHDF5_g;
-		e->exists = entry->min_num == H5E_EXISTS_g || entry->min_num == H5E_ALREADYEXISTS_g;
+		e->major = entry->maj_num;
+		e->minor = entry->min_num;
 	}
 	return 0;
 }
@@ -88,7 +88,7 @@ void sh_save_error(void)
 {
 	if (sh_error.saved)
 		return;
-	sh_error.text[0] = sh_error.not_found = sh_error.exists = sh_error.not_hdf5 = 0;
+	sh_error.text[0] = sh_error.major = sh_error.minor = 0;
 	sh_error.saved = 1;
 	H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, take_innermost, &sh_error);
 	H5Eclear2(H5E_DEFAULT);
@@ -184,8 +184,7 @@ int64_t sh_stored_size(hid_t object)
 		(H5Iget_type(object) == H5I_DATASET ? H5Dget_storage_size(object) : 0);
 }
 
-// close_quietly closes id after a failure, whose cause it keeps.
-static int close_quietly(hid_t id)
+int sh_close_quietly(hid_t id)
 {
 	sh_save_error();
 	H5Idec_ref(id);
@@ -202,7 +201,7 @@ htri_t sh_heap_size(hid_t dataset, hid_t type, hssize_t limit, hsize_t *size)
 		return -1;
 	hssize_t count = H5Sget_simple_extent_npoints(space);
 	if (count < 0 || (count <= limit && H5Dvlen_get_buf_size(dataset, type, space, size) < 0))
-		return close_quietly(space);
+		return sh_close_quietly(space);
 	*size += 16 * count; // each has a header
 	return H5Sclose(space) < 0 ? -1 : count <= limit;
 }
@@ -216,23 +215,27 @@ int sh_extent(hid_t space, hsize_t *dims, int *null)
 	return class == H5S_SIMPLE ? H5Sget_simple_extent_dims(space, dims, NULL) : 0;
 }
 
-int sh_descriptor(hid_t file)
+int64_t sh_cached_bytes(hid_t file, size_t each_dataset)
 {
-	void *fd;
-	if (H5Fget_vfd_handle(file, H5P_DEFAULT, &fd) < 0)
+	size_t metadata;
+	ssize_t datasets = H5Fget_obj_count(file, H5F_OBJ_DATASET);
+	if (datasets < 0 || H5Fget_mdc_size(file, NULL, NULL, &metadata, NULL) < 0)
 		return -1;
-	return *(int *)fd;
+	return 2 * metadata + datasets * each_dataset;
 }
 
-hid_t sh_memory_access(void *image, size_t size)
+herr_t sh_flush_datasets(hid_t file)
 {
-	hid_t fapl = H5Pcreate(H5P_FILE_ACCESS);
-	if (fapl < 0)
-		return -1;
-	if (set_format(fapl) >= 0 && H5Pset_fapl_core(fapl, 64 << 10, 0) >= 0 &&
-		(size == 0 || H5Pset_file_image(fapl, image, size) >= 0))
-		return fapl;
-	return close_quietly(fapl);
+	ssize_t n = H5Fget_obj_count(file, H5F_OBJ_DATASET);
+	if (n <= 0)
+		return n;
+	hid_t *ids = malloc(n * sizeof *ids);
+	n = ids ? H5Fget_obj_ids(file, H5F_OBJ_DATASET, n, ids) : -1;
+	while (n > 0)
+		if (H5Dflush(ids[--n]) < 0)
+			n = -1;
+	free(ids);
+	return n;
 }
 
 hid_t sh_decode_type(const void *encoded, size_t size)

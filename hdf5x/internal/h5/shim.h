@@ -25,7 +25,7 @@ void sh_silence(void);
 // The innermost entry of the error stack.
 typedef struct {
 	char text[4096];
-	int not_found, exists, not_hdf5;
+	hid_t major, minor;
 	int saved;
 } sh_error_t;
 extern sh_error_t sh_error;
@@ -33,6 +33,9 @@ extern sh_error_t sh_error;
 // Copies the stack into sh_error, unless that holds an error already. C code
 // calls it before cleaning up, because every call clears the stack.
 void sh_save_error(void);
+
+// Closes id after a failure, whose cause it keeps, and returns -1.
+int sh_close_quietly(hid_t id);
 
 // Names, each after a byte that gives its kind and before a NUL.
 typedef struct {
@@ -55,8 +58,8 @@ htri_t sh_heap_size(hid_t dataset, hid_t type, hssize_t limit, hsize_t *size);
 
 int sh_link_info(hid_t group, const char *name, size_t *value_size);
 int sh_extent(hid_t space, hsize_t *dims, int *null);
-int sh_descriptor(hid_t file);
-hid_t sh_memory_access(void *image, size_t size);
+int64_t sh_cached_bytes(hid_t file, size_t each_dataset);
+herr_t sh_flush_datasets(hid_t file);
 hid_t sh_decode_type(const void *encoded, size_t size);
 herr_t sh_reclaim(hid_t type, hid_t space, void *buf);
 

@@ -1,0 +1,61 @@
+package disk
+
+import (
+	"errors"
+	"io"
+)
+
+var errEditedHalfway = errors.New("the file is damaged: a commit was cut short, and something else has changed it since")
+
+// load measures a file that has just been locked. If a commit was cut short, its
+// changes are held again. It returns the log, whether or not that counts.
+func (f *File) load() (*foundLog, error) {
+	length, err := f.fd.Seek(0, io.SeekEnd)
+	if err != nil {
+		return nil, withoutPath(err)
+	}
+	f.settle(length)
+	log, err := findLog(faulty{f.medium}, length)
+	switch {
+	case err != nil || log == nil:
+		return nil, err
+	case log.applied && log.pending && log.edited:
+		return nil, errEditedHalfway
+	case !log.applied || log.edited:
+		return log, nil
+	}
+	f.size, f.held.base, f.held.stored = log.size, log.base, log.body
+	f.held.zones, f.held.extents = make(map[int64][]extent), int64(len(log.changes))
+	for _, e := range log.changes {
+		f.held.zones[e.off/zone] = append(f.held.zones[e.off/zone], e)
+	}
+	return log, nil
+}
+
+// recover readies a file for writing. It leaves no log behind, since later
+// changes could make an ignored one look half applied.
+func (f *File) recover() error {
+	log, err := f.load()
+	if err != nil {
+		return err
+	}
+	if f.held.extents > 0 {
+		err = f.finish(log.changes, true)
+	} else if log != nil {
+		err = f.medium.truncate(log.base)
+		f.settle(log.base)
+	}
+	if err != nil {
+		return err
+	}
+	s, err := readSuperblock(faulty{f.medium}, f.size)
+	if s.marked {
+		return ErrMarked
+	}
+	// What a crash has left past the end belongs to no commit.
+	if err == nil {
+		f.fd.untidy = s.end < f.size
+		f.settle(s.end)
+	}
+	return err
+}

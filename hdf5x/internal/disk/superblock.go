@@ -1,0 +1,52 @@
+package disk
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"io"
+)
+
+// A superblock is the little that this package must know of HDF5's format.
+type superblock struct {
+	end    int64 // of the file's contents; the size of the file if that is unknown
+	marked bool  // as open for writing
+}
+
+// readSuperblock looks where the format allows one: at 0, 512, 1024, 2048 and so on.
+func readSuperblock(r io.ReaderAt, size int64) (superblock, error) {
+	for at := int64(0); at < size; at = max(2*at, 512) {
+		var b [128]byte
+		if _, err := r.ReadAt(b[:], at); err != nil && !errors.Is(err, io.EOF) {
+			return superblock{}, err
+		}
+		if !bytes.HasPrefix(b[:], []byte("\x89HDF\r\n\x1a\n")) {
+			continue
+		}
+		version := int(b[8])
+		width, addresses := int(b[9]), b[12:]
+		if version < 2 {
+			width, addresses = int(b[13]), b[24+4*version:]
+		}
+		address := func(n int) int64 {
+			var low [8]byte
+			copy(low[:min(width, 8)], addresses[n*min(width, 32):])
+			return int64(binary.LittleEndian.Uint64(low[:]))
+		}
+		// The base is not where the superblock is, if a user block was added later.
+		const writing, swmrWriting = 1, 4
+		s := superblock{address(2) - address(0) + at, version >= 3 && b[11]&(writing|swmrWriting) != 0}
+		if s.end <= at || s.end > size {
+			s.end = size
+		}
+		return s, nil
+	}
+	return superblock{end: size}, nil
+}
+
+// Marked reports whether the superblock says that the file is open for writing.
+// Other programs set that mark; a commit never has it.
+func (f *File) Marked() (bool, error) {
+	s, err := readSuperblock(f, f.Size())
+	return s.marked, err
+}

@@ -1,0 +1,44 @@
+package disk
+
+import (
+	"errors"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+func openUnnamed(dir string) (*os.File, error) {
+	return os.OpenFile(dir, os.O_WRONLY|unix.O_TMPFILE, 0o600)
+}
+
+func allocate(f *os.File, off, size int64) error {
+	for {
+		if err := unix.Fallocate(int(f.Fd()), 0, off, size); !errors.Is(err, unix.EINTR) {
+			return err
+		}
+	}
+}
+
+// isOpenForWriting asks the kernel, which refuses a read lease on such a file.
+// It answers only the file's owner, and only for a local disk.
+func isOpenForWriting(f *os.File) (open, known bool) {
+	var disk unix.Statfs_t
+	if unix.Fstatfs(int(f.Fd()), &disk) != nil {
+		return false, false
+	}
+	switch uint32(disk.Type) {
+	case unix.NFS_SUPER_MAGIC, unix.CIFS_SUPER_MAGIC, unix.SMB2_SUPER_MAGIC: // these refuse for other reasons
+		return false, false
+	}
+	// A child between fork and exec still has the descriptors that we have closed.
+	for wait := time.Millisecond; wait < 300*time.Millisecond; wait *= 2 {
+		_, err := unix.FcntlInt(f.Fd(), unix.F_SETLEASE, unix.F_RDLCK)
+		if !errors.Is(err, unix.EAGAIN) {
+			_, _ = unix.FcntlInt(f.Fd(), unix.F_SETLEASE, unix.F_UNLCK) // fails only if there is none
+			return false, err == nil
+		}
+		time.Sleep(wait)
+	}
+	return true, true
+}

@@ -1,0 +1,12 @@
+//go:build !linux
+
+package disk
+
+import (
+	"errors"
+	"os"
+)
+
+func openUnnamed(string) (*os.File, error)         { return nil, errors.ErrUnsupported }
+func allocate(*os.File, int64, int64) error        { return errors.ErrUnsupported }
+func isOpenForWriting(*os.File) (open, known bool) { return false, false }

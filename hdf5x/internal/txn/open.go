@@ -1,0 +1,141 @@
+// Package txn joins libhdf5 to package disk. It decides when libhdf5 is flushed
+// and when the disk commits, and what closing or discarding a file does.
+package txn
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"sync/atomic"
+
+	"github.com/safehandle/safehandle/hdf5x/internal/disk"
+	"github.com/safehandle/safehandle/hdf5x/internal/h5"
+)
+
+// A File is one user's open of a file in libhdf5. Files on one inode share a
+// disk.File, and libhdf5's caches. It is safe for concurrent use.
+type File struct {
+	ID       h5.ID
+	Disk     *disk.File // nil if other code has opened the file with another driver
+	Writable bool       // by this user
+
+	noSync  bool
+	created bool
+
+	// Under the gate's lock.
+	lent       bool   // other code has had one of the file's ids
+	changedFor uint64 // the number of the commit that will have this user's last change
+
+	loss atomic.Pointer[error] // the first failure that may have lost data
+}
+
+// Options say how a file is written.
+type Options struct{ Overwrite, NoSync, InPlace bool }
+
+// Create creates a file, and commits it while it is empty, so that it is an HDF5
+// file from the start. The path is absolute, as for all of these functions.
+func Create(path string, o Options) (*File, error) {
+	d, err := disk.Create(path, o.Overwrite, o.InPlace)
+	if err != nil {
+		return nil, err
+	}
+	f := &File{Disk: d, Writable: true, noSync: o.NoSync, created: true}
+	err = h5.Do(func(l h5.Lib) (err error) {
+		f.ID, err = l.Fcreate(d, path)
+		return err
+	})
+	if err != nil {
+		return nil, errors.Join(err, d.Remove(), d.Drop())
+	}
+	if err := f.commitAfter(disk.Kill, f.flush); err != nil {
+		if closeErr := f.Close(Discard); !errors.Is(err, closeErr) {
+			err = errors.Join(err, closeErr)
+		}
+		return nil, err
+	}
+	return f, nil
+}
+
+// OpenWritable opens a file for reading and writing.
+func OpenWritable(path string, o Options) (*File, error) {
+	d, err := disk.OpenWritable(path, o.InPlace)
+	if err != nil {
+		return nil, err
+	}
+	return (&File{Disk: d, Writable: true, noSync: o.NoSync}).attach(path)
+}
+
+// OpenReadOnly takes over a reference to d, and opens it for a user who only reads.
+func OpenReadOnly(d *disk.File, path string) (*File, error) { return (&File{Disk: d}).attach(path) }
+
+// noFolder is where libhdf5 looks for the files that one in memory names.
+const noFolder = "/dev/null/memory"
+
+// CreateInMemory creates a file that is never on disk.
+func CreateInMemory() (*File, error) {
+	f := &File{Disk: disk.Memory(nil), Writable: true}
+	return f, h5.Do(func(l h5.Lib) (err error) {
+		f.ID, err = l.Fcreate(f.Disk, noFolder)
+		return err
+	})
+}
+
+// OpenBytes opens a copy of a file's contents.
+func OpenBytes(contents []byte) (*File, error) {
+	return (&File{Disk: disk.Memory(contents), Writable: true}).attach(noFolder)
+}
+
+func (f *File) attach(path string) (*File, error) {
+	err := h5.Do(func(l h5.Lib) (err error) {
+		f.ID, err = Attach(l, f.Disk, path)
+		return err
+	})
+	if err != nil {
+		return nil, errors.Join(err, f.Disk.Drop())
+	}
+	return f, nil
+}
+
+var errEmpty = errors.New("not an HDF5 file: it is empty")
+
+// Attach opens d in libhdf5, which takes a reference of its own.
+func Attach(l h5.Lib, d *disk.File, path string) (h5.ID, error) {
+	if d.Size() == 0 { // libhdf5 would make it one
+		return 0, errEmpty
+	}
+	// Even a reader joins the writer as a writer: libhdf5 keeps the mode of the first to come.
+	return l.Fopen(d, path, d.Writable())
+}
+
+// Adopt makes a File of an id that other code has opened.
+func Adopt(l h5.Lib, id h5.ID, o Options) (*File, error) {
+	writable, err := l.Fwritable(id)
+	if err != nil {
+		return nil, err
+	}
+	s, err := l.Fstorage(id)
+	if err != nil {
+		return nil, err
+	}
+	f := &File{ID: id, Writable: writable, noSync: o.NoSync, lent: true}
+	if f.Disk, _ = s.(*disk.File); f.Disk != nil { // the id was lent by us
+		f.Disk.Join()
+	}
+	return f, nil
+}
+
+func init() {
+	h5.OpenByName = func(name string, writable, create bool) (d h5.Storage, err error) {
+		switch {
+		case create:
+			if d, err = disk.Create(name, false, false); errors.Is(err, fs.ErrExist) {
+				err = fmt.Errorf("the access list of an hdf5x file cannot truncate another: %w", err)
+			}
+		case writable:
+			d, err = disk.OpenWritable(name, false)
+		default:
+			d, err = disk.Open(name)
+		}
+		return d, err
+	}
+}
