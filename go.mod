@@ -15,5 +15,6 @@ require (
 
 require (
 	github.com/klauspost/compress v1.21.0 // indirect
+	github.com/pierrec/lz4/v4 v4.2.1 // indirect
 	golang.org/x/mod v0.44.0 // indirect
 )
