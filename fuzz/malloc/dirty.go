@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"reflect"
 	"unsafe"
+
+	"github.com/safehandle/safehandle/internal/heap"
 )
 
 // Dirty fills the struct padding in the value that v points to, or in the
@@ -14,9 +16,9 @@ import (
 // pass a write function's inputs through Dirty. It descends into fields, arrays
 // and slices, but follows no pointer, map or interface below the top.
 func Dirty[T any](v T) T {
-	poison := byte(poisonA)
-	if r := workerRecord(); r != nil {
-		poison = r.poisonByte()
+	poison := byte(heap.PoisonA)
+	if r, ok := heap.Worker(); ok {
+		poison = r.Poison()
 	}
 	value := reflect.ValueOf(v)
 	if kind := value.Kind(); kind != reflect.Pointer && kind != reflect.Slice {

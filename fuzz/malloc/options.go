@@ -14,23 +14,35 @@ import (
 type Option func(*config)
 
 type config struct {
-	ledgers   []fuzz.Option
+	watched   []fuzz.Option
 	checks    []func(error) error
 	tolerated []func(Run) bool
 	timeout   time.Duration
 	onward    bool
 	strict    bool
+	failFatal bool
 	leaky     bool // shared libraries may leak
 }
 
 // Ledgers makes a run leak if one of these ledgers does not return to its
-// start. Handles and the C heap are always watched.
+// start. Handles, cgo.Handles and the C heap are always watched.
 func Ledgers(ledgers ...fuzz.Ledger) Option {
 	return func(c *config) {
 		for _, l := range ledgers {
-			c.ledgers = append(c.ledgers, l)
+			c.watched = append(c.watched, l)
 		}
 	}
+}
+
+// AllowCascade is [fuzz.AllowCascade]: it excuses a child handle that is left for its parent to close.
+func AllowCascade() Option {
+	return func(c *config) { c.watched = append(c.watched, fuzz.AllowCascade()) }
+}
+
+// FailFatal also fails the allocations of C.malloc, C.CString and C.CBytes. Each
+// then ends the process, so this is for code that promises not to use them.
+func FailFatal() Option {
+	return func(c *config) { c.failFatal = true }
 }
 
 // Check runs check in the worker after the scenario, with allocation working
@@ -71,6 +83,9 @@ func Onward() Option {
 }
 
 func (c *config) verify(scenarioErr error) (err error) {
+	if errors.Is(scenarioErr, ErrWrongResult) {
+		return scenarioErr
+	}
 	for _, check := range c.checks {
 		err = errors.Join(err, check(scenarioErr))
 	}
@@ -80,7 +95,7 @@ func (c *config) verify(scenarioErr error) (err error) {
 // fails reports whether a run fails the sweep. What cannot be placed counts
 // against the code under test.
 func (c *config) fails(run Run) bool {
-	excused := !c.strict
+	excused := !c.strict && run.Misuse == ""
 	if run.Outcome == Leak {
 		excused = c.leaky
 	}

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/safehandle/safehandle/internal/heap"
 )
 
 // An Error is a check that failed, or that could not be done.
@@ -19,7 +21,8 @@ type Error struct {
 	Err  error
 }
 
-func (e *Error) Error() string { return "malloc: " + e.Op + " " + e.Test + ": " + e.Err.Error() }
+// Error starts each finding on a line of its own, so that editors find the position.
+func (e *Error) Error() string { return "malloc: " + e.Op + " " + e.Test + ":\n" + e.Err.Error() }
 func (e *Error) Unwrap() error { return e.Err }
 
 // An Outcome is what became of a run. When several apply, a run has the greatest.
@@ -27,11 +30,11 @@ type Outcome int
 
 const (
 	Success     Outcome = iota // the scenario returned nil
-	CleanError                 // it returned an error and left nothing behind
+	CleanError                 // it returned an error or called t.Fatal, and left nothing behind
 	Leak                       // C memory, a handle or a ledger's resource was left
 	WrongResult                // see [ErrWrongResult] and [Check]; t.Error in a worker counts too
 	Hang                       // the worker outlived its time limit
-	Death                      // the worker crashed, aborted, panicked or exited
+	Death                      // the worker crashed, aborted, panicked or exited, or misused a block
 )
 
 var outcomeNames = [...]string{"success", "clean error", "leak", "wrong result", "hang", "death"}
@@ -59,38 +62,47 @@ func (f Fault) String() string {
 
 // The values of [Site.Library] that are not shared libraries.
 const (
-	GoCode     = "Go"
-	TestBinary = "test binary" // C or C++ that is linked into it
+	GoCode     = heap.GoCode
+	TestBinary = heap.TestBinary // C or C++ that is linked into it
 )
 
-// A Site is a place in the code. The C and C++ runtime libraries are never
-// one: their caller is. The zero Site is an unknown place.
+// A Site is a place in the code. The C and C++ runtime libraries and Go's
+// standard library are never one: their caller is. The zero Site is an unknown place.
 type Site struct {
 	Library  string // a shared library's file name, GoCode or TestBinary
-	Function string // for a function with no exported name, an offset such as "+0x1f20"
+	Function string // for a function with no known name, an offset such as "+0x1f20"
+	File     string // of Go code
+	Line     int
 }
 
 // ThirdParty reports whether s is in a shared library.
-func (s Site) ThirdParty() bool {
-	return s.Library != "" && s.Library != GoCode && s.Library != TestBinary
-}
+func (s Site) ThirdParty() bool { return heap.Frame(s).ThirdParty() }
 
-func (s Site) String() string {
-	if s == (Site{}) {
-		return "an unknown place"
+func (s Site) String() string { return heap.Frame(s).String() }
+
+// lead returns "file.go:12: ", or "" if s has no line.
+func (s Site) lead() string {
+	if s.File == "" {
+		return ""
 	}
-	return s.Function + " (" + s.Library + ")"
+	return heap.Frame(s).Position() + ": "
 }
 
 // Blocks is the C memory that one place allocated during a run and nothing freed.
 type Blocks struct {
-	Origin    Site
+	Origin    Site   // the C function
+	Line      Site   // the Go line that led to it, unless it ran on a thread of its own
+	Stack     []Site // of the oldest block
 	Count     int
 	Bytes     int64
-	FirstCall int // the number of the allocator call that made the oldest
+	FirstCall int // the number of the allocator call that made the oldest; 0 for C.CString and its like
 }
 
 func (b Blocks) own() bool { return !b.Origin.ThirdParty() }
+
+func (b Blocks) sameSource(other Blocks) bool {
+	return b.Origin == other.Origin && b.Line == other.Line
+}
 
 // A Run is one worker process with one fault.
 type Run struct {
@@ -101,14 +113,23 @@ type Run struct {
 	Outcome Outcome
 	Failed  bool   // the outcome fails the sweep
 	Site    Site   // where it died or hung, or who allocated what leaked
-	Stack   []Site // of a death or hang, as far as the first Go frame
+	Line    Site   // the Go line to look at first
+	Stack   []Site // of a death or hang: C frames, then Go frames
 	Detail  string // the signal, the exit status or what a check said
+
+	// Misuse names a death that fails the sweep wherever Site is: "double free",
+	// "mismatched free", "write after free", "write past the end", "use after free"
+	// or "unchecked NULL". Allocated and Freed are the history of the block.
+	Misuse           string
+	Allocated, Freed []Site
 
 	Err    string   // the scenario's error
 	Held   string   // what the handle and ledger checks said
 	Blocks []Blocks // the C memory left, unless the run with no fault leaves as much
-	Output string   // the end of what the worker printed, unless it succeeded or failed cleanly
+	Output string   // the end of what the worker printed, unless it succeeded or returned a clean error
 	Replay string   // a shell command that repeats this run alone
+
+	calls, fatalCalls int // the allocator calls that could be failed, and those that were spared
 }
 
 // headline says what happened and where. Runs are grouped by it.
@@ -127,6 +148,9 @@ func (r Run) headline() string {
 	if i > 0 && r.Stack[i].Library != GoCode && r.Stack[i].ThirdParty() == r.Site.ThirdParty() {
 		line += " under " + r.Stack[i].Function
 	}
+	if r.Misuse != "" {
+		line += ": " + r.Misuse
+	}
 	return line
 }
 
@@ -141,40 +165,40 @@ func (r Run) describe() string {
 	}
 	field("cause", r.Detail)
 	field("stack", formatStack(r.Stack))
+	field("block allocated in", formatStack(r.Allocated))
+	field("block freed in", formatStack(r.Freed))
 	field("call "+r.Fault.String()+" failed in", formatStack(r.FaultStack))
 	field("scenario returned", r.Err)
 	for _, blocks := range r.Blocks {
-		field("not freed", fmt.Sprintf("%d bytes in %s from %v, starting with call %d",
-			blocks.Bytes, plural(blocks.Count, "block"), blocks.Origin, blocks.FirstCall))
+		field("not freed", fmt.Sprintf("%s%d bytes in %s from %s",
+			blocks.Line.lead(), blocks.Bytes, plural(blocks.Count, "block"), formatStack(blocks.Stack)))
 	}
 	if r.Failed && r.Outcome == Leak && r.Site.ThirdParty() {
 		field("hint", "free what the library gave you; if it leaks on its own, pass malloc.TolerateLibraryLeaks()")
 	}
-	output, _, _ := strings.Cut(r.Output, ownFrames)
+	output, _, _ := strings.Cut(r.Output, "\ngoroutine ") // the stacks above say what a traceback would
 	lines := strings.SplitAfterN(output, "\n", outputLines+1)
 	field("output", strings.Join(lines[:min(len(lines), outputLines)], ""))
 	field("replay", r.Replay)
 	return b.String()
 }
 
-// ownFrames starts the part of a traceback that is below the scenario.
-const ownFrames = "\ngithub.com/safehandle/safehandle/fuzz/malloc."
+func (r Run) noFaultError() error {
+	return fmt.Errorf("%sthe scenario fails with no fault: %s", r.Line.lead(), r.describe())
+}
 
-// outputLines is enough for a cause and the top of a traceback.
+// ownPackage starts the names of the functions that are below a scenario.
+const ownPackage = "github.com/safehandle/safehandle/fuzz/malloc."
+
+// outputLines is enough for a cause.
 const outputLines = 30
 
 func formatStack(stack []Site) string {
-	var names []string
+	frames := make([]heap.Frame, len(stack))
 	for i, s := range stack {
-		switch {
-		case s.Library == GoCode: // only the runtime's bridge to C
-		case i > 0 && s.Library == stack[i-1].Library:
-			names = append(names, s.Function)
-		default:
-			names = append(names, s.String())
-		}
+		frames[i] = heap.Frame(s)
 	}
-	return strings.Join(names, " < ")
+	return heap.Format(frames)
 }
 
 func plural(n int, noun string) string {
@@ -238,12 +262,13 @@ func (r Report) String() string {
 func (r Report) failure() error {
 	var errs []error
 	for _, group := range r.groups(func(run Run) bool { return run.Failed }) {
-		errs = append(errs, fmt.Errorf("%s: %s", faultList(group), group[0].describe()))
+		errs = append(errs, fmt.Errorf("%s%s: %s", group[0].Line.lead(), faultList(group), group[0].describe()))
 	}
 	return errors.Join(errs...)
 }
 
-// groups returns the matching runs by headline, the gravest and then the commonest first.
+// groups returns the matching runs by headline and, if they failed, by Go line.
+// The gravest come first, and then the commonest.
 func (r Report) groups(match func(Run) bool) (groups [][]Run) {
 	index := map[string]int{}
 	for _, run := range r.Runs {
@@ -251,6 +276,9 @@ func (r Report) groups(match func(Run) bool) (groups [][]Run) {
 			continue
 		}
 		headline := run.headline()
+		if run.Failed {
+			headline = run.Line.lead() + headline
+		}
 		if _, seen := index[headline]; !seen {
 			index[headline] = len(groups)
 			groups = append(groups, nil)

@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+
+	"github.com/safehandle/safehandle/internal/heap"
 )
 
 // outputEnv names the folder into which a worker's write function writes.
@@ -52,10 +54,15 @@ func NoStaleBytes(t *testing.T, write func(dir string) error) {
 //
 // As with [RunSweep], a test or subtest holds at most one such call.
 func FindStaleBytes(t testing.TB, write func(dir string) error) ([]Difference, error) {
-	proceed, err := enter(t, func(r *record) result {
-		startWarmUp()
-		r.arm()
-		return result{Err: text(write(os.Getenv(outputEnv)))}
+	proceed, err := enter(t, func() {
+		heap.WarmUp()
+		heap.Arm()
+		failedEarlier := t.Failed()
+		res := result{Err: text(write(os.Getenv(outputEnv)))}
+		if t.Failed() && !failedEarlier {
+			res.Wrong = markedFailed
+		}
+		finish(res)
 	})
 	var differences []Difference
 	if proceed {
@@ -73,11 +80,11 @@ func FindStaleBytes(t testing.TB, write func(dir string) error) ([]Difference, e
 func comparePoisons(t testing.TB) ([]Difference, error) {
 	root := t.TempDir()
 	a, b := filepath.Join(root, "a"), filepath.Join(root, "b")
-	namesA, err := writePoisoned(t, poisonA, a)
+	namesA, err := writePoisoned(t, heap.PoisonA, a)
 	if err != nil {
 		return nil, err
 	}
-	namesB, err := writePoisoned(t, poisonB, b)
+	namesB, err := writePoisoned(t, heap.PoisonB, b)
 	switch {
 	case err != nil:
 		return nil, err
@@ -109,8 +116,8 @@ func writePoisoned(t testing.TB, poison byte, dest string) (names []string, err 
 		return nil, err
 	}
 	// Lazy binding would run the loader on the poisoned stack, just before a function's first call.
-	err = withServer(t, []string{outputEnv + "=" + dir, "LD_BIND_NOW=1"}, func(srv *server) error {
-		run, err := srv.run(Fault{}, poison, cleanLimit, nil)
+	err = withServer(t, []string{outputEnv + "=" + dir, "LD_BIND_NOW=1"}, func(srv *heap.Server) error {
+		run, err := runWorker(srv, heap.Plan{Poison: poison}, cleanLimit, nil)
 		if err == nil && run.Outcome != Success {
 			err = fmt.Errorf("writing under poison %#x: %s", poison, run.describe())
 		}
@@ -159,7 +166,7 @@ func compareFiles(pathA, pathB string) (d Difference, err error) {
 			d.Offset = offset
 		}
 		d.Bytes++
-		if a == poisonA && b == poisonB {
+		if a == heap.PoisonA && b == heap.PoisonB {
 			d.Poison++
 		}
 	}

@@ -17,15 +17,13 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/safehandle/safehandle/internal/heap"
 	"github.com/safehandle/safehandle/internal/replay"
 	"github.com/safehandle/safehandle/internal/shard"
 )
 
 // replayEnv selects a single fault, written as [Fault.String] does.
 const replayEnv = "SAFEHANDLE_MALLOC_FAULT"
-
-// The two poisons differ in every bit, and neither makes a valid pointer.
-const poisonA, poisonB = 0xA5, 0x5A
 
 // cleanLimit bounds a worker without faults, which may have cold caches to fill.
 const cleanLimit = 2 * time.Minute
@@ -59,7 +57,7 @@ func RunSweep(t testing.TB, scenario func() error, opts ...Option) (Report, erro
 	for _, opt := range opts {
 		opt(&s.config)
 	}
-	proceed, err := enter(t, func(r *record) result { return attempt(r, scenario, &s.config) })
+	proceed, err := enter(t, func() { attempt(t, scenario, &s.config) })
 	if proceed {
 		err = s.run()
 	}
@@ -92,7 +90,7 @@ func (s *sweep) run() error {
 	// Two for each core, since a worker spends a third of its life waiting.
 	for range min(2*runtime.GOMAXPROCS(0), len(faults)) {
 		lanes.Go(func() error {
-			return withServer(s.t, nil, func(srv *server) (err error) {
+			return withServer(s.t, nil, func(srv *heap.Server) (err error) {
 				for i := taken.Add(1) - 1; i < int64(len(faults)) && err == nil && ctx.Err() == nil; i = taken.Add(1) - 1 {
 					runs[i], err = s.try(srv, faults[i], s.timeout)
 				}
@@ -109,15 +107,15 @@ func (s *sweep) run() error {
 
 // count runs the scenario with no fault, to learn how many calls there are to fail.
 func (s *sweep) count() error {
-	return withServer(s.t, nil, func(srv *server) error {
+	return withServer(s.t, nil, func(srv *heap.Server) error {
 		run, err := s.try(srv, Fault{}, max(s.timeout, cleanLimit))
-		s.report.Clean, s.report.Allocations = run, srv.record.allocations()
+		s.report.Clean, s.report.Allocations = run, run.calls
 		switch {
 		case err != nil:
 			return err
 		case run.Failed || run.Err != "" || run.Outcome == Death || run.Outcome == Hang:
-			return fmt.Errorf("the scenario fails with no fault:\n%s", run.describe())
-		case s.report.Allocations == 0:
+			return run.noFaultError()
+		case run.calls+run.fatalCalls == 0:
 			return errors.New("the scenario calls no C allocator once it is warm, so there is nothing to fail")
 		}
 		return nil
@@ -151,14 +149,12 @@ func (s *sweep) faults() ([]Fault, error) {
 	return faults, nil
 }
 
-func (s *sweep) try(srv *server, f Fault, limit time.Duration) (Run, error) {
-	run, err := srv.run(f, poisonA, limit, s.report.Clean.Blocks)
+func (s *sweep) try(srv *heap.Server, f Fault, limit time.Duration) (Run, error) {
+	run, err := runWorker(srv, heap.Plan{Call: f.Call, Onward: f.Onward, FailFatal: s.failFatal}, limit, s.report.Clean.Blocks)
 	if err != nil {
 		return run, err
 	}
-	if f.Call > 0 {
-		run.Replay = replayCommand(s.t, f)
-	}
+	run.Replay = replayCommand(s.t, f)
 	run.Failed = s.fails(run)
 	return run, nil
 }
@@ -166,6 +162,9 @@ func (s *sweep) try(srv *server, f Fault, limit time.Duration) (Run, error) {
 // replayCommand needs -v, because a death in a library does not fail the test.
 func replayCommand(t testing.TB, f Fault) string {
 	command := replay.Command(replayEnv, f.String(), t.Name()) + " -v"
+	if f.Call == 0 {
+		_, command, _ = strings.Cut(command, " ")
+	}
 	if testing.Short() {
 		command += " -short"
 	}

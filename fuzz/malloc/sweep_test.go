@@ -122,9 +122,8 @@ func TestFaultyWrappersAreCaught(t *testing.T) {
 		{"null function pointer", faulty.NullCallback, 1, malloc.Death, c, "death in null_callback"},
 		{"exit with status 0", faulty.Exits, 1, malloc.Death, c, "death in exits"},
 		{"hang in C", faulty.Spins, 1, malloc.Hang, c, "hang in spins"},
-		{"hang in Go", faulty.WaitsInGo, 1, malloc.Hang, goCode, "faulty.WaitsInGo (Go)"},
-		{"unchecked nil in Go", faulty.UncheckedInGo, 1, malloc.Death, goCode, "faulty.UncheckedInGo (Go)"},
-		{"C.CString", faulty.CString, 1, malloc.Death, goCode, "faulty.CString"},
+		{"hang in Go", faulty.WaitsInGo, 1, malloc.Hang, goCode, "hang in faulty.WaitsInGo (faulty.go:"},
+		{"unchecked nil in Go", faulty.UncheckedInGo, 1, malloc.Death, goCode, "death in faulty.UncheckedInGo (faulty.go:"},
 		{"forgotten handle", faulty.ForgetsHandle, 1, malloc.Leak, "", "faulty.ForgetsHandle"},
 		{"wrong result", sum, 1, malloc.WrongResult, "", "sum is 0"},
 	} {
@@ -143,7 +142,10 @@ func TestFaultyWrappersAreCaught(t *testing.T) {
 			if !slices.ContainsFunc(strings.Split(test.says, either), says) {
 				t.Errorf("the error does not say %q", test.says)
 			}
-			wantError(t, err, "replay: SAFEHANDLE_MALLOC_FAULT=")
+			if !strings.HasSuffix(run.Line.File, "/faulty/faulty.go") {
+				t.Errorf("the line is %v, want one in the wrapper", run.Line)
+			}
+			wantError(t, err, "\n"+filepath.Base(run.Line.File)+":", "replay: SAFEHANDLE_MALLOC_FAULT=")
 		})
 	}
 }
@@ -161,7 +163,7 @@ func thirdParty(t *testing.T) string {
 	const env = "SAFEHANDLE_TEST_LIBRARY"
 	if os.Getenv(env) == "" {
 		path := filepath.Join(t.TempDir(), "libthirdparty.so")
-		if out, err := exec.Command("gcc", "-shared", "-fPIC", "-pthread", "-o", path, "testdata/thirdparty.c").CombinedOutput(); err != nil {
+		if out, err := exec.Command("gcc", "-s", "-shared", "-fPIC", "-pthread", "-o", path, "testdata/thirdparty.c").CombinedOutput(); err != nil {
 			t.Fatalf("gcc: %v\n%s", err, out)
 		}
 		t.Setenv(env, path)

@@ -89,11 +89,12 @@ type particle struct {
 
 var electron = particle{1, 9.1e-31, "electron", 1e80}
 
-func writeAttrs(f *hdf5x.File) error {
+func writeAttrs(f *hdf5x.File) (err error) {
 	g, err := f.CreateGroup("data/0")
 	if err != nil {
 		return err
 	}
+	defer func() { err = errors.Join(err, g.Close()) }()
 	return inTurn(
 		func() error { return f.SetAttr("author", "Ada") },
 		func() error { return g.SetAttr("spacing", 1) },
@@ -101,11 +102,12 @@ func writeAttrs(f *hdf5x.File) error {
 		func() error { return g.SetAttr("species", electron) })
 }
 
-func readAttrs(f *hdf5x.File) error {
+func readAttrs(f *hdf5x.File) (err error) {
 	g, err := f.OpenGroup("data/0")
 	if err != nil {
 		return err
 	}
+	defer func() { err = errors.Join(err, g.Close()) }()
 	return inTurn(
 		func() error { return same("Ada")(hdf5x.Attr[string](f, "author")) },
 		func() error { return same([]string{"data"})(f.Names()) },
@@ -119,11 +121,12 @@ var (
 	labels = []string{"x", "", "z"}
 )
 
-func writeDatasets(f *hdf5x.File) error {
+func writeDatasets(f *hdf5x.File) (err error) {
 	log, err := hdf5x.CreateDataset[int32](f, "log", hdf5x.Shape(0), hdf5x.MaxShape(100), hdf5x.Chunks(2))
 	if err != nil {
 		return err
 	}
+	defer func() { err = errors.Join(err, log.Close()) }()
 	return inTurn(
 		func() error { return log.SetAttr("unit", "s") },
 		func() error { return hdf5x.Append(log, []int32{1, 2, 3}) },
@@ -133,11 +136,12 @@ func writeDatasets(f *hdf5x.File) error {
 		})
 }
 
-func readDatasets(f *hdf5x.File) error {
+func readDatasets(f *hdf5x.File) (err error) {
 	log, err := f.OpenDataset("log")
 	if err != nil {
 		return err
 	}
+	defer func() { err = errors.Join(err, log.Close()) }()
 	return inTurn(
 		func() error { return same("s")(hdf5x.Attr[string](log, "unit")) },
 		func() error { return same([]int64{2, 3})(hdf5x.Read[int64](log, []int{1}, []int{2})) },
@@ -177,7 +181,8 @@ func sweepRead(t *testing.T, write, read func(*hdf5x.File) error) {
 	if err := withFile(hdf5x.Create, path, write); err != nil {
 		t.Fatal(err)
 	}
-	sweep(t, func() error { return withFile(hdf5x.Open, path, read) })
+	// Only a writable file is read through libhdf5.
+	sweep(t, func() error { return withFile(hdf5x.OpenReadWrite, path, read) })
 }
 
 func TestWriteAttributes(t *testing.T) { sweepWrite(t, writeAttrs, readAttrs) }

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+// With no symbol table, this has no name.
 static void fill(void) {
 	char *block = malloc(8);
 	memset(block, 0, 8);
@@ -72,6 +73,36 @@ int lib_open(void) { return (object = malloc(8)) ? 0 : -1; }
 int lib_close(void) {
 	free(object);
 	return 0;
+}
+
+// A counter, whose functions are sound as long as they are given one.
+typedef struct {
+	int *total;
+} counter;
+
+counter *lib_new(void) {
+	counter *c = malloc(sizeof *c);
+	if (c != NULL && (c->total = calloc(1, sizeof *c->total)) == NULL) free(c), c = NULL;
+	return c;
+}
+
+int lib_add(int n, counter *c) { return *c->total += n; }
+int lib_abandon(counter *c) { return *c->total = 0; }
+
+void lib_free(counter *c) {
+	*c->total = 0;
+	free(c->total);
+	free(c);
+}
+
+void lib_release(void *block) { free(block); }
+void lib_fill(char *block, int n) { memset(block, 1, n); }
+
+// Unlike lib_new, this hides a failure, and leaves a counter on which lib_add crashes.
+counter *lib_new_carelessly(void) {
+	counter *c = malloc(sizeof *c);
+	if (c != NULL) c->total = calloc(1, sizeof *c->total);
+	return c;
 }
 
 // Writes 256 structs from its stack to the file "samples", each with 7 bytes of padding.

@@ -230,3 +230,17 @@ void *find_function(const char *path, const char *name) {
 }
 
 int call_function(void *function) { return function ? ((int (*)(void))function)() : -2; }
+
+intptr_t call_with(void *function, intptr_t a, intptr_t b) { return ((intptr_t(*)(intptr_t, intptr_t))function)(a, b); }
+
+intptr_t new_then_add(void *new_counter, void *add) {
+	intptr_t counter = call_with(new_counter, 0, 0);
+	call_with(add, 1, counter);
+	return counter;
+}
+
+int after_callback(void) {
+	extern void growStack(void);
+	growStack();
+	return always_leaks();
+}

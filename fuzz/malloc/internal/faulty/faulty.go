@@ -1,8 +1,9 @@
 //go:build linux && cgo
 
 // Package faulty holds small cgo wrappers for package malloc to judge. Those
-// named Sound are correct. Each of the others has one deliberate fault, and all
-// but AlwaysLeaks work until an allocation fails.
+// named Sound are correct. Each of the others has one deliberate fault, and most
+// work until an allocation fails. A comment such as "blame: name" marks the
+// line that a report must lead with.
 package faulty
 
 // Optimisation would remove the allocations and the faults with them.
@@ -66,8 +67,8 @@ func Exits() error                { return check(C.exits()) }
 // SumTo returns 1 + ... + n, but 0 and no error if memory runs out.
 func SumTo(n int) (int, error) { return int(C.sum_to(C.int(n))), nil }
 
-// CString uses C.CString, which kills the process when malloc fails.
-func CString() error {
+// SoundCString uses C.CString, which kills the process when malloc fails.
+func SoundCString() error {
 	C.free(unsafe.Pointer(C.CString("name")))
 	return nil
 }

@@ -1,5 +1,6 @@
 // Unless it says otherwise, each function returns 0, or -1 if memory ran out.
 #include <stddef.h>
+#include <stdint.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -33,6 +34,10 @@ int write_sample(const char *path, int how);
 
 void *find_function(const char *path, const char *name); // NULL if there is none
 int call_function(void *function);
+intptr_t call_with(void *function, intptr_t a, intptr_t b);
+intptr_t new_then_add(void *new_counter, void *add);
+
+int after_callback(void); // calls Go, which moves its stack, and then leaks
 
 #ifdef __cplusplus
 }

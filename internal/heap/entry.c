@@ -17,7 +17,7 @@
 
 OURS __attribute__((noinline)) void shmalloc_poison_stack(void) {
 	char unused[64 << 10];
-	memset(unused, shmalloc_worker->poison, sizeof unused);
+	memset(unused, shmalloc_current->plan.poison, sizeof unused);
 	__asm__ volatile("" : : "r"(unused) : "memory");
 }
 
@@ -47,15 +47,15 @@ OURS __attribute__((used, visibility("hidden"))) int shmalloc_call_stub(void *ar
 }
 
 static bool is_stub(void *address) {
+	extern char __executable_start[], etext[];
 	Dl_info info;
-	return shmalloc_in_test_binary(address) && dladdr(address, &info) && info.dli_saddr == address &&
-	       fnmatch("_cgo_*_C*func_*", info.dli_sname, 0) == 0;
+	return (void *)__executable_start <= address && address < (void *)etext && dladdr(address, &info) &&
+	       info.dli_saddr == address && fnmatch("_cgo_*_C*func_*", info.dli_sname, 0) == 0;
 }
 
 __attribute__((no_sanitize_address)) void shmalloc_redirect_stubs(void) {
 	extern void *__data_start[], *_edata[];
 	int count = 0;
-	shmalloc_find_modules();
 	for (void **variable = __data_start; variable + 1 <= _edata; variable++) {
 		if (!is_stub(*variable)) continue;
 		if (count == MAX_STUBS) {

@@ -17,7 +17,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-shmalloc_record *shmalloc_worker;
+shmalloc_record *shmalloc_current;
+bool shmalloc_is_worker;
 
 static void die(const char *call) {
 	perror(call);
@@ -37,7 +38,11 @@ __attribute__((constructor(101))) static void serve(void) {
 	setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
 	// A death loses no output, and the first printf allocates no buffer.
 	setvbuf(stdout, NULL, _IONBF, 0);
+#ifdef SH_PRELOAD
+	*getenv("LD_PRELOAD") = '\0';
+#else
 	shmalloc_redirect_stubs();
+#endif
 
 	char request;
 	while (read(SH_SOCKET_FD, &request, 1) == 1) {
@@ -46,14 +51,17 @@ __attribute__((constructor(101))) static void serve(void) {
 		if (pid == 0) {
 			prctl(PR_SET_PDEATHSIG, SIGKILL);
 			close(SH_SOCKET_FD);
-			record->pid = getpid();
-			shmalloc_worker = record;
+			setpgid(0, 0); // so that what it starts can be ended with it
+			record->state.pid = getpid();
+			shmalloc_current = record;
+			shmalloc_is_worker = true;
 			return;
 		}
 		int status;
 		while (waitpid(pid, &status, 0) < 0) {
 			if (errno != EINTR) die("waitpid");
 		}
+		kill(-pid, SIGKILL);
 		if (write(SH_SOCKET_FD, &status, sizeof status) != sizeof status) die("write");
 	}
 	_exit(0);

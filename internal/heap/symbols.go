@@ -1,0 +1,199 @@
+//go:build linux && cgo
+
+package heap
+
+import (
+	"cmp"
+	"debug/elf"
+	"fmt"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"runtime"
+	"slices"
+	"sort"
+	"strings"
+	"sync"
+)
+
+// An address is a place in a module's file, and so the same in every process.
+// The zero address is in generated code.
+type address struct {
+	moduleID, offset uint64
+	inProgram        bool
+}
+
+// A Program knows more of a test binary than its symbol table says.
+type Program interface {
+	// Go returns the frames at an address in Go code, the innermost first.
+	Go(offset uint64, function string) []Frame
+	// C completes the frame at an address in C code.
+	C(offset uint64, f Frame) Frame
+	// Standard returns the folder of the standard library's source, with a final
+	// slash. It is empty if file names are relative.
+	Standard() string
+}
+
+// Symbols names the addresses of one program and of its libraries.
+type Symbols struct {
+	program   Program
+	functions func() []elf.Symbol
+
+	mu        sync.Mutex
+	libraries map[uint64]*library
+	frames    map[address][]Frame
+}
+
+type library struct {
+	name      string
+	functions func() []elf.Symbol
+}
+
+// NewSymbols returns the symbols of the executable at path.
+func NewSymbols(path string, program Program) *Symbols {
+	return &Symbols{program: program, functions: functionsOf(path), libraries: map[uint64]*library{}, frames: map[address][]Frame{}}
+}
+
+// functionsOf lists a file's functions by address. Without them, frames are offsets.
+func functionsOf(path string) func() []elf.Symbol {
+	return sync.OnceValue(func() []elf.Symbol {
+		file, err := elf.Open(path)
+		if err != nil {
+			return nil
+		}
+		defer file.Close()
+		symbols, err := file.Symbols()
+		if err != nil {
+			symbols, _ = file.DynamicSymbols() // all that a stripped file has
+		}
+		symbols = slices.DeleteFunc(symbols, func(s elf.Symbol) bool { return elf.ST_TYPE(s.Info) != elf.STT_FUNC || s.Size == 0 })
+		slices.SortStableFunc(symbols, func(a, b elf.Symbol) int { return cmp.Compare(a.Value, b.Value) })
+		return symbols
+	})
+}
+
+func functionAt(functions []elf.Symbol, offset uint64) string {
+	i := sort.Search(len(functions), func(i int) bool { return functions[i].Value > offset }) - 1
+	if i < 0 || offset >= functions[i].Value+functions[i].Size {
+		return fmt.Sprintf("+%#x", offset)
+	}
+	return functions[i].Name
+}
+
+// learn notes where a module's file is.
+func (s *Symbols) learn(id uint64, path func() string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.libraries[id] == nil {
+		s.libraries[id] = &library{filepath.Base(path()), functionsOf(path())}
+	}
+}
+
+var (
+	// cgoStub matches the prefix of the C function through which Go calls C.name.
+	cgoStub = regexp.MustCompile(`^_cgo_[0-9a-f]+_C2?func_`)
+	// compilerSuffix matches what marks a copy or a part of a C function.
+	compilerSuffix = regexp.MustCompile(`\.(part|isra|constprop|cold|lto_priv)\b.*`)
+)
+
+func (s *Symbols) name(a address, inGo bool) []Frame {
+	if frames, ok := s.frames[a]; ok {
+		return frames
+	}
+	frames := []Frame{{Library: "unmapped or generated code", Function: "+0x0"}}
+	switch {
+	case inGo:
+		frames = s.program.Go(a.offset, functionAt(s.functions(), a.offset))
+	case a.inProgram:
+		name := compilerSuffix.ReplaceAllString(functionAt(s.functions(), a.offset), "")
+		frames[0] = s.program.C(a.offset, Frame{Library: TestBinary, Function: cgoStub.ReplaceAllString(name, "C.")})
+	case a != address{}:
+		lib := s.libraries[a.moduleID]
+		frames[0] = Frame{Library: lib.name, Function: compilerSuffix.ReplaceAllString(functionAt(lib.functions(), a.offset), "")}
+	}
+	s.frames[a] = frames
+	return frames
+}
+
+func (s *Symbols) stack(addresses []address, cDepth int) Stack {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	stack := Stack{addresses: addresses}
+	var goFrames []Frame
+	for i, a := range addresses {
+		if i < cDepth {
+			stack.C = append(stack.C, s.name(a, false)...)
+		} else {
+			goFrames = append(goFrames, s.name(a, true)...)
+		}
+	}
+	// C.malloc, C.CString and C.CBytes share one stub. Go's side tells them apart.
+	if cDepth == 1 && stack.C[0].Function == "C._Cmalloc" {
+		stack.C[0] = Frame{Library: TestBinary, Function: "C.malloc"}
+		for _, f := range goFrames {
+			if _, name, _ := strings.Cut(f.Function, "._Cfunc_"); name == "CString" || name == "CBytes" {
+				stack.C[0].Function = "C." + name
+			}
+		}
+	}
+	stack.Go = s.UserFrames(goFrames)
+	return stack
+}
+
+// generated matches the functions that cgo and purego put between a binding and C.
+var generated = regexp.MustCompile(`\._(cgo_|cgoexp_|C2?func_)|^github\.com/ebitengine/purego[./]`)
+
+// UserFrames drops the Go frames that work for their caller.
+func (s *Symbols) UserFrames(frames []Frame) (kept []Frame) {
+	standard := s.program.Standard()
+	for _, f := range frames {
+		domain, _, _ := strings.Cut(f.File, "/")
+		if standard != "" && strings.HasPrefix(f.File, standard) || domain != "" && !strings.Contains(domain, ".") ||
+			f.File == "" || f.File == "<autogenerated>" || f.File == "_testmain.go" || generated.MatchString(f.Function) {
+			continue
+		}
+		// cgo wraps a call that passes pointers in a function literal on the same line.
+		if n := len(kept); n > 0 && kept[n-1].File == f.File && kept[n-1].Line == f.Line {
+			kept = kept[:n-1]
+		}
+		kept = append(kept, f)
+	}
+	return kept
+}
+
+// Self returns the symbols of this program, and so of its workers.
+var Self = sync.OnceValue(func() *Symbols { return NewSymbols("/proc/self/exe", self{}) })
+
+type self struct{}
+
+func (self) C(_ uint64, f Frame) Frame { return f }
+
+func (self) Go(offset uint64, _ string) []Frame { return GoFrames([]uintptr{returnAddress(offset), 0}) }
+
+func (self) Standard() string {
+	pc := reflect.ValueOf(runtime.GC).Pointer()
+	file, _ := runtime.FuncForPC(pc).FileLine(pc)
+	return file[:strings.LastIndex(file, "runtime/")]
+}
+
+// GoFrames names return addresses of this process.
+func GoFrames(pcs []uintptr) (frames []Frame) {
+	callers := runtime.CallersFrames(pcs)
+	for more := true; more; {
+		var f runtime.Frame
+		if f, more = callers.Next(); f.Function != "" {
+			frames = append(frames, Frame{GoCode, f.Function, f.File, f.Line})
+		}
+	}
+	return frames
+}
+
+// Callers returns the Go part of one of this program's stacks, as runtime.Callers would.
+func (s Stack) Callers() (pcs []uintptr) {
+	for _, a := range s.addresses[len(s.C):] {
+		if pc := returnAddress(a.offset); pcs != nil || len(Self().UserFrames(GoFrames([]uintptr{pc, 0}))) > 0 {
+			pcs = append(pcs, pc)
+		}
+	}
+	return pcs
+}
