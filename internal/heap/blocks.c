@@ -134,6 +134,7 @@ OURS static bool may_free(shmalloc_block *b, shmalloc_family family, uint32_t si
 		REPORT(SH_MISMATCH, b, site, "mismatched deallocator: %s of a block from %s", deallocator[family], allocator[b->family]);
 	}
 	check_poison(b, site);
+	shmalloc_current->sites[b->site].freed_by = site;
 	return true;
 }
 

@@ -74,8 +74,8 @@ func (s Stack) Line() Frame {
 	return Frame{}
 }
 
-// entry returns the index of the C frame through which a library was entered, or -1.
-func (s Stack) entry() int {
+// Entry returns the index of the C frame through which a library was entered, or -1.
+func (s Stack) Entry() int {
 	own := slices.IndexFunc(s.C, func(f Frame) bool { return !f.ThirdParty() })
 	if own < 0 {
 		own = len(s.C)
@@ -83,13 +83,24 @@ func (s Stack) entry() int {
 	return own - 1
 }
 
+// EntryName returns the library function that the binding called, or else the innermost function.
+func (s Stack) EntryName() string {
+	if i := s.Entry(); i >= 0 {
+		return s.C[i].Function
+	}
+	return s.Top().Function
+}
+
+// Offset returns where the ith C frame is in its file.
+func (s Stack) Offset(i int) uint64 { return s.addresses[i].offset }
+
 // SameCall reports whether both stacks are within one call of a library: the
 // binding had no turn between them.
 func (s Stack) SameCall(other Stack) bool {
 	if len(s.Go) == 0 || len(other.Go) == 0 {
 		return true // a thread of the library's own
 	}
-	return slices.Equal(s.addresses[s.entry()+1:], other.addresses[other.entry()+1:])
+	return slices.Equal(s.addresses[s.Entry()+1:], other.addresses[other.Entry()+1:])
 }
 
 // Format joins frames with " < ", and names a library only where it changes.

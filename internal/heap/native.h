@@ -65,6 +65,7 @@ typedef struct {
 	shmalloc_stack stack;
 	shmalloc_kind kind;
 	uint32_t next;       // in its hash chain
+	uint32_t freed_by;   // the site that last freed one of its blocks
 	int64_t allocations; // while armed
 
 	// Its blocks that were live at the last census.

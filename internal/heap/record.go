@@ -88,6 +88,7 @@ type Site struct {
 	Origin      uint64 // its innermost frame, within one process
 	InProgram   bool   // that frame is not in a shared library
 	Allocations int    // the calls that could have been failed
+	FreedBy     int    // the index of the site that last freed one of its blocks, or 0
 
 	// Its blocks that were live at the last census.
 	Blocks, Bytes int64
@@ -103,7 +104,7 @@ func (r Record) Sites() iter.Seq[Site] {
 			s := &r.c.sites[i]
 			origin := uint64(s.stack.frames[0])
 			if !yield(Site{
-				i, uint64(s.stack.id), origin, origin>>C.SH_OFFSET_BITS == 1, int(s.allocations),
+				i, uint64(s.stack.id), origin, origin>>C.SH_OFFSET_BITS == 1, int(s.allocations), int(s.freed_by),
 				int64(s.blocks), int64(s.bytes), int64(s.oldest), int(s.first_call), int64(s.roots),
 			}) {
 				return

@@ -83,7 +83,7 @@ func (s *Server) Run(plan Plan, limit time.Duration) (Run, error) {
 // examineArguments finds out whether a library crashed because it was given a
 // freed block, or NULL where a run without the fault gives it a block.
 func (s *Server) examineArguments(t *Trouble, plan Plan, limit time.Duration) error {
-	entry := t.Stack.entry()
+	entry := t.Stack.Entry()
 	plan.watch = t.Stack.addresses[entry]
 	again, err := s.once(plan, limit)
 	if err != nil || again.Trouble == nil || again.Trouble.Site() != t.Site() {

@@ -1,0 +1,127 @@
+//go:build linux && cgo
+
+package cgosweep
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/safehandle/safehandle/internal/heap"
+)
+
+// A leak is memory that grows with the number of rounds for which one process
+// runs a test. Caches and one-time set-up do not.
+const (
+	fewRounds  = 3
+	manyRounds = 32                     // a cache of up to so many entries is then full
+	roundsTime = 500 * time.Millisecond // a slow test gets fewer
+)
+
+// mayLeak reports whether a fault left something that is worth a closer look.
+func (t *test) mayLeak(f fault, o outcome) bool {
+	usual := map[uint64]int64{}
+	for _, h := range t.clean.live {
+		usual[h.ID] = h.Blocks
+	}
+	return o.handles > t.clean.handles || slices.ContainsFunc(o.live, func(h holding) bool {
+		return h.Blocks > usual[h.ID] && t.isBindings(h, f, o, false) && !t.findings.has(t.leakFinding(h, f, o))
+	})
+}
+
+// reportLeaks runs the test for more rounds, and reports what grows. first is a run of one round.
+func (t *test) reportLeaks(ctx context.Context, f fault, first outcome) error {
+	trace, runs := first.handles > 0, map[int]outcome{}
+	if !trace {
+		runs[1] = first
+	}
+	// between returns the new findings among what gains at least so many blocks.
+	between := func(few, many int, least int64) ([]Finding, error) {
+		for _, rounds := range []int{few, many} {
+			if _, done := runs[rounds]; done {
+				continue
+			}
+			o, err := t.run(ctx, attempt{fault: f, rounds: rounds, trace: trace})
+			if err != nil || o.Trouble != nil || first.passed() && !o.passed() {
+				if f.nth == 0 {
+					t.once = true
+				}
+				return nil, err
+			}
+			runs[rounds] = o
+		}
+		return t.leakFindings(growth(runs[few].live, runs[many].live, least), many-few, f, first), nil
+	}
+	if t.once {
+		return nil
+	}
+	found, err := between(1, fewRounds, fewRounds-1)
+	if len(found) > 0 {
+		n := min(max(int(roundsTime*fewRounds/runs[fewRounds].Elapsed), fewRounds), manyRounds)
+		found, err = between(n, 2*n, int64(max(n/2, fewRounds)))
+	}
+	for _, finding := range found {
+		t.findings.add(finding)
+	}
+	return err
+}
+
+// growth returns what has gained at least so many blocks, less the parts that a leaked object holds.
+func growth(before, after []holding, least int64) (grown []holding) {
+	sites, byID := [2][]heap.Site{}, map[uint64]holding{}
+	for i, live := range [][]holding{before, after} {
+		for _, h := range live {
+			sites[i], byID[h.ID] = append(sites[i], h.Site), h
+		}
+	}
+	for _, s := range heap.Growth(sites[0], sites[1]) {
+		if s.Blocks >= least {
+			grown = append(grown, holding{s, byID[s.ID].stack, byID[s.ID].handles})
+		}
+	}
+	isPart := func(h holding) bool { return h.Roots == 0 }
+	if roots := slices.DeleteFunc(slices.Clone(grown), isPart); len(roots) > 0 {
+		return roots
+	}
+	return grown[:min(len(grown), 1)] // a table that is new in each round leads to them all
+}
+
+// leakFindings returns the findings that are not yet known, for what grew in so many rounds.
+func (t *test) leakFindings(grown []holding, rounds int, f fault, o outcome) (found []Finding) {
+	abandoned := slices.ContainsFunc(grown, func(h holding) bool { return !t.isBindings(h, f, o, false) })
+	for _, h := range grown {
+		finding := t.leakFinding(h, f, o)
+		if !t.isBindings(h, f, o, abandoned) || t.findings.has(finding) {
+			continue
+		}
+		count := (h.Blocks + int64(rounds)/2) / int64(rounds)
+		finding.Message = fmt.Sprintf("%d of %d bytes from %s", count, h.Bytes/h.Blocks, h.stack.EntryName())
+		if h.handles {
+			finding.Message = fmt.Sprintf("%d from cgo.NewHandle", count)
+		}
+		if finding.Message += " in each run of " + t.name; f.nth > 0 {
+			finding.Message += " in which an allocation fails"
+		}
+		found = append(found, finding)
+	}
+	return found
+}
+
+func (t *test) leakFinding(h holding, f fault, o outcome) Finding {
+	kind := "leak"
+	if h.handles {
+		kind = "cgo.Handle leak"
+	}
+	finding := t.newFinding(kind, h.stack, f, o)
+	finding.addStack("allocated", h.stack)
+	if freed := t.frees[h.ID].line; freed.File != "" {
+		finding.addStack("usually freed", heap.Stack{Go: []heap.Frame{freed}})
+	}
+	finding.addStack("failed", o.Failed)
+	// The call that failed returned nothing that the binding could have freed.
+	if f.nth > 0 && h.stack.Top().ThirdParty() && (h.stack.SameCall(o.Failed) || t.frees[h.ID].inner) {
+		finding.blameLibrary(h.stack.EntryName(), t.Strict)
+	}
+	return finding
+}
