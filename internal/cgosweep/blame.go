@@ -76,15 +76,6 @@ func (t *test) isTestsOwn(o outcome) bool {
 	return len(frames) > 0 && t.sources.discardsError(frames[0]) || inGo && complained
 }
 
-// isLibrarys reports whether a library came to grief with no help from the binding.
-func isLibrarys(o outcome) bool {
-	trouble := o.Trouble
-	if trouble.Kind == heap.DoubleFree {
-		return trouble.Site().ThirdParty() && trouble.Stack.SameCall(o.Failed) && trouble.Freed.SameCall(o.Failed)
-	}
-	return trouble.Site().ThirdParty() && !trouble.Misuse()
-}
-
 func (t *test) reportTrouble(f fault, o outcome) {
 	if f.nth == 0 || !t.isTestsOwn(o) {
 		t.findings.add(t.troubleFinding(f, o))
@@ -105,7 +96,7 @@ func (t *test) troubleFinding(f fault, o outcome) Finding {
 	case f.nth == 0 && t.isTestsOwn(o):
 		finding.Kind, finding.Message = "cannot sweep", fmt.Sprintf("%s does not come to its end when run alone with no fault (%s)", t.name, trouble.Detail)
 		finding.cause = t.ImportPath + t.name
-	case f.nth > 0 && isLibrarys(o):
+	case f.nth > 0 && trouble.Site().ThirdParty() && !trouble.Misuse():
 		finding.blameLibrary(trouble.Site().Function, t.Strict)
 	case trouble.Kind == heap.UncheckedNull && top.File != "" && !top.ThirdParty() && trouble.Stack.Line() == o.Failed.Line():
 		finding.cause = top.String() // the binding's C missed the check, whichever Go line called it

@@ -35,10 +35,21 @@ type Trouble struct {
 	Stack            Stack // where it happened; of a bad write, where it was noticed, if at a free
 	Allocated, Freed Stack // the history of a block that was misused
 	Goroutines       []Goroutine
+
+	internal bool
 }
 
 // Misuse reports whether the trouble is the binding's fault wherever it landed.
-func (t *Trouble) Misuse() bool { return t.Kind != Hang && t.Kind != Crash && t.Kind != Panic }
+func (t *Trouble) Misuse() bool {
+	return t.Kind != Hang && t.Kind != Crash && t.Kind != Panic && !t.internal
+}
+
+// within reports whether a block was misused entirely within the library call
+// whose allocation failed. The binding then had no turn in which to do it.
+func (t *Trouble) within(failed Stack) bool {
+	inside := func(s Stack) bool { return s.Top().ThirdParty() && len(s.Go) > 0 && s.SameCall(failed) }
+	return inside(failed) && inside(t.Freed) && (t.Kind == DoubleFree && inside(t.Stack) || t.Kind == WriteAfterFree && inside(t.Allocated))
+}
 
 // Site returns the innermost frame of the trouble.
 func (t *Trouble) Site() Frame { return cmp.Or(t.Stack.Top(), t.Freed.Top(), t.Allocated.Top()) }
@@ -124,6 +135,8 @@ func (s *Server) once(plan Plan, limit time.Duration) (Run, error) {
 	run.ExitStatus, run.Output, run.Elapsed = end.status.ExitStatus(), s.readOutput(), elapsed
 	if run.Trouble = s.Record.misuse(s.symbols); run.Trouble == nil {
 		run.Trouble = s.trouble(run, end, limit)
+	} else {
+		run.Trouble.internal = run.Trouble.within(run.Failed)
 	}
 	return run, s.Record.Err()
 }

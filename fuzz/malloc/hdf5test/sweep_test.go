@@ -35,7 +35,7 @@ func sweep(t *testing.T, scenario func() error, opts ...malloc.Option) {
 var (
 	closeCall = regexp.MustCompile(`\bH5[A-Z]close\b`)
 	openCall  = regexp.MustCompile(`\bH5F(open|create): `)
-	oneFile   = regexp.MustCompile(`holds: file "[^"]*"$`)
+	finding   = regexp.MustCompile(`(?m)^\S.*`) // its stack is indented
 )
 
 // keptByLibrary accepts the ids about which hdf5x can do nothing but return an
@@ -43,11 +43,13 @@ var (
 // that HDF5 1.14 registers for a file and does not return when the open fails.
 func keptByLibrary(run malloc.Run) bool {
 	ownMemory := slices.ContainsFunc(run.Blocks, func(b malloc.Blocks) bool { return !b.Origin.ThirdParty() })
-	onlyIDs := strings.HasPrefix(run.Held, "native ledger") // handles would come first
+	held := finding.FindAllString(run.Held, -1)
+	onlyIDs := len(held) > 0 && !slices.ContainsFunc(held, func(line string) bool { return !strings.Contains(line, "libhdf5 still holds") })
 	if run.Outcome != malloc.Leak || !onlyIDs || ownMemory || run.Err == "" {
 		return false
 	}
-	return closeCall.MatchString(fmt.Sprint(run.Err, run.FaultStack)) || openCall.MatchString(run.Err) && oneFile.MatchString(run.Held)
+	oneFile := len(held) == 1 && strings.Contains(held[0], "holds file ")
+	return closeCall.MatchString(fmt.Sprint(run.Err, run.FaultStack)) || openCall.MatchString(run.Err) && oneFile
 }
 
 // withFile calls use on a file that was just opened, and closes it.
