@@ -1,0 +1,54 @@
+package clfuzz_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+
+	"github.com/safehandle/safehandle/clx"
+	"github.com/safehandle/safehandle/fuzz"
+)
+
+// Each of these scenarios needs a clean-up that the others never reach. See make mutants.
+func init() {
+	add := func(name string, scenario func(*run)) {
+		s := scenarios[0]
+		s.name, s.run = name, scenario
+		scenarios = append(scenarios, s)
+	}
+	add("one kernel with two ranges on two queues", func(r *run) {
+		q, other, x, y, zeros := r.queue(), r.queue(), r.buffer(1, 2), r.buffer(3), r.buffer(0, 0)
+		try(q.Run(r.k, clx.Global(2), x, zeros, 2))
+		try(other.Run(r.k, clx.Global(1), y, zeros, 2))
+		expect(q, x, 2, 4)
+		expect(other, y, 6)
+	})
+	add("compiled unit", func(r *run) { own(r, get(r.c.Compile(source))) })
+	add("wait given up behind a user event", func(r *run) {
+		q, b, gate := r.queue(), r.buffer(1), own(r, get(r.c.NewUserEvent()))
+		own(r, get(b.FillAsync(q.After(gate.Event), 0, 1, 7)))
+		ctx, cancel := context.WithCancel(background)
+		cancel()
+		if err := q.Wait(ctx); !errors.Is(err, context.Canceled) {
+			try(err)
+			panic("Wait returned while a command was held")
+		}
+		try(gate.Complete())
+		expect(q, b, 7)
+	})
+}
+
+// A queue makes its caller wait once it has 32,768 commands, which are too many to sweep.
+func TestFullQueueLeaksNothing(t *testing.T) {
+	fuzz.NoLeaks(t, ledger())
+	check(t, (&run{c: open(t)}).do(func(r *run) {
+		if simulated(r.c) {
+			t.Skip("too slow on a simulator")
+		}
+		q, from, to := r.queue(), r.buffer(7), r.buffer(0)
+		for range 33_000 {
+			try(to.Copy(q, from))
+		}
+		expect(q, to, 7)
+	}))
+}
