@@ -72,6 +72,9 @@ func putUint(b []byte, v uint64, bigEndian bool) {
 
 // littleEndian returns the number in the first eight bytes of b, or in all of a shorter b.
 func littleEndian(b []byte) uint64 {
+	if len(b) >= 8 {
+		return binary.LittleEndian.Uint64(b)
+	}
 	var word [8]byte
 	copy(word[:], b)
 	return binary.LittleEndian.Uint64(word[:])

@@ -188,5 +188,16 @@ func BenchmarkFilters(b *testing.B) {
 		run(fmt.Sprint("shuffle/", size), func() { shuffle(out, in, size) })
 		run(fmt.Sprint("unshuffle/", size), func() { unshuffle(out, in, size) })
 	}
+	s := new(Scratch)
+	run("shuffle bits", func() {
+		for at := 0; at < len(in); at += 8192 {
+			s.shuffleBits(out[at:][:8192], in[at:][:8192], 4)
+		}
+	})
+	run("unshuffle bits", func() {
+		for at := 0; at < len(in); at += 8192 {
+			s.unshuffleBits(out[at:][:8192], in[at:][:8192], 4)
+		}
+	})
 	run("fletcher32", func() { fletcher32(in) })
 }

@@ -47,20 +47,8 @@ func inflate(out, in []byte) (int, error) {
 	f := inflaters.Get().(*inflater)
 	defer inflaters.Put(f)
 	defer f.stream.Reset(nil)
-	n, err := 0, f.reset(in)
-	for err == nil {
-		room := out[n:]
-		if len(room) == 0 { // only the checksum should be left
-			room = make([]byte, 1)
-		}
-		var more int
-		more, err = f.zlib.Read(room)
-		if n += more; n > len(out) {
-			return 0, errTooLong
-		}
-		if errors.Is(err, io.EOF) {
-			return n, nil
-		}
+	if f.reset(in) != nil {
+		return 0, errBadDeflate
 	}
-	return 0, errBadDeflate
+	return drain(out, f.zlib, errBadDeflate)
 }

@@ -9,6 +9,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/pierrec/lz4/v4"
 )
 
 // The ids under which HDF5 registers the filters that this package knows.
@@ -19,8 +21,16 @@ const (
 	Szip        = 4
 	NBit        = 5
 	ScaleOffset = 6
+	Bzip2       = 307
 	LZF         = 32000
+	Blosc       = 32001
+	LZ4         = 32004
+	Bitshuffle  = 32008
+	Zstd        = 32015
 )
+
+// Plugins lists those of them that libhdf5 needs a plugin for.
+var Plugins = []int{Bzip2, LZF, Blosc, LZ4, Bitshuffle, Zstd}
 
 // ErrDamaged is matched by every error that blames a chunk's bytes.
 var ErrDamaged = errors.New("damaged chunk")
@@ -44,6 +54,9 @@ func (f Filter) param(i int) int {
 	return int(f.Params[i])
 }
 
+// signed is param for one that may be negative.
+func (f Filter) signed(i int) int { return int(int32(f.param(i))) }
+
 // A Pipeline lists filters in the order in which writing applies them.
 type Pipeline []Filter
 
@@ -53,7 +66,7 @@ func (p Pipeline) CanDecode() bool {
 }
 
 func (f Filter) decodable() bool {
-	return Deflate <= f.ID && f.ID <= ScaleOffset || f.ID == LZF
+	return Deflate <= f.ID && f.ID <= ScaleOffset || slices.Contains(Plugins, f.ID)
 }
 
 // CanEncode reports whether Encode knows every filter of p.
@@ -67,8 +80,13 @@ func (f Filter) encodable() bool {
 		return f.param(0) <= 9
 	case Shuffle:
 		return f.param(0) > 0 // libhdf5 sets none for strings, and then skips the filter
+	case Bitshuffle:
+		_, _, ok := f.bitshuffleSizes()
+		return ok
+	case Fletcher32, LZF, Blosc, LZ4, Zstd:
+		return true
 	}
-	return f.ID == Fletcher32
+	return false
 }
 
 // Without returns p less each filter i for which bit i of skipped is set.
@@ -83,16 +101,24 @@ func (p Pipeline) Without(skipped uint32) (rest Pipeline) {
 
 // Bound returns the most bytes that any sane writer stores for a chunk of n.
 func (p Pipeline) Bound(n int) int {
+	n = min(n, 1<<56)     // so that callers can do sums with the result
+	fixed, growth := 0, 0 // what one compressor may add is room enough for several
 	for _, f := range p {
 		switch f.ID {
 		case Shuffle:
+			continue
 		case Fletcher32:
-			n += checksumSize
-		default:
-			n += n/8 + 128
+			fixed += checksumSize
+			continue
+		case LZ4:
+			growth = max(growth, n/f.lz4BlockSize()*4)
+		case Bitshuffle:
+			_, block, _ := f.bitshuffleSizes()
+			growth = max(growth, n/8+n/max(block, 8)*24)
 		}
+		fixed, growth = fixed+128, max(growth, n/8)
 	}
-	return n
+	return n + growth + fixed
 }
 
 // Scratch holds the buffers between the stages of a Pipeline. The zero value
@@ -104,6 +130,10 @@ type Scratch struct {
 
 	buffers [2][]byte
 	turn    int
+
+	block, lists []byte // within one stage
+	lz4          *lz4.CompressorCCompat
+	lzf          *lzfTable
 
 	whole []byte // for Check
 }
@@ -125,25 +155,38 @@ func sized(buf *[]byte, n int) []byte {
 func (p Pipeline) Encode(s *Scratch, chunk []byte) ([]byte, error) {
 	data := chunk
 	for i, f := range p {
-		out := s.next(p[:i+1].Bound(len(chunk)))
-		switch f.ID {
-		case Shuffle:
-			out = out[:len(data)]
-			shuffle(out, data, f.param(0))
-		case Fletcher32:
-			out = appendChecksum(append(out[:0], data...))
-		case Deflate:
-			n, err := deflate(out, data, f.param(0))
-			if err != nil {
-				return nil, err
-			}
-			out = out[:n]
-		default:
-			return nil, fmt.Errorf("no encoder for filter %d", f.ID)
+		var err error
+		if data, err = f.encode(s, s.next(p[:i+1].Bound(len(chunk))), data); err != nil {
+			return nil, err
 		}
-		data = out
 	}
 	return data, nil
+}
+
+// encode applies f. The result is in room if it fits there.
+func (f Filter) encode(s *Scratch, room, in []byte) ([]byte, error) {
+	out := room[:0]
+	switch f.ID {
+	case Shuffle:
+		out = slices.Grow(out, len(in))[:len(in)]
+		shuffle(out, in, f.param(0))
+		return out, nil
+	case Fletcher32:
+		return appendChecksum(append(out, in...)), nil
+	case Deflate:
+		return appendZlib(out, in, f.param(0))
+	case LZF:
+		return s.appendLZF(out, in), nil
+	case Blosc:
+		return f.appendBlosc(s, out, in)
+	case LZ4:
+		return f.appendLZ4(s, out, in)
+	case Bitshuffle:
+		return f.appendBitshuffle(s, out, in)
+	case Zstd:
+		return appendZstd(out, in, f.signed(0))
+	}
+	return nil, fmt.Errorf("no encoder for filter %d", f.ID)
 }
 
 // Decode fills chunk from its stored bytes. Bit i of skipped is set when the
@@ -161,9 +204,9 @@ func (p Pipeline) Decode(s *Scratch, chunk, stored []byte, skipped uint32) error
 		case !f.decodable() && s.Plugin != nil:
 			data, err = s.Plugin(f, data, p[:i].Bound(len(chunk)))
 		case i == 0:
-			data, err = f.decode(chunk, data)
+			data, err = f.decode(s, chunk, data)
 		default:
-			data, err = f.decode(s.next(p[:i].Bound(len(chunk))), data)
+			data, err = f.decode(s, s.next(p[:i].Bound(len(chunk))), data)
 		}
 		if err != nil {
 			return err
@@ -179,7 +222,7 @@ func (p Pipeline) Decode(s *Scratch, chunk, stored []byte, skipped uint32) error
 }
 
 // decode undoes f and returns the part of out that it filled.
-func (f Filter) decode(out, in []byte) ([]byte, error) {
+func (f Filter) decode(s *Scratch, out, in []byte) ([]byte, error) {
 	switch f.ID {
 	case Shuffle:
 		if len(in) > len(out) {
@@ -191,8 +234,17 @@ func (f Filter) decode(out, in []byte) ([]byte, error) {
 		unshuffle(out[:len(in)], in, f.param(0))
 		return out[:len(in)], nil
 	case Deflate:
-		n, err := inflate(out, in)
-		return out[:n], err
+		return decodeZlib(out, in)
+	case Bzip2:
+		return decodeBzip2(out, in)
+	case Blosc:
+		return decodeBlosc(s, out, in)
+	case LZ4:
+		return decodeLZ4(out, in)
+	case Bitshuffle:
+		return f.decodeBitshuffle(s, out, in)
+	case Zstd:
+		return decodeZstd(out, in)
 	case LZF:
 		n, err := DecodeLZF(out, in)
 		return out[:n], err
@@ -204,6 +256,18 @@ func (f Filter) decode(out, in []byte) ([]byte, error) {
 		return f.decodeScaleOffset(out, in)
 	}
 	return nil, fmt.Errorf("no decoder for filter %d", f.ID)
+}
+
+func decodeZlib(out, in []byte) ([]byte, error) {
+	n, err := inflate(out, in)
+	return out[:n], err
+}
+
+func appendZlib(out, in []byte, level int) ([]byte, error) {
+	room := Pipeline{{ID: Deflate}}.Bound(len(in))
+	out = slices.Grow(out, room)
+	n, err := deflate(out[len(out):][:room], in, level)
+	return out[:len(out)+n], err
 }
 
 func wrongSize(got, want int) error { return damaged("it holds %d bytes, not %d", got, want) }
@@ -220,5 +284,6 @@ var (
 	errTooLong    = damaged("it holds more than its declared size")
 	errCutShort   = damaged("it is cut short")
 	errBadDeflate = damaged("bad deflate stream")
+	errUnsuitable = errors.New("the filter cannot take a chunk of this size")
 	errOutgrown   = errors.New("deflate: the stream outgrew its bound")
 )

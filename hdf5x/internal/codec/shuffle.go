@@ -18,3 +18,9 @@ func unshuffle(out, in []byte, size int) {
 		join(out, in, count, size)
 	}
 }
+
+// transposeBits reads eight rows of n bytes, and writes eight. Bit j of a byte in
+// row i becomes bit i of that byte in row j.
+func transposeBits(out []byte, outStride int, in []byte, inStride, n int) {
+	transpose(out[:7*outStride+n], outStride, in[:7*inStride+n], inStride, n)
+}

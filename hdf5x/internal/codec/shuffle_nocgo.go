@@ -35,3 +35,30 @@ func join(out, in []byte, count, size int) {
 		}
 	}
 }
+
+// transpose takes eight bytes of each row at a time, while it can.
+func transpose(out []byte, outStride int, in []byte, inStride, n int) {
+	var r [8]uint64
+	swap := func(i, j int, mask uint64) {
+		x := (r[i]>>(j-i) ^ r[j]) & (mask * 0x0101010101010101)
+		r[i], r[j] = r[i]^x<<(j-i), r[j]^x
+	}
+	for k := 0; k < n; k += 8 {
+		width := min(8, n-k)
+		for i := range r {
+			r[i] = littleEndian(in[i*inStride+k:][:width])
+		}
+		for i := range 4 {
+			swap(2*i, 2*i+1, 0x55)
+		}
+		for i := range 4 {
+			swap(i+i&2, i+i&2+2, 0x33)
+		}
+		for i := range 4 {
+			swap(i, i+4, 0x0f)
+		}
+		for i, v := range r {
+			putUint(out[i*outStride+k:][:width], v, false)
+		}
+	}
+}

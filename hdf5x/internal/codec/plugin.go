@@ -1,0 +1,39 @@
+package codec
+
+import "errors"
+
+// What libhdf5 needs of a filter, beside Encode, for this package to stand in for its plugin.
+
+// Complete returns f with the parameters that its plugin adds when a dataset is
+// created. number is the size of an element or, in an array type, of its base.
+func (f Filter) Complete(element, number, chunk int) Filter {
+	atLeast := func(n int) []uint32 {
+		params := make([]uint32, max(n, len(f.Params)))
+		copy(params, f.Params)
+		return params
+	}
+	switch f.ID {
+	case LZF:
+		const revision, version = 4, 0x105
+		f.Params = []uint32{revision, version, uint32(chunk)}
+	case Blosc:
+		const revision = 2
+		f.Params = atLeast(bloscLevel)
+		copy(f.Params, []uint32{revision, bloscVersion, uint32(number), uint32(chunk)})
+	case Bitshuffle:
+		const major, minor = 0, 4
+		f.Params = append([]uint32{major, minor, uint32(element)}, f.Params...)
+	}
+	return f
+}
+
+// Undo decodes bytes whose decoded size is not known, but is at most limit. The
+// result is valid until the next use of s.
+func (f Filter) Undo(s *Scratch, in []byte, limit int) ([]byte, error) {
+	for room := max(4*len(in), cap(s.whole), 4096); ; room *= 4 {
+		out, err := f.decode(s, sized(&s.whole, min(room, limit)), in)
+		if !errors.Is(err, errTooLong) || room >= limit {
+			return out, err
+		}
+	}
+}
