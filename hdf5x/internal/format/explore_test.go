@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"runtime/metrics"
 	"testing"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/codec"
@@ -26,12 +27,14 @@ type explorer struct {
 	seen     map[store.Address]bool
 	errs     []error
 	mismatch error // a listing and a search disagree, which only damage can excuse
+	meter    meter
 	scratch  codec.Scratch
 	most     int // of the parts of any one list, and of objects
 }
 
 func explore(f *File, most int) *explorer {
 	e := &explorer{file: f, seen: make(map[store.Address]bool), most: most}
+	e.meter.step()
 	e.object(f.Root())
 	return e
 }
@@ -40,7 +43,24 @@ func (e *explorer) ok(err error) bool {
 	if err != nil {
 		e.errs = append(e.errs, err)
 	}
+	e.meter.step()
 	return err == nil
+}
+
+// A meter notes the most bytes that were allocated between two of its steps.
+type meter struct {
+	sample     [1]metrics.Sample
+	last, most uint64
+}
+
+func (m *meter) step() {
+	m.sample[0].Name = "/gc/heap/allocs:bytes"
+	metrics.Read(m.sample[:])
+	now := m.sample[0].Value.Uint64()
+	if m.last != 0 {
+		m.most = max(m.most, now-m.last)
+	}
+	m.last = now
 }
 
 func (e *explorer) agree(listed, found any) {
@@ -81,6 +101,8 @@ func (e *explorer) object(o store.Object, err error) {
 		if s, err := o.Storage(); e.ok(err) && s.Index != nil {
 			e.chunks(s)
 		}
+		_, err := o.StoredSize()
+		e.ok(err)
 	case store.NamedType:
 		_, err := o.Type()
 		e.ok(err)
