@@ -2,11 +2,12 @@ package hdf5x
 
 import (
 	"iter"
+	"slices"
 	"sync"
 
+	"github.com/safehandle/safehandle/hdf5x/internal/backend"
 	"github.com/safehandle/safehandle/hdf5x/internal/convert"
-	"github.com/safehandle/safehandle/hdf5x/internal/grid"
-	"github.com/safehandle/safehandle/hdf5x/internal/h5"
+	"github.com/safehandle/safehandle/hdf5x/internal/store"
 )
 
 // AttrInfo describes an attribute.
@@ -30,33 +31,23 @@ type Attribute struct {
 // dimensions. With T = any, every attribute can be read, and keeps its shape.
 // A null attribute makes a pointer, slice or interface nil.
 func Attr[T any](o Object, name string) (T, error) {
-	if convert.NumberType[T]() != nil {
-		if value, found, err := numberAttr[T](baseOf(o), name); found || err != nil {
-			return value, err
+	return get(baseOf(o), "read attribute", name, func(b *backend.Object) (T, error) {
+		a, err := b.Attr(name, true)
+		if err != nil {
+			return *new(T), err
 		}
-	}
-	return anyAttr[T](o, name)
-}
-
-// numberAttr is the short way to read the commonest attribute, a single number.
-func numberAttr[T any](o *object, name string) (value T, found bool, err error) {
-	err = o.do("read attribute", name, func(l h5.Lib, id h5.ID) error {
-		t, raw, err := l.Anumber(id, name, convert.NumberType[T]())
-		if found = t != nil; found {
-			value, err = convert.Number[T](t, raw)
+		defer a.Done()
+		if convert.IsNumber[T](a.Type, a.Data) { // the commonest, which needs no allocation
+			return convert.Number[T](a.Type, a.Data)
 		}
-		return err
+		var value T
+		err = decodeAttr(b, &a, &value)
+		return value, err
 	})
-	return value, found, err
 }
 
-func anyAttr[T any](o Object, name string) (T, error) {
-	var value T
-	if _, err := baseOf(o).readAttr(name, &value); err != nil {
-		var zero T
-		return zero, err
-	}
-	return value, nil
+func decodeAttr(b *backend.Object, a *store.Attr, dst any) error {
+	return types.DecodeValue(dst, convert.Layout{Type: a.Type, Dims: a.Dims, Null: a.Null}, a.Data, a.Heap, int64(b.File.MaxRead))
 }
 
 // AttrInfo describes an attribute without reading it. If there is none, the
@@ -64,12 +55,8 @@ func anyAttr[T any](o Object, name string) (T, error) {
 func (o *object) AttrInfo(name string) (AttrInfo, error) { return o.readAttr(name, nil) }
 
 // AttrNames returns the names of the object's attributes, sorted.
-func (o *object) AttrNames() (names []string, err error) {
-	err = o.do("list attributes", "", func(l h5.Lib, id h5.ID) error {
-		names, err = l.Anames(id)
-		return err
-	})
-	return names, err
+func (o *object) AttrNames() ([]string, error) {
+	return get(o, "list attributes", "", func(b *backend.Object) ([]string, error) { return b.AttrNames(store.ByName) })
 }
 
 // Attrs reads each attribute in turn, by name. One that cannot be read yields
@@ -92,85 +79,67 @@ func (o *object) Attrs() iter.Seq2[Attribute, error] {
 
 // readAttr describes an attribute, and decodes it into dst unless that is nil.
 func (o *object) readAttr(name string, dst any) (AttrInfo, error) {
-	var layout convert.Layout
-	err := o.do("read attribute", name, func(l h5.Lib, id h5.ID) error {
-		return withAttr(l, id, name, func(a openAttr) error {
-			if layout = a.layout(); dst == nil {
-				return nil
-			}
-			return a.load(l, o.file, func(raw []byte) error {
-				return types.DecodeValue(dst, layout, raw, o.file.maxRead)
-			})
-		})
-	})
-	return AttrInfo{name, Type{layout.Type}, layout.Dims, layout.Null}, err
-}
-
-// An openAttr is an attribute that libhdf5 has open.
-type openAttr struct{ h5.Attr }
-
-func (a *openAttr) layout() convert.Layout {
-	return convert.Layout{Type: a.Type, Dims: a.Dims, Null: a.Null}
-}
-
-// withAttr keeps an attribute open while f runs.
-func withAttr(l h5.Lib, object h5.ID, name string, f func(openAttr) error) (err error) {
-	a, err := l.Aopen(object, name)
-	if err != nil {
-		return err
-	}
-	defer l.Aclose(a, &err)
-	return f(openAttr{a})
-}
-
-// load keeps the attribute's bytes, and what they point at, in memory while f runs.
-func (a *openAttr) load(l h5.Lib, file *fileState, f func(raw []byte) error) (err error) {
-	size := a.layout().Size()
-	if size == 0 {
-		return f(nil)
-	}
-	if err := file.checkSize(grid.Product(a.Dims...), a.Type.Size); err != nil {
-		return err
-	}
-	buf := getBuffer()
-	defer putBuffer(buf)
-	buf.Reset(size)
-	if a.Type.HasPointers() && !file.created { // a file that we are creating has had no other writer
-		if err := a.checkLengths(l, file, buf.Bytes); err != nil {
+	info := AttrInfo{Name: name}
+	err := o.use("read attribute", name, func(b *backend.Object) error {
+		a, err := b.Attr(name, dst != nil)
+		if err != nil {
 			return err
 		}
-	}
-	if err := l.Aread(a.ID, a.Datatype, buf.Bytes); err != nil {
-		return err
-	}
-	if a.Type.HasPointers() {
-		defer l.Reclaim(a.Datatype, a.Space, buf.Bytes, &err)
-	}
-	return f(buf.Bytes)
+		defer a.Done()
+		if info = (AttrInfo{name, Type{a.Type}, slices.Clone(a.Dims), a.Null}); dst == nil {
+			return nil
+		}
+		return decodeAttr(b, &a, dst)
+	})
+	return info, err
 }
 
-// checkLengths refuses strings and sequences that claim too much, before libhdf5
-// allocates it. It leaves scratch zero.
-func (a *openAttr) checkLengths(l h5.Lib, file *fileState, scratch []byte) error {
-	fileSize, err := file.size(l)
+// SetAttr creates or replaces an attribute. The package documentation lists
+// the types that value may have. Nested slices and arrays give its shape, and
+// nil or a nil pointer makes it null.
+//
+// After an error the attribute has its old value or the new one, or else the
+// error names a temporary attribute that has the new one.
+func (o *object) SetAttr(name string, value any) error {
+	a, err := o.encodeAttr(name, value, 0)
+	defer a.release()
 	if err != nil {
 		return err
 	}
-	return file.explainLimit(l.CheckLengths(a.Type, file.maxRead, fileSize, func(lengths h5.ID) (err error) {
-		defer clear(scratch)
-		if err = l.Aread(a.ID, lengths, scratch); err == nil {
-			l.Reclaim(lengths, a.Space, scratch, &err)
-		}
-		return err
-	}))
+	return o.setAttr(a)
 }
 
-var buffers = sync.Pool{New: func() any { return new(convert.Buffer) }}
+// DeleteAttr removes an attribute.
+func (o *object) DeleteAttr(name string) error {
+	return edit(o, "delete attribute", name, func(e store.Editor) error { return e.DeleteAttr(name) })
+}
 
-func getBuffer() *convert.Buffer { return buffers.Get().(*convert.Buffer) }
+// A newAttr is a value that is ready to be stored.
+type newAttr struct {
+	name  string
+	value store.Value
+	buf   convert.Buffer
+}
 
-func putBuffer(b *convert.Buffer) {
-	if b.Release(); b.Footprint() <= 4<<20 {
-		buffers.Put(b)
+var newAttrs = sync.Pool{New: func() any { return new(newAttr) }}
+
+func (a *newAttr) release() {
+	if a.buf.Release(); a.buf.Footprint() <= 4<<20 {
+		newAttrs.Put(a)
 	}
+}
+
+// encodeAttr always returns a newAttr, which the caller must release.
+func (o *object) encodeAttr(name string, value any, width int) (a *newAttr, err error) {
+	a = newAttrs.Get().(*newAttr)
+	var l convert.Layout
+	if err = store.CheckStored(name); err == nil {
+		l, err = types.EncodeValue(&a.buf, value, width)
+	}
+	a.name, a.value = name, store.Value{Type: l.Type, Dims: l.Dims, Null: l.Null, Data: a.buf.Bytes, Size: a.buf.StoredSize()}
+	return a, o.wrap("set attribute", name, err)
+}
+
+func (o *object) setAttr(a *newAttr) error {
+	return edit(o, "set attribute", a.name, func(e store.Editor) error { return e.SetAttr(a.name, &a.value) })
 }

@@ -23,16 +23,16 @@ func SaveAttrs(o Object, v any) error {
 	if err != nil {
 		return obj.wrap("save attributes", "", err)
 	}
-	attrs := make([]newAttr, len(fields))
+	attrs := make([]*newAttr, len(fields))
 	for i, f := range fields {
 		attrs[i], err = obj.encodeAttr(f.Name, s.FieldByIndex(f.Index).Interface(), f.Width)
-		defer putBuffer(attrs[i].buf)
+		defer attrs[i].release()
 		if err != nil {
 			return err
 		}
 	}
-	for i := range attrs {
-		if err := obj.setAttr(&attrs[i]); err != nil {
+	for _, a := range attrs {
+		if err := obj.setAttr(a); err != nil {
 			return err
 		}
 	}

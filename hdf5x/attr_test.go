@@ -463,14 +463,23 @@ f.attrs.create("rows", rows, dtype=h5py.vlen_dtype(h5py.string_dtype()))`)))
 	}
 	for _, c := range []struct {
 		claim uint32
+		limit int64
 		want  error
 		text  string
-	}{{1700 << 20, nil, "longer than its file"}, {9000, hdf5x.ErrTooLarge, "MaxRead"}} {
+	}{{1700 << 20, 4 << 30, nil, "damaged string or sequence: it claims"}, {9000, 8000, hdf5x.ErrTooLarge, "MaxRead"}} {
 		forged := bytes.ReplaceAll(image, stored(0x1234), stored(c.claim))
-		f := closing(t, must(hdf5x.OpenBytes(forged, hdf5x.MaxRead(8000))))
-		for _, name := range []string{"text", "rows"} {
-			wantError(t, errorOf(hdf5x.Attr[any](f, name)), c.want, c.text)
+		for _, f := range []*hdf5x.File{must(hdf5x.OpenBytes(forged, hdf5x.MaxRead(c.limit))), must(hdf5x.Open(written(t, forged), hdf5x.MaxRead(c.limit)))} {
+			closing(t, f)
+			to := newFile(t)
+			if spent := allocated(func() {
+				for _, name := range []string{"text", "rows"} {
+					wantError(t, errorOf(hdf5x.Attr[any](f, name)), c.want, c.text)
+				}
+				wantError(t, to.Copy(f, "copy"), c.want, c.text)
+			}); spent > 1<<20 {
+				t.Errorf("refusing took %d bytes", spent)
+			}
+			check(t, f.Close())
 		}
-		wantError(t, newFile(t).Copy(f, "copy"), c.want, c.text)
 	}
 }

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"io/fs"
 	"math"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -51,6 +53,7 @@ type reading struct {
 	Unreadable string // why h5py could not
 }
 
+// compareWithH5py checks both back ends: Go's on the files, and libhdf5's on copies.
 func compareWithH5py(t *testing.T, dir string) (unreadable int) {
 	fuzz.NoLeaks(t, hdf5fuzz.Ledger(), fuzz.AllowCascade())
 	var paths []string
@@ -61,31 +64,85 @@ func compareWithH5py(t *testing.T, dir string) (unreadable int) {
 		return err
 	}))
 	script := "import runpy, warnings; warnings.simplefilter('ignore'); runpy.run_path('testdata/dump_values.py')"
-	readings := json.NewDecoder(strings.NewReader(python(t, script, paths...)))
-	files, count := make(map[string]*hdf5x.File), 0
-	for ; readings.More(); count++ {
-		var want reading
-		check(t, readings.Decode(&want))
-		if files[want.File] == nil {
-			f, err := hdf5x.Open(want.File)
-			check(t, err)
-			files[want.File] = closing(t, f)
+	var readings []reading
+	for d := json.NewDecoder(strings.NewReader(python(t, script, paths...))); d.More(); {
+		var r reading
+		check(t, d.Decode(&r))
+		if readings = append(readings, r); r.Unreadable != "" {
+			unreadable++
 		}
-		got, err := repeat(files[want.File], want)
+	}
+	if len(readings) == 0 {
+		t.Fatalf("no HDF5 file in %s", dir)
+	}
+	copies := t.TempDir()
+	check(t, os.CopyFS(copies, os.DirFS(dir)))
+	t.Run("Open", func(t *testing.T) {
+		compareReadings(t, readings, func(path string) (*hdf5x.File, error) { return hdf5x.Open(path, hdf5x.AllowExternal()) })
+	})
+	t.Run("OpenReadWrite", func(t *testing.T) {
+		compareReadings(t, readings, func(path string) (*hdf5x.File, error) {
+			return hdf5x.OpenReadWrite(filepath.Join(copies, must(filepath.Rel(dir, path))), hdf5x.AllowExternal(), hdf5x.NoSync())
+		})
+	})
+	t.Logf("%d readings; h5py failed at %d", len(readings), unreadable)
+	return unreadable
+}
+
+// compareReadings takes the readings of one file after another.
+func compareReadings(t *testing.T, readings []reading, open func(path string) (*hdf5x.File, error)) {
+	var f *hdf5x.File
+	defer func() { check(t, f.Close()) }()
+	for i, want := range readings {
+		if i == 0 || want.File != readings[i-1].File {
+			err := f.Close()
+			check(t, err)
+			if f, err = open(want.File); err != nil {
+				t.Error(err)
+			}
+		}
+		if f == nil {
+			continue
+		}
+		got, err := repeat(f, want)
 		switch {
-		case want.Unreadable != "":
-			unreadable++ // any answer will do, but it must come
+		case want.Unreadable != "": // any answer will do, but it must come
 		case err != nil:
 			t.Error(err)
 		case !reflect.DeepEqual(got, want.Value):
 			t.Errorf("%s:%s, %s %s:\n got %.300s\nwant %.300s", want.File, want.Path, want.Kind, want.Attr, fmt.Sprint(got), fmt.Sprint(want.Value))
+		case want.Kind == "dataset":
+			compareParts(t, f, want)
 		}
 	}
-	if count == 0 {
-		t.Fatalf("no HDF5 file in %s", dir)
+}
+
+// compareParts reads random parts of a dataset, half of them with strides.
+func compareParts(t *testing.T, f *hdf5x.File, r reading) {
+	d := must(f.OpenDataset(string(r.Path)))
+	defer d.Close()
+	all, dims := r.Value.([]any), must(d.Dims())
+	random := rand.New(rand.NewPCG(uint64(len(all)), uint64(len(r.Path))))
+	for round := 0; round < 6 && len(all) > 1; round++ {
+		var start, count, stride []int
+		offsets := []int{0}
+		for _, size := range dims {
+			from, step := random.IntN(size), 1+round%2*random.IntN(1+size/(1+random.IntN(8)))
+			n := 1 + random.IntN((size-from-1)/step+1)
+			start, count, stride = append(start, from), append(count, n), append(stride, step)
+			var next []int
+			for _, offset := range offsets {
+				for i := range n {
+					next = append(next, offset*size+from+i*step)
+				}
+			}
+			offsets = next
+		}
+		got, err := hdf5x.ReadStrided[any](d, start, count, stride)
+		if err != nil || !slices.EqualFunc(got, offsets, func(v any, at int) bool { return reflect.DeepEqual(canonical(d, v), all[at]) }) {
+			t.Errorf("%s:%s: the part %v, %v, %v differs: %v", r.File, r.Path, start, count, stride, err)
+		}
 	}
-	t.Logf("%d readings of %d files; h5py failed at %d", count, len(files), unreadable)
-	return unreadable
 }
 
 // repeat reads what h5py has read.

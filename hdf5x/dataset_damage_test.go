@@ -14,8 +14,7 @@ import (
 	"github.com/safehandle/safehandle/hdf5x"
 )
 
-// eachWayToOpen opens a file read-only, when hdf5x reads its heap, and writable,
-// when libhdf5 does.
+// eachWayToOpen opens a file read-only, when Go parses it, and writable, when libhdf5 does.
 func eachWayToOpen(t *testing.T, path string, use func(*hdf5x.File), opts ...hdf5x.FileOption) {
 	t.Helper()
 	for _, open := range []func(string, ...hdf5x.FileOption) (*hdf5x.File, error){hdf5x.Open, hdf5x.OpenReadWrite} {
@@ -96,7 +95,7 @@ with h5py.File("main.h5", "w") as f:
     creation = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
     creation.set_virtual(space, b"part%b.h5", b"d", h5py.h5s.create_simple((4, 8)))
     h5py.h5d.create(f.id, b"numbered", h5py.h5t.STD_I64LE, space, creation)`, dir)
-	f := closing(t, must(hdf5x.Open(filepath.Join(dir, "main.h5"))))
+	f := closing(t, must(hdf5x.Open(filepath.Join(dir, "main.h5"), hdf5x.AllowFolder())))
 	const text = "part1.h5:d: at [2 4]: damaged chunk"
 	for _, name := range []string{"stacked", "nested", "interleaved", "numbered"} {
 		d := must(f.OpenDataset(name))

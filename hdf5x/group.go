@@ -4,9 +4,11 @@ import (
 	"errors"
 	"io/fs"
 	"iter"
-	"strings"
+	"slices"
 
-	"github.com/safehandle/safehandle/hdf5x/internal/h5"
+	"github.com/safehandle/safehandle/hdf5x/internal/backend"
+	"github.com/safehandle/safehandle/hdf5x/internal/store"
+	"github.com/safehandle/safehandle/hdf5x/internal/tree"
 )
 
 // A Container is a [*File] or a [*Group]. Its methods take paths whose parts
@@ -49,29 +51,29 @@ type Group struct{ container }
 // they belong to the [File]. Closing again, or a nil Group, does nothing.
 func (g *Group) Close() error { return baseOf(g).Close() }
 
+// containerOf returns what c shares with all containers. A nil one acts as closed.
+func containerOf(c Container) *container { return &container{*baseOf(c)} }
+
 // CreateGroup creates a group, and any missing groups above it. If path is
 // taken, the error matches [fs.ErrExist].
 func (c *container) CreateGroup(path string) (*Group, error) {
-	o, err := c.create("create group", path, 0, func(l h5.Lib, id h5.ID) (group h5.ID, err error) {
-		err = c.withParents(l, id, path, func() error {
-			group, err = l.Gcreate(id, path)
-			return err
-		})
-		return group, err
-	})
-	if err != nil {
-		return nil, err
-	}
-	return &Group{container{o}}, nil
+	return asGroup(c.child("create group", path, anyKind, func(b *backend.Object) (tree.Node, error) {
+		g, err := editor[store.GroupEditor](b)
+		if err != nil {
+			return tree.Node{}, err
+		}
+		return b.File.Node(g.CreateGroup(path))
+	}))
 }
 
 // OpenGroup opens the group at path.
 func (c *container) OpenGroup(path string) (*Group, error) {
-	o, _, err := c.open("open group", path, h5.Group)
-	if err != nil {
-		return nil, err
-	}
-	return &Group{container{o}}, nil
+	return asGroup(c.open("open group", path, store.KindGroup))
+}
+
+// OpenDataset opens the dataset at path.
+func (c *container) OpenDataset(path string) (*Dataset, error) {
+	return asDataset(c.open("open dataset", path, store.KindDataset))
 }
 
 // OpenObject opens whatever is at path: a [*Group], a [*Dataset] or a
@@ -80,23 +82,30 @@ func (c *container) OpenObject(path string) (Object, error) {
 	return typed(c.open("open", path, anyKind))
 }
 
+func (c *container) open(op, path string, want store.Kind) (object, store.Kind, error) {
+	return c.child(op, path, want, func(b *backend.Object) (tree.Node, error) { return b.Open(path) })
+}
+
 // Exists reports whether path leads to an object. A dangling link does not.
 func (c *container) Exists(path string) (bool, error) {
-	err := c.do("look up", path, func(l h5.Lib, id h5.ID) error {
-		return c.file.visit(l, id, path, func(h5.ID) error { return nil })
-	})
+	err := c.use("look up", path, func(b *backend.Object) error { return b.Visit(path, func(tree.Node) error { return nil }) })
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	}
 	return err == nil, err
 }
 
+func (c *container) links() ([]store.Link, error) {
+	return get(&c.object, "list", "", func(b *backend.Object) ([]store.Link, error) { return b.Object.(store.Group).Links(store.ByName) })
+}
+
 // Names returns the names in the group, sorted.
 func (c *container) Names() (names []string, err error) {
-	err = c.do("list", "", func(l h5.Lib, id h5.ID) error {
-		names, _, err = l.Lnames(id, ".")
-		return err
-	})
+	links, err := c.links()
+	names = slices.Grow(names, len(links))
+	for _, link := range links {
+		names = append(names, link.Name)
+	}
 	return names, err
 }
 
@@ -105,13 +114,13 @@ func (c *container) Names() (names []string, err error) {
 // and the loop may go on.
 func (c *container) Children() iter.Seq2[Object, error] {
 	return func(yield func(Object, error) bool) {
-		names, err := c.Names()
+		links, err := c.links()
 		if err != nil {
 			yield(nil, err)
 		}
-		for _, name := range names {
+		for _, link := range links {
 			more := true
-			err := c.withObject(name, func(o Object) error {
+			err := c.withObject(link, func(o Object) error {
 				more = yield(o, nil)
 				return nil
 			})
@@ -122,9 +131,9 @@ func (c *container) Children() iter.Seq2[Object, error] {
 	}
 }
 
-// withObject keeps the object at path open while f runs.
-func (c *container) withObject(path string, f func(Object) error) (err error) {
-	o, err := c.OpenObject(path)
+// withObject keeps the object that one of c's links leads to open while f runs.
+func (c *container) withObject(link store.Link, f func(Object) error) (err error) {
+	o, err := typed(c.child("open", link.Name, anyKind, func(b *backend.Object) (tree.Node, error) { return b.OpenLink(link) }))
 	if err != nil {
 		return err
 	}
@@ -136,98 +145,31 @@ func (c *container) withObject(path string, f func(Object) error) (err error) {
 	return f(o)
 }
 
-// open opens the object at path, which must be of the kind wanted.
-func (c *container) open(op, path string, want h5.Kind) (object, h5.Kind, error) {
-	return c.child(op, path, func(l h5.Lib, at h5.ID) (opened, error) {
-		id, file, err := c.file.open(l, at, path)
-		if err != nil {
-			return opened{}, err
-		}
-		return identify(l, id, file, want)
+// Delete removes the link at path. An object goes, with all below it, once
+// no hard link leads to it and it is closed. The file does not shrink.
+func (c *container) Delete(path string) error {
+	return edit(&c.object, "delete", path, func(g store.GroupEditor) error { return g.Delete(path) })
+}
+
+// Move gives the link at from a new path, and creates missing groups above
+// that. Open objects stay open, but keep their old [Object.Path].
+func (c *container) Move(from, to string) error {
+	return edit(&c.object, "move", from, func(g store.GroupEditor) error { return g.Move(from, to, c.path) })
+}
+
+// Copy copies src, with its attributes and all below it, to a new path. Soft
+// and external links are copied as links. If it fails, nothing is left at path.
+//
+// src may be in another file. References in the copy are then null, and a
+// dataset that has them inside compounds, arrays or sequences is refused.
+func (c *container) Copy(src Object, path string) error {
+	return edit(&c.object, "copy to", path, func(g store.GroupEditor) error {
+		return baseOf(src).h.Use(func(b *backend.Object) error {
+			from, err := b.InLibrary()
+			if err != nil {
+				return err
+			}
+			return g.Copy(from, path)
+		})
 	})
-}
-
-// create makes a new object at path, which adds up to size bytes to the file.
-func (c *container) create(op, path string, size int64, create func(h5.Lib, h5.ID) (h5.ID, error)) (object, error) {
-	o, _, err := c.child(op, path, func(l h5.Lib, at h5.ID) (opened, error) {
-		if err := c.file.reserve(l, size+int64(len(path))); err != nil {
-			return opened{}, err
-		}
-		id, err := create(l, at)
-		return opened{id: id, file: c.file}, err
-	})
-	return o, err
-}
-
-// withParents creates the missing groups above path, then calls link to put
-// something there. If that fails it removes them again. libhdf5 could create
-// them itself, but would stamp them with the time and leave them behind.
-func (c *container) withParents(l h5.Lib, at h5.ID, path string, link func() error) (err error) {
-	if path == "" {
-		return errNoName
-	}
-	created := ""
-	defer func() {
-		if err != nil && created != "" {
-			err = errors.Join(err, l.Ldelete(at, created))
-		}
-	}()
-	dir, _ := split(path)
-	if strings.Count(dir, "/") > maxDepth {
-		return errTooDeep
-	}
-	for name := range strings.SplitSeq(path, "/") {
-		if len(name) > maxName {
-			return errLongName
-		}
-	}
-	end := 0
-	for part := range strings.SplitAfterSeq(dir, "/") {
-		end += len(part)
-		if name := strings.TrimSuffix(part, "/"); name == "" || name == "." {
-			continue
-		}
-		parent := strings.TrimSuffix(dir[:end], "/")
-		if exists, err := l.Lexists(at, parent); err != nil {
-			return err
-		} else if exists {
-			continue
-		}
-		if err := c.file.reserve(l, int64(len(path))); err != nil {
-			return err
-		}
-		group, err := l.Gcreate(at, parent)
-		if err != nil {
-			return err
-		}
-		if created == "" {
-			created = parent
-		}
-		if l.Oclose(group, &err); err != nil {
-			return err
-		}
-	}
-	err = link()
-	// If a link has the name, libhdf5 may follow it and report where that failed.
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, h5.ErrExternalLink) {
-		if taken, lookErr := l.Lexists(at, path); lookErr != nil {
-			return lookErr
-		} else if taken {
-			return errTaken
-		}
-	}
-	return err
-}
-
-// split returns the path of the group that holds a link, and the link's name.
-func split(path string) (dir, name string) {
-	trimmed := strings.TrimRight(path, "/")
-	if trimmed == "" {
-		return path, "."
-	}
-	i := strings.LastIndexByte(trimmed, '/')
-	if i < 0 {
-		return ".", trimmed
-	}
-	return trimmed[:i+1], trimmed[i+1:]
 }

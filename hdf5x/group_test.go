@@ -51,7 +51,7 @@ f["type"] = np.dtype("i2")`
 
 func openLinkedTree(t *testing.T) *hdf5x.File {
 	fuzz.NoLeaks(t, hdf5fuzz.Ledger(), fuzz.AllowCascade())
-	return closing(t, must(hdf5x.OpenReadWrite(h5pyFile(t, linkedTree))))
+	return closing(t, must(hdf5x.OpenReadWrite(h5pyFile(t, linkedTree), hdf5x.AllowFolder())))
 }
 
 func TestWrongKindOfObject(t *testing.T) {
@@ -245,7 +245,7 @@ with h5py.File("tree/main.h5", "w") as f:
 		wantError(t, g.SetAttr("file", 1), fs.ErrPermission, "reading only")
 		return hdf5x.Attr[string](g, "file")
 	}
-	strict := closing(t, must(hdf5x.OpenReadWrite(filepath.Join("tree", "main.h5"))))
+	strict := closing(t, must(hdf5x.OpenReadWrite(filepath.Join("tree", "main.h5"), hdf5x.AllowFolder())))
 	lax := closing(t, must(hdf5x.OpenReadWrite(filepath.Join(dir, "tree", "main.h5"), hdf5x.AllowExternal())))
 	for link, want := range map[string]string{
 		"beside": "tree/beside.h5", "below": "tree/sub/below.h5", "soft": "tree/sub/below.h5",
@@ -263,7 +263,7 @@ with h5py.File("tree/main.h5", "w") as f:
 	}
 	wantError(t, errorOf(source(strict, "probe")), hdf5x.ErrExternal, "AllowExternal")
 	wantError(t, errorOf(source(strict, "missing")), fs.ErrNotExist, "none.h5")
-	linked := closing(t, must(hdf5x.Open("tree2/link.h5")))
+	linked := closing(t, must(hdf5x.Open("tree2/link.h5", hdf5x.AllowFolder())))
 	wantEqual(t, must(source(linked, "below")), "tree/sub/below.h5")
 	wantError(t, errorOf(source(linked, "far")), hdf5x.ErrExternal, "AllowExternal")
 	wantError(t, errorOf(source(strict, "pipe")), nil, "not a regular file")
@@ -348,7 +348,7 @@ func TestLinkedFileOutlivesItsName(t *testing.T) {
 	dir := t.TempDir()
 	target := must(hdf5x.Create(dir + "/target.h5"))
 	check(t, errors.Join(target.SetAttr("s", "text"), hdf5x.WriteDataset(target, "d", []string{"text"}), target.Close()))
-	f := closing(t, must(hdf5x.Create(dir+"/links.h5")))
+	f := closing(t, must(hdf5x.Create(dir+"/links.h5", hdf5x.AllowFolder())))
 	check(t, f.CreateExternalLink("target.h5", "/", "there"))
 	g := must(f.OpenGroup("there"))
 	check(t, os.Remove(dir+"/target.h5"))

@@ -60,6 +60,13 @@ func wantEqual(t testing.TB, got, want any) {
 
 func tempPath(t testing.TB) string { return filepath.Join(t.TempDir(), "test.h5") }
 
+// written returns the path of a new file with the given contents.
+func written(t testing.TB, contents []byte) string {
+	path := tempPath(t)
+	check(t, os.WriteFile(path, contents, 0o600))
+	return path
+}
+
 // closing closes f when the test ends.
 func closing(t testing.TB, f *hdf5x.File) *hdf5x.File {
 	t.Cleanup(func() { check(t, f.Close()) })

@@ -1,12 +1,9 @@
 package hdf5x
 
 import (
-	"errors"
-	"fmt"
-
-	"github.com/safehandle/safehandle/hdf5x/internal/gheap"
-	"github.com/safehandle/safehandle/hdf5x/internal/h5"
-	"github.com/safehandle/safehandle/hdf5x/internal/txn"
+	"github.com/safehandle/safehandle/hdf5x/internal/backend"
+	"github.com/safehandle/safehandle/hdf5x/internal/store"
+	"github.com/safehandle/safehandle/hdf5x/internal/tree"
 	"github.com/safehandle/safehandle/internal/memlimit"
 )
 
@@ -14,55 +11,49 @@ import (
 type FileOption func(*fileOptions)
 
 type fileOptions struct {
-	writing       txn.Options
-	allowExternal bool
-	maxRead       int64
+	store.Options
+	reach tree.Reach
 }
 
 // Overwrite lets [Create] replace a file. The old one stays as it is until
 // [File.Close] succeeds: meanwhile the new one has a temporary name beside it.
 // The old one may be open for reading, but not for writing, and no writer can
 // open it until the new one is closed.
-func Overwrite() FileOption { return func(o *fileOptions) { o.writing.Overwrite = true } }
+func Overwrite() FileOption { return func(o *fileOptions) { o.Overwrite = true } }
 
 // NoSync makes [File.Flush] and [File.Close] return without waiting for the disk.
 // Commits then survive the death of the process, but a power cut may damage the file.
-func NoSync() FileOption { return func(o *fileOptions) { o.writing.NoSync = true } }
+func NoSync() FileOption { return func(o *fileOptions) { o.NoSync = true } }
 
 // InPlace writes each change straight into the file, as other HDF5 programs do.
 // Overwriting old data is then faster and needs no spare disk space. In return,
 // a crash or [File.Discard] after a change may damage the whole file.
-func InPlace() FileOption { return func(o *fileOptions) { o.writing.InPlace = true } }
+func InPlace() FileOption { return func(o *fileOptions) { o.InPlace = true } }
+
+// AllowFolder lets the file lead to others in its folder and the folders below,
+// through external links and virtual datasets. By default it leads to no other
+// file, since a stranger's could name any: that gives [ErrExternal].
+func AllowFolder() FileOption { return func(o *fileOptions) { o.reach = max(o.reach, tree.Folder) } }
 
 // AllowExternal lets the file lead to any other that the process can read,
-// through external links, virtual datasets and external storage. Without it,
-// links and virtual datasets are followed only within the file's folder tree.
-func AllowExternal() FileOption { return func(o *fileOptions) { o.allowExternal = true } }
+// through external links, virtual datasets and external storage.
+func AllowExternal() FileOption { return func(o *fileOptions) { o.reach = tree.Anywhere } }
 
 // MaxRead sets the most bytes that one read may allocate. A larger one gives
 // [ErrTooLarge]. The default is half the memory that the process may use.
-func MaxRead(bytes int64) FileOption { return func(o *fileOptions) { o.maxRead = max(bytes, 0) } }
+func MaxRead(bytes int64) FileOption {
+	return func(o *fileOptions) { o.MaxRead = store.Limit(max(bytes, 0)) }
+}
 
-func applyOptions(opts []FileOption) fileOptions {
-	o := fileOptions{maxRead: memlimit.Bytes() / 2}
+func applyOptions(opts []FileOption) (o fileOptions) {
+	o.MaxRead = store.Limit(memlimit.Bytes() / 2)
 	for _, opt := range opts {
 		opt(&o)
 	}
 	return o
 }
 
-// explainLimit turns a refusal of the raw layers into ErrTooLarge.
-func (o *fileOptions) explainLimit(err error) error {
-	if errors.Is(err, h5.ErrLimit) || errors.Is(err, gheap.ErrLimit) {
-		return fmt.Errorf("%w: its strings or sequences exceed MaxRead, which is %d bytes", ErrTooLarge, o.maxRead)
-	}
-	return err
-}
-
-// checkSize refuses to allocate n values of the given size beyond MaxRead.
-func (o *fileOptions) checkSize(n, size int) error {
-	if size > 0 && int64(n) > o.maxRead/int64(size) {
-		return fmt.Errorf("%w: %d values of %d bytes exceed MaxRead, which is %d bytes", ErrTooLarge, n, size, o.maxRead)
-	}
-	return nil
+// newFile returns a file that has no Backend yet.
+func (o fileOptions) newFile(name string) *tree.File {
+	return &tree.File{Name: name, Rules: &tree.Rules{MaxRead: o.MaxRead, Reach: o.reach, OpenOther: backend.Open}}
 }

@@ -1,11 +1,15 @@
 package hdf5x
 
 import (
+	"encoding/binary"
 	"errors"
 	"io/fs"
 
+	"github.com/safehandle/safehandle/hdf5x/internal/backend"
+	"github.com/safehandle/safehandle/hdf5x/internal/convert"
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
-	"github.com/safehandle/safehandle/hdf5x/internal/h5"
+	"github.com/safehandle/safehandle/hdf5x/internal/store"
+	"github.com/safehandle/safehandle/hdf5x/internal/tree"
 )
 
 // A Ref points at an object, and means something only within that object's
@@ -18,58 +22,58 @@ type RegionRef struct{ stored [dtype.RegionRefSize]byte }
 // A Box is a part of a dataset: Count elements from Start, in each dimension.
 type Box struct{ Start, Count []int }
 
-var errNullRef = &kindError{"the reference is null", fs.ErrNotExist}
+var errNullRef = store.Errorf(fs.ErrNotExist, "the reference is null")
 
 // Ref returns a reference to the object.
-func (o *object) Ref() (r Ref, err error) {
-	err = o.do("make reference", "", func(l h5.Lib, id h5.ID) error { return l.Rcreate(id, &r.stored) })
-	return r, err
+func (o *object) Ref() (Ref, error) {
+	return get(o, "make reference", "", func(b *backend.Object) (r Ref, err error) {
+		at, _, err := b.Stat()
+		binary.LittleEndian.PutUint64(r.stored[:], uint64(at))
+		return r, err
+	})
 }
 
 // Deref opens the object that r points at, in the same file as this object.
 func (o *object) Deref(r Ref) (Object, error) {
-	return typed(o.dereference(r.stored[:], r == Ref{}, anyKind))
+	return typed(o.child("follow reference", "", anyKind, func(b *backend.Object) (tree.Node, error) {
+		if r == (Ref{}) {
+			return tree.Node{}, errNullRef
+		}
+		return b.File.Object(store.Address(binary.LittleEndian.Uint64(r.stored[:])))
+	}))
 }
 
 // DerefRegion opens the dataset that r points at, in the same file as this
 // object, and returns the parts of it that r selects. A single point is a box too.
 func (o *object) DerefRegion(r RegionRef) (*Dataset, []Box, error) {
-	target, _, err := o.dereference(r.stored[:], r == RegionRef{}, h5.Dataset)
+	d, region, err := o.openRegion(r)
 	if err != nil {
 		return nil, nil, err
 	}
 	var boxes []Box
-	err = o.do("follow reference", "", func(l h5.Lib, id h5.ID) (err error) {
-		space, err := l.Rregion(id, &r.stored)
-		if err != nil {
-			return err
-		}
-		defer l.Sclose(space, &err)
-		first, last, err := l.Sselection(space, o.file.checkSize)
-		for i, start := range first {
-			count := make([]int, len(start))
-			for k := range count {
-				count[k] = last[i][k] - start[k] + 1
-			}
-			boxes = append(boxes, Box{start, count})
+	err = d.use("follow reference", "", func(b *backend.Object) error {
+		found, err := b.Array.Boxes(region)
+		for _, box := range found {
+			boxes = append(boxes, Box(box))
 		}
 		return err
 	})
 	if err != nil {
-		return nil, nil, errors.Join(err, target.Close())
+		return nil, nil, errors.Join(err, d.Close())
 	}
-	return &Dataset{object: target}, boxes, nil
+	return d, boxes, nil
 }
 
-func (o *object) dereference(ref []byte, null bool, want h5.Kind) (object, h5.Kind, error) {
-	return o.child("follow reference", "", func(l h5.Lib, at h5.ID) (opened, error) {
-		if null {
-			return opened{}, errNullRef
+func (o *object) openRegion(r RegionRef) (d *Dataset, region store.Selection, err error) {
+	d, err = asDataset(o.child("follow reference", "", store.KindDataset, func(b *backend.Object) (_ tree.Node, err error) {
+		if r == (RegionRef{}) {
+			return tree.Node{}, errNullRef
 		}
-		id, err := l.Rdereference(at, ref)
-		if err != nil {
-			return opened{}, err
+		var at store.Address
+		if at, region, err = b.File.Region(convert.SplitRegion(r.stored)); err != nil {
+			return tree.Node{}, err
 		}
-		return identify(l, id, o.file, want)
-	})
+		return b.File.Object(at)
+	}))
+	return d, region, err
 }

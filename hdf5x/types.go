@@ -4,9 +4,12 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/safehandle/safehandle/hdf5x/internal/array"
+	"github.com/safehandle/safehandle/hdf5x/internal/backend"
 	"github.com/safehandle/safehandle/hdf5x/internal/convert"
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
-	"github.com/safehandle/safehandle/hdf5x/internal/h5"
+	"github.com/safehandle/safehandle/hdf5x/internal/native"
+	"github.com/safehandle/safehandle/hdf5x/internal/store"
 )
 
 // A LongDouble is stored as an x87 extended float in 16 bytes, C's long
@@ -23,6 +26,8 @@ var types = &convert.Codec{
 	Ref:         reflect.TypeFor[Ref](),
 	RegionRef:   reflect.TypeFor[RegionRef](),
 }
+
+var tools = &array.Tools{Types: types, Plugin: native.Plugin}
 
 // A Class is a family of HDF5 types.
 type Class string
@@ -78,7 +83,7 @@ func (t Type) String() string {
 }
 
 // Size returns the bytes of one element, not counting what it points at.
-func (t Type) Size() int { return t.parts().Size }
+func (t Type) Size() int { return t.parts().MemorySize() }
 
 // Elem returns the type of an array's or a sequence's elements, or the
 // integer type of an enumeration.
@@ -88,13 +93,12 @@ func (t Type) Elem() Type { return Type{t.parts().Base} }
 func (t Type) Dims() []int { return slices.Clone(t.parts().Dims) }
 
 // GoType returns the Go type that an element has when it is read into an
-// interface, or nil if it cannot be read.
+// interface, or nil for the zero Type.
 func (t Type) GoType() reflect.Type {
 	if t.t == nil {
 		return nil
 	}
-	g, _ := types.Natural(t.t)
-	return g
+	return types.Natural(t.t)
 }
 
 // A Field is one part of a compound type.
@@ -117,7 +121,7 @@ func (t Type) Members() (map[string]any, error) {
 	members := make(map[string]any)
 	for _, m := range t.parts().Members {
 		var v any
-		if err := types.DecodeValue(&v, convert.Layout{Type: t.t.Base}, m.Value, applyOptions(nil).maxRead); err != nil {
+		if err := types.DecodeValue(&v, convert.Layout{Type: t.t.Base}, m.Value, nil, store.Ordinary); err != nil {
 			return nil, &Error{Op: "read enumeration member " + m.Name, Err: err}
 		}
 		members[m.Name] = v
@@ -133,10 +137,7 @@ type NamedType struct{ object }
 func (n *NamedType) Close() error { return baseOf(n).Close() }
 
 // Type returns the type.
-func (n *NamedType) Type() (t Type, err error) {
-	err = n.do("read type", "", func(l h5.Lib, id h5.ID) error {
-		t.t, err = l.Describe(id)
-		return err
-	})
-	return t, err
+func (n *NamedType) Type() (Type, error) {
+	t, err := get(baseOf(n), "read type", "", func(b *backend.Object) (*dtype.Type, error) { return b.Object.(store.NamedType).Type() })
+	return Type{t}, err
 }

@@ -1,18 +1,13 @@
 package hdf5x
 
 import (
+	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 
-	"github.com/safehandle/safehandle/hdf5x/internal/h5"
+	"github.com/safehandle/safehandle/hdf5x/internal/backend"
+	"github.com/safehandle/safehandle/hdf5x/internal/store"
 )
-
-// maxDepth is how deeply groups may nest in an operation on a whole tree.
-// libhdf5 recurses on a stack of fixed size, and paths grow with each level.
-const maxDepth = 1000
-
-var errTooDeep = fmt.Errorf("groups are nested more than %d deep", maxDepth)
 
 // An Entry is one link that a walk has found.
 type Entry struct {
@@ -34,7 +29,7 @@ type Entry struct {
 // [fs.SkipAll] ends the walk. Any other error ends it and is returned.
 // Groups nested more than 1,000 deep are an error.
 func (c *container) Walk(visit func(Entry) error) error {
-	w := walker{visit, make(map[h5.Identity]string)}
+	w := walker{visit, make(map[store.Address]string)}
 	start := *c
 	start.path = c.Path()
 	_, err := w.meet(&start.object)
@@ -51,16 +46,16 @@ func isSkip(err error) bool { return errors.Is(err, fs.SkipDir) || errors.Is(err
 
 type walker struct {
 	visit func(Entry) error
-	seen  map[h5.Identity]string
+	seen  map[store.Address]string
 }
 
 // meet returns where the walk has met o before, or "".
 func (w *walker) meet(o *object) (first string, err error) {
-	err = o.do("walk", "", func(l h5.Lib, id h5.ID) error {
-		info, err := l.Ostat(id, ".")
+	err = o.use("walk", "", func(b *backend.Object) error {
+		at, links, err := b.Stat()
 		// A damaged count of links must not let a cycle through.
-		if first = w.seen[info.Identity]; first == "" && (info.Links > 1 || info.IsGroup) {
-			w.seen[info.Identity] = o.path
+		if first = w.seen[at]; first == "" && (links > 1 || b.Kind() == store.KindGroup) {
+			w.seen[at] = cmp.Or(o.path, ".")
 		}
 		return err
 	})
@@ -68,16 +63,17 @@ func (w *walker) meet(o *object) (first string, err error) {
 }
 
 func (w *walker) walk(c *container, depth int) error {
-	for link, err := range c.Links() {
-		if err != nil {
-			return err
-		}
-		e := Entry{Link: link, Path: c.join(link.Name), Depth: depth}
+	links, err := c.links()
+	if err != nil {
+		return err
+	}
+	for _, link := range links {
+		e := Entry{Link: publicLink(link), Path: store.Join(c.path, link.Name), Depth: depth}
 		switch {
-		case depth >= maxDepth:
-			err = c.wrap("walk", "", errTooDeep)
-		case link.Kind == HardLink:
-			err = c.withObject(link.Name, func(o Object) error { return w.enter(e, o) })
+		case depth >= store.MaxDepth:
+			err = c.wrap("walk", "", store.ErrTooDeep)
+		case link.Kind == store.HardLink:
+			err = c.withObject(link, func(o Object) error { return w.enter(e, o) })
 		default:
 			err = w.visit(e)
 		}

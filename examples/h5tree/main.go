@@ -42,7 +42,7 @@ func main() {
 }
 
 func printFile(out io.Writer, path string, width int) error {
-	f, err := hdf5x.Open(path)
+	f, err := hdf5x.Open(path, hdf5x.AllowFolder())
 	if err != nil {
 		return err
 	}

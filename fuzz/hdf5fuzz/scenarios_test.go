@@ -46,6 +46,17 @@ func using(f *hdf5x.File, err error) func(body func(*hdf5x.File) error) error {
 	}
 }
 
+// bothWays runs body on the file at path as Go reads it, and then as libhdf5 does.
+func bothWays(path string, body func(*hdf5x.File) error, opts ...hdf5x.FileOption) func() error {
+	opts = append(opts, hdf5x.NoSync())
+	return func() error {
+		if err := using(hdf5x.Open(path, opts...))(body); err != nil {
+			return err
+		}
+		return using(hdf5x.OpenReadWrite(path, opts...))(body)
+	}
+}
+
 func errorOf[T any](_ T, err error) error { return err }
 
 // closed closes an object that has just been opened.
@@ -172,7 +183,10 @@ with h5py.File("in.h5", "w") as f:
     f["ext"] = h5py.ExternalLink("other.h5", "/hop")
     d = f.create_dataset("d", (4, 4), "f4")
     f.attrs["box"] = d.regionref[1:3, 0:2]
-    f.attrs["points"] = d.regionref[np.eye(4, dtype=bool)]`)
+    f.attrs["points"] = d.regionref[np.eye(4, dtype=bool)]
+    space = d.id.get_space()
+    space.select_hyperslab((0, 0), (1, 1), block=(2, 2)); space.select_hyperslab((2, 1), (1, 1), block=(1, 3), op=h5py.h5s.SELECT_OR)
+    f.attrs["boxes"] = h5py.h5r.create(f.id, b"d", h5py.h5r.DATASET_REGION, space)`)
 	return filepath.Join(dir, "in.h5")
 }
 
@@ -201,58 +215,49 @@ func treeScenario(t *testing.T) func() error {
 
 func listingScenario(t *testing.T) func() error {
 	path := fixture(t)
-	return func() error {
-		return using(hdf5x.Open(path))(func(f *hdf5x.File) error {
-			return inOrder(
-				func() error { return errorOf(f.Exists("g/none")) },
-				func() error {
-					return f.Walk(func(e hdf5x.Entry) error {
-						switch o := e.Object.(type) {
-						case *hdf5x.NamedType:
-							return errorOf(o.Type())
-						case *hdf5x.Group:
-							return drain(o.Children())
-						}
-						return nil
-					})
-				},
-			)
-		})
-	}
+	return bothWays(path, func(f *hdf5x.File) error {
+		return inOrder(
+			func() error { return errorOf(f.Exists("g/none")) },
+			func() error {
+				return f.Walk(func(e hdf5x.Entry) error {
+					switch o := e.Object.(type) {
+					case *hdf5x.NamedType:
+						return errorOf(o.Type())
+					case *hdf5x.Group:
+						return drain(o.Children())
+					}
+					return nil
+				})
+			},
+		)
+	})
 }
 
 func externalScenario(t *testing.T) func() error {
 	path := fixture(t)
-	return func() error {
-		return using(hdf5x.Open(path))(func(f *hdf5x.File) error { return closed(f.OpenGroup("ext/deeper")) })
-	}
+	return bothWays(path, func(f *hdf5x.File) error { return closed(f.OpenGroup("ext/deeper")) }, hdf5x.AllowFolder())
 }
 
 func referencesScenario(t *testing.T) func() error {
 	path := fixture(t)
-	return func() error {
-		return using(hdf5x.Open(path))(func(f *hdf5x.File) error {
-			for _, name := range []string{"box", "points"} {
-				region, err := hdf5x.Attr[hdf5x.RegionRef](f, name)
-				if err != nil {
-					return err
-				}
-				d, _, err := f.DerefRegion(region)
-				if err := closed(d, err); err != nil {
-					return err
-				}
-			}
-			ref, err := f.Ref()
+	return bothWays(path, func(f *hdf5x.File) error {
+		for _, name := range []string{"box", "boxes", "points"} {
+			region, err := hdf5x.Attr[hdf5x.RegionRef](f, name)
 			if err != nil {
 				return err
 			}
-			o, err := f.Deref(ref)
-			if err == nil {
-				o.Path()
+			d, _, err := f.DerefRegion(region)
+			if err := closed(d, err); err != nil {
+				return err
 			}
-			return closed(o, err)
-		})
-	}
+		}
+		ref, err := f.Ref()
+		if err != nil {
+			return err
+		}
+		o, err := f.Deref(ref)
+		return closed(o, err)
+	})
 }
 
 func interopScenario(t *testing.T) func() error {

@@ -85,7 +85,7 @@ func loadBits(t *dtype.Type, src []byte) (b bitString) {
 	return b
 }
 
-func (b *bitString) storeAs(t *dtype.Type, dst []byte) {
+func (b *bitString) store(t *dtype.Type, dst []byte) {
 	copy(dst, Bytes(b[:]))
 	if t.BigEndian {
 		slices.Reverse(dst)

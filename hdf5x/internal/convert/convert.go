@@ -2,15 +2,14 @@
 // that each one fits.
 //
 // libhdf5 is never asked to convert: it clamps silently, and leaves stale
-// bytes in long doubles. Callers give it the file's own type as the memory
-// type, and this package reads or builds those bytes.
+// bytes in long doubles. Decoding takes values as the file has them, with strings
+// and sequences in its heap. Encoding builds them for libhdf5, with C pointers.
 //
 // A pair of types is compiled once into a plan, which works on a strided
 // column of values at a time. A compound is a plan for each field.
 package convert
 
 import (
-	"errors"
 	"fmt"
 	"reflect"
 	"sync/atomic"
@@ -42,6 +41,7 @@ type planKey struct {
 	file   *dtype.Type
 	mem    reflect.Type
 	encode bool
+	box    reflect.Type // what an interface gets, if not the natural type
 }
 
 // A plan converts n values between their file and Go forms, in the direction
@@ -74,7 +74,7 @@ func (p *plan) packed(j *job, file, mem unsafe.Pointer, n int) error {
 }
 
 func (c *Codec) plan(t *dtype.Type, g reflect.Type, encode bool) (*plan, error) {
-	key := planKey{t, g, encode}
+	key := planKey{file: t, mem: g, encode: encode}
 	return c.plans.Get(key, func() (planKey, *plan, error) {
 		p, err := compiler{c, encode}.compile(t, g)
 		return key, p, err
@@ -95,10 +95,26 @@ func (c *Codec) Decoder(t *dtype.Type, g reflect.Type) (Decoder, error) {
 	return Decoder{err == nil && p.direct, p}, err
 }
 
-// A Source is what the decodings of one read share. It is safe for concurrent use.
-type Source struct {
-	Allowance atomic.Int64 // the bytes that they may still allocate
-	Heap      *gheap.Heap  // for types whose strings and sequences are InHeap
+// DecoderLike is Decoder, but an interface gets the Go type that it would from like.
+func (c *Codec) DecoderLike(t, like *dtype.Type, g reflect.Type) (Decoder, error) {
+	if t == like || !isAny(g) {
+		return c.Decoder(t, g)
+	}
+	key := planKey{file: t, mem: g, box: c.Natural(like)}
+	p, err := c.plans.Get(key, func() (planKey, *plan, error) {
+		p, err := compiler{Codec: c}.compile(t, key.box)
+		return key, boxed(p, g), err
+	})
+	return Decoder{plan: p}, err
+}
+
+// A Source is where decoding finds strings and sequences, and how much it may
+// allocate. It serves one goroutine, and must be [Source.Reset] before use.
+type Source struct{ job job }
+
+// Reset readies s. Several may share the allowance, which is in bytes.
+func (s *Source) Reset(heap *gheap.Heap, allowance *atomic.Int64) {
+	s.job.allowance, s.job.objects = allowance, gheap.Cursor{Heap: heap}
 }
 
 // Decode fills dst from the first len(dst) elements of src.
@@ -106,8 +122,7 @@ func Decode[T any](d Decoder, dst []T, src []byte, from *Source) error {
 	if d.plan.mem != reflect.TypeFor[T]() || len(src)/d.plan.fileSize < len(dst) {
 		panic("convert: Decode with the wrong type or too few bytes")
 	}
-	j := &job{allowance: &from.Allowance, objects: gheap.Cursor{Heap: from.Heap}}
-	return d.plan.packed(j, pointerTo(src), pointerTo(dst), len(dst))
+	return d.plan.packed(&from.job, pointerTo(src), pointerTo(dst), len(dst))
 }
 
 // An Encoder converts elements of one Go type to one file type.
@@ -149,13 +164,12 @@ type compiler struct {
 }
 
 func (c compiler) compile(t *dtype.Type, g reflect.Type) (*plan, error) {
-	if isAny(g) && !c.encode {
-		natural, err := c.Natural(t)
-		if err != nil {
-			return nil, err
-		}
-		p, err := c.compile(t, natural)
+	if isAny(g) && !c.encode && !t.IsNewReference() {
+		p, err := c.compile(t, c.Natural(t))
 		return boxed(p, g), err
+	}
+	if !c.encode && (t.Class == dtype.VarString || t.Class == dtype.Sequence) && !t.InHeap {
+		panic("convert: decoding a type that is not in its stored form")
 	}
 	switch t.Class {
 	case dtype.Integer, dtype.Float, dtype.Time, dtype.Bitfield:
@@ -174,12 +188,7 @@ func (c compiler) compile(t *dtype.Type, g reflect.Type) (*plan, error) {
 	case dtype.Compound:
 		return c.compound(t, g)
 	case dtype.Reference:
-		if t.IsNewReference() {
-			return nil, ErrNewReference
-		}
-		if t.Ref == dtype.ObjectRef && g == c.Ref || t.Ref == dtype.RegionRef && g == c.RegionRef {
-			return verbatim(t.Size, g), nil
-		}
+		return c.reference(t, g)
 	case dtype.Sequence:
 		return c.sequence(t, g)
 	case dtype.Array:
@@ -188,9 +197,6 @@ func (c compiler) compile(t *dtype.Type, g reflect.Type) (*plan, error) {
 	}
 	return nil, c.mismatch(t, g)
 }
-
-// ErrNewReference refuses a type that IsNewReference.
-var ErrNewReference = fmt.Errorf("references in the format of HDF5 1.12: %w", errors.ErrUnsupported)
 
 func (c compiler) mismatch(stored any, g reflect.Type) error {
 	if c.encode {

@@ -8,12 +8,14 @@ import (
 	"math/rand/v2"
 	"reflect"
 	"slices"
+	"sync/atomic"
 	"testing"
 
 	"github.com/x448/float16"
 	"pgregory.net/rapid"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
+	"github.com/safehandle/safehandle/hdf5x/internal/gheap"
 )
 
 type (
@@ -46,7 +48,9 @@ func decode[T any](t *dtype.Type, raw []byte) ([]T, error) {
 	}
 	values := make([]T, len(raw)/t.Size)
 	var from Source
-	from.Allowance.Store(1 << 20)
+	var allowance atomic.Int64
+	allowance.Store(1 << 20)
+	from.Reset(gheap.NewPrivate(), &allowance)
 	return values, Decode(d, values, raw, &from)
 }
 
@@ -206,7 +210,7 @@ func TestOnlyUnpaddedLayoutsAreDirect(t *testing.T) {
 			t.Fatal(err)
 		}
 		e, _ := codec.Encoder(typ, g)
-		d, _ := codec.Decoder(typ, g)
+		d, _ := codec.Decoder(typ.Stored(), g)
 		if e.Direct != c.direct || d.Direct != c.direct {
 			t.Errorf("%v: direct is %v to write and %v to read", g, e.Direct, d.Direct)
 		}
@@ -245,7 +249,7 @@ func FuzzDecode(f *testing.F) {
 		before := bytes.Clone(raw)
 		layout := Layout{Type: typ, Dims: []int{len(raw) / typ.Size}}
 		for _, dst := range []any{new(any), new([]row), new([]string), new([]float32), new([][]complex128), new([2]bool)} {
-			_ = codec.DecodeValue(dst, layout, raw, 1<<20) // may be refused, but must not crash
+			_ = codec.DecodeValue(dst, layout, raw, gheap.NewPrivate(), 1<<20) // may be refused, but must not crash
 		}
 		if !bytes.Equal(raw, before) {
 			t.Error("decoding changed its input")
@@ -281,8 +285,19 @@ func FuzzRoundTrip(f *testing.F) {
 		} else if hasNUL {
 			return
 		}
+		// To the stored form, back to pointers, and to the stored form again.
+		typ, heap := layout.Type, gheap.NewPrivate()
+		layout.Type = typ.Stored()
+		stored := make([]byte, layout.Size())
+		Stow(typ, stored, buf.Bytes, heap)
+		if err := buf.Unstow(typ, stored, heap, math.MaxInt64); err != nil {
+			t.Fatal(err)
+		}
+		clear(stored)
+		heap = gheap.NewPrivate()
+		Stow(typ, stored, buf.Bytes, heap)
 		var back []row
-		if err := codec.DecodeValue(&back, layout, buf.Bytes, math.MaxInt64); err != nil || !reflect.DeepEqual(back, rows) {
+		if err := codec.DecodeValue(&back, layout, stored, heap, math.MaxInt64); err != nil || !reflect.DeepEqual(back, rows) {
 			t.Errorf("%v came back as %v, %v", rows, back, err)
 		}
 	})

@@ -99,7 +99,7 @@ func storeFloats(words []uint64, t *dtype.Type, dst column) error {
 			if !ok {
 				return overflow(math.Float64frombits(w), t)
 			}
-			b.storeAs(t, dst.bytes(i, t.Size))
+			b.store(t, dst.bytes(i, t.Size))
 		}
 		return nil
 	}

@@ -244,47 +244,47 @@ func checkSize(t *dtype.Type, g reflect.Type) (*dtype.Type, error) {
 }
 
 // Natural returns the Go type that holds values of t when none is asked for.
-func (c *Codec) Natural(t *dtype.Type) (reflect.Type, error) {
+func (c *Codec) Natural(t *dtype.Type) reflect.Type {
 	switch t.Class {
 	case dtype.String, dtype.VarString:
-		return reflect.TypeFor[string](), nil
+		return reflect.TypeFor[string]()
 	case dtype.Opaque:
 		if t.IsNumPyString() {
-			return reflect.TypeFor[string](), nil
+			return reflect.TypeFor[string]()
 		}
-		return reflect.TypeFor[[]byte](), nil
+		return reflect.TypeFor[[]byte]()
 	case dtype.Float:
-		return c.naturalFloat(t), nil
+		return c.naturalFloat(t)
 	case dtype.Enum:
 		if t.IsBool() {
-			return reflect.TypeFor[bool](), nil
+			return reflect.TypeFor[bool]()
 		}
 		return c.Natural(t.Base)
 	case dtype.Compound:
 		re, im, ok := t.ComplexParts()
 		if !ok {
-			return reflect.TypeFor[map[string]any](), nil
+			return reflect.TypeFor[map[string]any]()
 		}
 		if c.naturalFloat(re.Type).Size() == 4 && c.naturalFloat(im.Type).Size() == 4 {
-			return reflect.TypeFor[complex64](), nil
+			return reflect.TypeFor[complex64]()
 		}
-		return reflect.TypeFor[complex128](), nil
+		return reflect.TypeFor[complex128]()
 	case dtype.Reference:
 		switch t.Ref {
 		case dtype.ObjectRef:
-			return c.Ref, nil
+			return c.Ref
 		case dtype.RegionRef:
-			return c.RegionRef, nil
+			return c.RegionRef
 		}
-		return nil, ErrNewReference
+		return reflect.TypeFor[any]() // each is a Ref or a RegionRef
 	case dtype.Sequence, dtype.Array:
-		g, err := c.Natural(t.Base)
-		for i := 0; err == nil && i < max(len(t.Dims), 1); i++ {
+		g := c.Natural(t.Base)
+		for range max(len(t.Dims), 1) {
 			g = reflect.SliceOf(g)
 		}
-		return g, err
+		return g
 	}
-	return naturalInteger(t), nil
+	return naturalInteger(t)
 }
 
 func (c *Codec) naturalFloat(t *dtype.Type) reflect.Type {

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"unsafe"
 
+	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
 	"github.com/safehandle/safehandle/hdf5x/internal/gheap"
 )
 
@@ -112,4 +113,10 @@ func loadPointer(at unsafe.Pointer) (p unsafe.Pointer) {
 // storePointer writes the address of pinned memory for C to read.
 func storePointer(at unsafe.Pointer, pinned []byte) {
 	*(*uintptr)(at) = uintptr(pointerTo(pinned))
+}
+
+// storeSequence writes an hvl_t of n elements, which are in pinned memory.
+func storeSequence(at unsafe.Pointer, n int, pinned []byte) {
+	*(*int)(at) = n
+	storePointer(unsafe.Add(at, dtype.PointerSize), pinned)
 }

@@ -45,6 +45,11 @@ func goNumber(g reflect.Type) *dtype.Type {
 // NumberType describes T if it is an integer or a float, and else returns nil.
 func NumberType[T any]() *dtype.Type { return goNumber(reflect.TypeFor[T]()) }
 
+// IsNumber reports whether T is an integer or a float, and raw is one too, of type t.
+func IsNumber[T any](t *dtype.Type, raw []byte) bool {
+	return len(raw) == t.Size && t.Class <= dtype.Float && NumberType[T]() != nil
+}
+
 // Number converts one integer or float to T, which must be a number too. It
 // needs no plan, and allocates nothing.
 func Number[T any](t *dtype.Type, raw []byte) (T, error) {
@@ -265,7 +270,7 @@ func storeIntegers(words []uint64, t *dtype.Type, dst column) {
 			for pos := 64; t.Signed && pos < t.Precision; pos++ {
 				b.put(t.Offset+pos, 1, w>>63)
 			}
-			b.storeAs(t, dst.bytes(i, t.Size))
+			b.store(t, dst.bytes(i, t.Size))
 		}
 		return
 	}

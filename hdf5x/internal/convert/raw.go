@@ -1,10 +1,96 @@
 package convert
 
 import (
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
+	"github.com/safehandle/safehandle/hdf5x/internal/gheap"
 )
+
+// Stow turns values of type t that libhdf5 has read into their Stored form, and
+// copies their strings and sequences to a private heap.
+func Stow(t *dtype.Type, stored, raw []byte, heap *gheap.Heap) {
+	_ = eachLeaf(t, t.Stored(), raw, stored, func(t, _ *dtype.Type, value, id []byte) error { // never fails
+		switch t.Class {
+		case dtype.VarString:
+			text := cString(pointerTo(value))
+			heap.Add(id, len(text), text)
+		case dtype.Sequence:
+			elements := sequenceBytes(t, value)
+			n := len(elements) / t.Base.Size
+			object := make([]byte, n*t.Base.StoredSize())
+			Stow(t.Base, object, elements, heap)
+			heap.Add(id, n, object)
+		default:
+			copy(id, value)
+		}
+		return nil
+	})
+}
+
+// Unstow is the reverse of Stow, for any heap. It allocates up to limit bytes
+// for strings and sequences.
+func (b *Buffer) Unstow(t *dtype.Type, stored []byte, heap *gheap.Heap, limit int64) error {
+	b.Reset(len(stored) / t.StoredSize() * t.Size)
+	var allowance atomic.Int64
+	allowance.Store(limit)
+	b.job.allowance, b.job.objects = &allowance, gheap.Cursor{Heap: heap}
+	defer func() { b.job.objects = gheap.Cursor{} }()
+	return b.job.unstow(t, t.Stored(), b.Bytes, stored)
+}
+
+func (j *job) unstow(t, as *dtype.Type, raw, stored []byte) error {
+	return eachLeaf(t, as, raw, stored, func(t, as *dtype.Type, value, id []byte) error {
+		if !as.InHeap {
+			copy(value, id)
+			return nil
+		}
+		n, size := gheap.ID(id).Len(), 1
+		if t.Class == dtype.Sequence {
+			size = as.Base.Size
+		}
+		if err := j.spend(n, size); err != nil {
+			return err
+		}
+		object, err := j.objects.Object(id, size)
+		switch {
+		case err != nil || gheap.ID(id).IsNull():
+			return err
+		case t.Class == dtype.VarString:
+			text := j.pinned(n + 1)
+			copy(text, object)
+			storePointer(pointerTo(value), text)
+		case n > 0:
+			elements := j.pinned(n * t.Base.Size)
+			storeSequence(pointerTo(value), n, elements)
+			return j.unstow(t.Base, as.Base, elements, object)
+		}
+		return nil
+	})
+}
+
+// eachLeaf goes through values in two forms at once: raw, of type t, and stored,
+// of type as. It calls f for each string and sequence, and for runs of all else.
+func eachLeaf(t, as *dtype.Type, raw, stored []byte, f func(t, as *dtype.Type, raw, stored []byte) error) (err error) {
+	if !t.HasPointers() {
+		return f(t, as, raw, stored)
+	}
+	for ; len(raw) > 0 && err == nil; raw, stored = raw[t.Size:], stored[as.Size:] {
+		switch t.Class {
+		case dtype.Array:
+			err = eachLeaf(t.Base, as.Base, raw[:t.Size], stored[:as.Size], f)
+		case dtype.Compound:
+			for i := 0; i < len(t.Fields) && err == nil; i++ {
+				from, to := t.Fields[i], as.Fields[i]
+				err = eachLeaf(from.Type, to.Type, raw[from.Offset:][:from.Type.Size], stored[to.Offset:][:to.Type.Size], f)
+			}
+		default:
+			err = f(t, as, raw[:t.Size], stored[:as.Size])
+		}
+	}
+	return err
+}
 
 // StoredSize returns the most bytes that the values in raw can take in a
 // file, whose heaps may be half empty.

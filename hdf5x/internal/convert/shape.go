@@ -15,10 +15,7 @@ import (
 // outermost takes all that remain, so a single slice is flat.
 func (c compiler) shaped(elem *dtype.Type, dims []int, g reflect.Type) (*plan, error) {
 	if isAny(g) && !c.encode {
-		natural, err := c.Natural(elem)
-		if err != nil {
-			return nil, err
-		}
+		natural := c.Natural(elem)
 		for range dims {
 			natural = reflect.SliceOf(natural)
 		}
@@ -138,23 +135,18 @@ func (c compiler) sequence(t *dtype.Type, g reflect.Type) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	if t.InHeap {
+	if !c.encode {
 		return heapSequence(t, g, inner), nil
 	}
 	return &plan{fileSize: t.Size, mem: g, run: func(j *job, file, mem column, n int) error {
-		pointers := file.shift(dtype.PointerSize)
-		if !j.encode {
-			if err := makeSlices(j, g, mem, n, func(i int) int { return int(min(*(*uint)(file.at(i)), math.MaxInt)) }); err != nil {
-				return err
-			}
-		}
 		for i := range n {
 			s := (*sliceHeader)(mem.at(i))
-			if j.encode && s.len > 0 {
-				*(*int)(file.at(i)) = s.len
-				storePointer(pointers.at(i), j.pinned(s.len*inner.fileSize))
+			if s.len == 0 {
+				continue
 			}
-			if err := inner.packed(j, loadPointer(pointers.at(i)), s.data, s.len); err != nil {
+			elements := j.pinned(s.len * inner.fileSize)
+			storeSequence(file.at(i), s.len, elements)
+			if err := inner.packed(j, pointerTo(elements), s.data, s.len); err != nil {
 				return err
 			}
 		}
@@ -162,7 +154,7 @@ func (c compiler) sequence(t *dtype.Type, g reflect.Type) (*plan, error) {
 	}}, nil
 }
 
-// heapSequence decodes sequences that are InHeap, whose elements inner decodes.
+// heapSequence decodes sequences, whose elements inner decodes.
 func heapSequence(t *dtype.Type, g reflect.Type, inner *plan) *plan {
 	return &plan{fileSize: t.Size, mem: g, run: func(j *job, file, mem column, n int) error {
 		// No length is believed until its object has been found.

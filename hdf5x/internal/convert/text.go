@@ -56,33 +56,29 @@ func encodeStrings(j *job, t *dtype.Type, file, mem column, n int) error {
 const slabSize = 4096
 
 func decodeStrings(j *job, t *dtype.Type, file, mem column, n int) error {
-	var batch [64][]byte
-	if t.InHeap {
-		// Their lengths are at hand, so refuse before anything is loaded.
-		size := 0
-		for i := range n {
-			size += gheap.ID(file.bytes(i, t.Size)).Len()
-		}
-		if err := j.spend(size, 1); err != nil {
-			return err
-		}
+	// Their lengths are at hand, so refuse before anything is loaded.
+	size := 0
+	for i := range n {
+		size += gheap.ID(file.bytes(i, t.Size)).Len()
 	}
+	if err := j.spend(size, 1); err != nil {
+		return err
+	}
+	if n == 1 { // as most attributes are
+		object, err := j.objects.Object(file.bytes(0, t.Size), 1)
+		*(*string)(mem.base) = string(beforeNUL(object))
+		return err
+	}
+	var batch [64][]byte
 	for done := 0; done < n; {
 		count, size := 0, 0
 		for ; count < len(batch) && done+count < n && size < slabSize; count++ {
-			if p := file.at(done + count); !t.InHeap {
-				batch[count] = cString(p)
-			} else if object, err := j.objects.Object(file.bytes(done+count, t.Size), 1); err != nil {
+			object, err := j.objects.Object(file.bytes(done+count, t.Size), 1)
+			if err != nil {
 				return err
-			} else {
-				batch[count] = beforeNUL(object)
 			}
+			batch[count] = beforeNUL(object)
 			size += len(batch[count])
-		}
-		if !t.InHeap {
-			if err := j.spend(size, 1); err != nil {
-				return err
-			}
 		}
 		slab := make([]byte, 0, size)
 		for i, text := range batch[:count] {

@@ -5,9 +5,11 @@ import (
 	"math"
 	"reflect"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
+	"github.com/safehandle/safehandle/hdf5x/internal/gheap"
 	"github.com/safehandle/safehandle/hdf5x/internal/grid"
 )
 
@@ -35,7 +37,7 @@ type valueKey struct {
 
 // value returns the plan between a whole value and g.
 func (c compiler) value(l Layout, g reflect.Type) (*plan, error) {
-	key := valueKey{planKey: planKey{l.Type, g, c.encode}, rank: len(l.Dims)}
+	key := valueKey{planKey: planKey{file: l.Type, mem: g, encode: c.encode}, rank: len(l.Dims)}
 	if copy(key.dims[:], l.Dims) < key.rank {
 		return c.compileValue(l, g)
 	}
@@ -55,7 +57,7 @@ func (c compiler) compileValue(l Layout, g reflect.Type) (*plan, error) {
 
 // DecodeValue sets *dst to the value in src. A null value makes a pointer,
 // slice or interface nil. It allocates up to limit bytes.
-func (c *Codec) DecodeValue(dst any, l Layout, src []byte, limit int64) error {
+func (c *Codec) DecodeValue(dst any, l Layout, src []byte, heap *gheap.Heap, limit int64) error {
 	if len(src) < l.Size() {
 		panic("convert: DecodeValue with too few bytes")
 	}
@@ -75,14 +77,21 @@ func (c *Codec) DecodeValue(dst any, l Layout, src []byte, limit int64) error {
 	if err != nil {
 		return err
 	}
-	var alone struct {
-		job
-		left atomic.Int64
-	}
+	alone := loneJobs.Get().(*loneJob)
+	defer loneJobs.Put(alone)
 	alone.left.Store(limit)
-	alone.allowance = &alone.left
+	alone.Reset(heap, &alone.left)
+	defer alone.Reset(nil, nil)
 	return p.packed(&alone.job, pointerTo(src), v.Addr().UnsafePointer(), 1)
 }
+
+// A loneJob shares its allowance with no other.
+type loneJob struct {
+	Source
+	left atomic.Int64
+}
+
+var loneJobs = sync.Pool{New: func() any { return new(loneJob) }}
 
 // EncodeValue replaces the contents of buf with value. Nested slices and
 // arrays become dimensions, and nil or a nil pointer is null. If width is not

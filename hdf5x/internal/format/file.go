@@ -124,5 +124,8 @@ func (f *File) Object(at store.Address) (store.Object, error) {
 	return nil, place{"object header", h.address}.damaged("it describes no group, dataset or type")
 }
 
+// Base returns the size of the user block, which comes before the superblock.
+func (f *File) Base() int64 { return int64(f.base) }
+
 // Close does nothing. The reader belongs to the caller, and the rest is memory.
 func (f *File) Close() error { return nil }

@@ -4,7 +4,6 @@ package grid
 
 import (
 	"fmt"
-	"iter"
 	"math"
 	"math/bits"
 	"slices"
@@ -75,6 +74,21 @@ func ceilDiv(a, b int) int { return a/b + min(a%b, 1) }
 // Len returns how many elements s selects.
 func (s Selection) Len() int { return Product(s.Count...) }
 
+// Last returns the highest index that s takes in dimension d, or math.MaxInt.
+func (s Selection) Last(d int) int {
+	return sum(s.Start[d], Product(max(s.Count[d]-1, 0), s.Stride[d]))
+}
+
+// Within reports whether s lies within dims.
+func (s Selection) Within(dims []int) bool {
+	for d, n := range dims {
+		if s.Last(d) >= n {
+			return false
+		}
+	}
+	return true
+}
+
 // Offset reports whether the elements of s are consecutive in a dataset of shape
 // dims, and where they start.
 func (s Selection) Offset(dims []int) (at int, ok bool) {
@@ -88,14 +102,6 @@ func (s Selection) Offset(dims []int) (at int, ok bool) {
 	return at, true
 }
 
-// A Tile is the part of a selection that falls in one cell of a regular grid.
-type Tile struct {
-	Selection       // the part, in the dataset's coordinates
-	Origin    []int // where the cell starts
-	first     []int // where the part starts in the whole selection
-	whole     []int // the whole selection's Count
-}
-
 // Cells returns how many cells of the given shape s touches.
 func (s Selection) Cells(shape []int) int {
 	cells := 1
@@ -104,102 +110,4 @@ func (s Selection) Cells(shape []int) int {
 		cells = Product(cells, min(n, last/shape[d]-s.Start[d]/shape[d]+1))
 	}
 	return cells
-}
-
-// Tiles yields a tile for each cell of the given shape that s touches, in
-// row-major order. The caller may keep the tiles.
-func (s Selection) Tiles(shape []int) iter.Seq[Tile] {
-	return func(yield func(Tile) bool) {
-		if s.Len() == 0 {
-			return
-		}
-		rank := len(shape)
-		first := make([]int, rank)
-		for {
-			all := make([]int, 4*rank)
-			part := func(i int) []int { return all[i*rank : (i+1)*rank : (i+1)*rank] }
-			t := Tile{Selection{part(0), part(1), s.Stride}, part(2), part(3), s.Count}
-			copy(t.first, first)
-			for d := range rank {
-				t.Start[d] = s.Start[d] + first[d]*s.Stride[d]
-				into := t.Start[d] % shape[d]
-				t.Origin[d] = t.Start[d] - into
-				t.Count[d] = min(s.Count[d]-first[d], ceilDiv(shape[d]-into, s.Stride[d]))
-			}
-			d := rank - 1
-			for ; d >= 0; d-- {
-				if first[d] += t.Count[d]; first[d] < s.Count[d] {
-					break
-				}
-				first[d] = 0
-			}
-			if !yield(t) || d < 0 {
-				return
-			}
-		}
-	}
-}
-
-// A Run pairs Len elements of a tile's buffer, Step apart from From, with
-// consecutive elements of the whole selection, from At.
-type Run struct {
-	From, Step, At, Len int
-}
-
-// Runs yields the tile's elements in as few runs as it can. The buffer holds
-// the whole cell of the given shape or, if shape is nil, the tile's elements
-// alone.
-func (t Tile) Runs(shape []int) iter.Seq[Run] {
-	return func(yield func(Run) bool) {
-		type axis struct{ count, fromStep, atStep, index int }
-		outer := make([]axis, 0, 4) // innermost first
-		run := Run{Step: 1, Len: 1}
-		fromSize, atSize := 1, 1
-		for d, count := range slices.Backward(t.Count) {
-			a := axis{count: count, fromStep: fromSize, atStep: atSize}
-			if shape != nil {
-				run.From += (t.Start[d] - t.Origin[d]) * fromSize
-				a.fromStep *= t.Stride[d]
-				fromSize *= shape[d]
-			} else {
-				fromSize *= count
-			}
-			run.At += t.first[d] * atSize
-			atSize *= t.whole[d]
-			joins := len(outer) == 0 && a.atStep == run.Len
-			switch {
-			case count == 1:
-			case joins && run.Len == 1:
-				run.Step, run.Len = a.fromStep, count
-			case joins && a.fromStep == run.Len*run.Step:
-				run.Len *= count
-			default:
-				outer = append(outer, a)
-			}
-		}
-	next:
-		for yield(run) {
-			for i := range outer {
-				a := &outer[i]
-				run.From += a.fromStep
-				run.At += a.atStep
-				if a.index++; a.index < a.count {
-					continue next
-				}
-				a.index = 0
-				run.From -= a.count * a.fromStep
-				run.At -= a.count * a.atStep
-			}
-			return
-		}
-	}
-}
-
-// Span reports whether the tile's elements are consecutive in the whole
-// selection, and where they start.
-func (t Tile) Span() (at int, ok bool) {
-	for run := range t.Runs(nil) {
-		return run.At, run.Len == t.Len()
-	}
-	return 0, false
 }

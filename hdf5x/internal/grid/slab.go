@@ -5,12 +5,11 @@ import (
 	"slices"
 )
 
-// A Slab is a regular part of a dataset, with an Axis for each dimension. A
-// virtual dataset pairs the elements of two, in row-major order.
+// A Slab is a regular part of a dataset, with an Axis for each dimension.
 type Slab []Axis
 
-// An Axis takes Count blocks of Block indices, Stride apart, from Start. All
-// but Start are positive, and math.MaxInt stands for no limit.
+// An Axis takes Count blocks of Block indices, Stride apart, from Start. Start is
+// not negative, Stride is positive, and math.MaxInt stands for no limit.
 type Axis struct{ Start, Stride, Count, Block int }
 
 // A Box is Count elements from Start, in each dimension.
@@ -20,99 +19,96 @@ type Box struct{ Start, Count []int }
 func WholeSlab(dims []int) Slab {
 	slab := make(Slab, len(dims))
 	for d, n := range dims {
-		slab[d] = Axis{0, 1, 1, max(n, 1)}
+		slab[d] = Axis{0, 1, 1, n}
 	}
 	return slab
 }
 
-func (a Axis) len() int    { return Product(a.Count, a.Block) }
-func (a Axis) solid() bool { return a.Count == 1 || a.Stride == a.Block }
+// Len returns how many indices the axis has.
+func (a Axis) Len() int { return Product(a.Count, a.Block) }
 
-// before counts the axis's indices below x.
-func (a Axis) before(x int) int {
-	x = max(x-a.Start, 0)
-	if a.solid() {
-		return min(x, a.len())
+// End returns the index after its last, or zero if it has none.
+func (a Axis) End() int {
+	if a.Len() == 0 {
+		return 0
 	}
-	return min(Product(x/a.Stride, a.Block)+min(x%a.Stride, a.Block), a.len())
+	return sum(a.At(a.Len()-1), 1)
 }
 
-// at returns the axis's i'th index.
-func (a Axis) at(i int) int { return sum(a.Start, sum(Product(i/a.Block, a.Stride), i%a.Block)) }
+// solid reports whether the axis has no gaps. Blocks may not overlap.
+func (a Axis) solid() bool { return a.Count == 1 || a.Stride <= a.Block }
+
+// Before counts the axis's indices below x.
+func (a Axis) Before(x int) int {
+	x = max(x-a.Start, 0)
+	if a.solid() {
+		return min(x, a.Len())
+	}
+	return min(Product(x/a.Stride, a.Block)+min(x%a.Stride, a.Block), a.Len())
+}
+
+// At returns the axis's i'th index.
+func (a Axis) At(i int) int {
+	if a.solid() {
+		return sum(a.Start, i)
+	}
+	return sum(a.Start, sum(Product(i/a.Block, a.Stride), i%a.Block))
+}
+
+// even returns how many indices from the i'th on are evenly spaced, and by how much.
+func (a Axis) even(i int) (n, step int) {
+	switch {
+	case a.solid():
+		return a.Len() - i, 1
+	case a.Block == 1:
+		return a.Len() - i, a.Stride
+	}
+	return a.Block - i%a.Block, 1
+}
 
 func sum(a, b int) int { return a + min(b, math.MaxInt-a) }
 
-// within returns which of the axis's indices, counted from its first, dimension
-// d of s may take.
-func (a Axis) within(s Selection, d int) (first, count, stride int) {
-	start, last := s.Start[d], s.Start[d]+(s.Count[d]-1)*s.Stride[d]
-	if stride = 1; a.solid() {
-		stride = s.Stride[d]
-		start = sum(start, Product(ceilDiv(max(a.Start-start, 0), stride), stride))
-	}
-	first = a.before(start)
-	return first, ceilDiv(max(a.before(last+1)-first, 0), stride), stride
-}
-
-// Touches reports whether s may take any element of the slab.
-func (b Slab) Touches(s Selection) bool {
+// Shape returns how many indices the slab has along each dimension.
+func (b Slab) Shape() []int {
+	shape := make([]int, len(b))
 	for d, a := range b {
-		if _, count, _ := a.within(s, d); count == 0 {
-			return false
-		}
+		shape[d] = a.Len()
 	}
-	return true
+	return shape
 }
 
-// Project returns a selection within dims that holds each element of from that
-// is paired with one that s takes of b. It is all of dims, unless the slabs
-// have the same shape.
-func (b Slab) Project(s Selection, from Slab, dims []int) Selection {
-	part := Whole(dims)
-	if len(from) != len(dims) || !slices.Equal(b.shape(), from.shape()) {
-		return part
-	}
-	next := 0
-	for d, a := range from {
-		first, count, stride := 0, 1, 1
-		if a.len() > 1 {
-			for b[next].len() == 1 {
-				next++
-			}
-			first, count, stride = b[next].within(s, next)
-			next++
-		}
-		start, end := min(a.at(first), dims[d]), min(sum(a.at(first+max(count-1, 0)*stride), 1), dims[d])
-		if !a.solid() || count <= 1 {
-			stride = 1
-		}
-		part.Start[d], part.Count[d], part.Stride[d] = start, ceilDiv(max(end-start, 0), stride), stride
-	}
-	return part
+// Unlimited returns the dimension that has no limit, or -1.
+func (b Slab) Unlimited() int {
+	return slices.IndexFunc(b, func(a Axis) bool { return a.Count == math.MaxInt || a.Block == math.MaxInt })
 }
 
-// shape returns the slab's lengths, but for those of one.
-func (b Slab) shape() (lengths []int) {
-	for _, a := range b {
-		if a.len() > 1 {
-			lengths = append(lengths, a.len())
-		}
+// Limit cuts the dimension that has no limit to n indices, rounded up to whole blocks.
+func (b Slab) Limit(n int) Slab {
+	limited := slices.Clone(b)
+	if a := &limited[b.Unlimited()]; a.solid() {
+		a.Count, a.Block = 1, n
+	} else {
+		a.Count = ceilDiv(n, a.Block)
 	}
-	return lengths
+	return limited
 }
 
-// Blocks returns the range of blocks that s may touch along the dimension that
-// has no limit, and a function that gives one of them as a slab.
-func (b Slab) Blocks(s Selection) (first, end int, block func(int) Slab) {
-	d := slices.IndexFunc(b, func(a Axis) bool { return a.Count == math.MaxInt })
-	if d < 0 {
-		return 0, 1, func(int) Slab { return b }
+// Boxes returns the slab's blocks in row-major order, joined where they touch.
+// It asks allow before it allocates.
+func (b Slab) Boxes(allow func(n int) error) ([]Box, error) {
+	starts, count := Whole(make([]int, len(b))), make([]int, len(b))
+	for d, a := range b {
+		starts.Start[d], starts.Count[d], starts.Stride[d], count[d] = a.Start, a.Count, a.Stride, a.Block
+		if a.solid() {
+			starts.Count[d], count[d] = min(a.Len(), 1), a.Len()
+		}
 	}
-	a := b[d]
-	from, count, stride := a.within(s, d)
-	return from / a.Block, ceilDiv(from+max(count-1, 0)*stride+min(count, 1), a.Block), func(i int) Slab {
-		one := slices.Clone(b)
-		one[d].Start, one[d].Count = a.at(Product(i, a.Block)), 1
-		return one
+	if err := allow(starts.Len()); err != nil {
+		return nil, err
 	}
+	var boxes []Box
+	for corner := range starts.Tiles(slices.Repeat([]int{1}, len(b))) {
+		boxes = append(boxes, Box{corner.Start, slices.Clone(count)})
+	}
+	return boxes, nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/safehandle/safehandle/handle/fault"
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
+	"github.com/safehandle/safehandle/hdf5x/internal/store"
 )
 
 var (
@@ -87,27 +88,6 @@ func (l Lib) Aput(object ID, name string, datatype, space ID, buf []byte) (creat
 	return result != 0, err
 }
 
-var number C.number_t
-
-var getNumber = []fault.Site{aopen, agetType, tequal, tencode, aread, tclose, aclose}
-
-// Anumber reads an attribute that holds one integer or float of up to 8 bytes.
-// For any other, t is nil. raw is valid until the next call. It is fastest if
-// the type is likely, which must be that of a Go number.
-func (l Lib) Anumber(object ID, name string, likely *dtype.Type) (t *dtype.Type, raw []byte, err error) {
-	number = C.number_t{likely_size: C.int(likely.Size)}
-	size, err := batch(getNumber, func(b *C.batch_t) {
-		C.attr_number(b, object.c(), l.str(name), predefined(likely).c(), &number)
-	})
-	if err != nil || size == 0 {
-		return nil, nil, err
-	}
-	if t = likely; number.as_likely == 0 {
-		t, err = dtype.Parse(bytesOf(number.encoded[:]))
-	}
-	return t, bytesOf(number.value[:size]), err
-}
-
 // Aread reads a whole attribute into buf, which must be large enough.
 func (l Lib) Aread(attr, datatype ID, buf []byte) error {
 	return l.status(aread, func() C.herr_t { return C.H5Aread(attr.c(), datatype.c(), data(buf)) })
@@ -126,8 +106,12 @@ func (l Lib) Adelete(object ID, name string) error {
 	return l.status(adelete, func() C.herr_t { return C.H5Adelete(object.c(), l.str(name)) })
 }
 
-// Anames returns the names of an object's attributes, sorted.
-func (l Lib) Anames(object ID) ([]string, error) {
-	names, _, err := l.names(aiterate, func() C.herr_t { return C.sh_attr_names(object.c(), &listed) })
+// Anames returns the names of an object's attributes.
+func (l Lib) Anames(object ID, order store.Order) ([]string, error) {
+	entries, err := l.list(aiterate, order, func() C.herr_t { return C.sh_attr_names(object.c(), &listed) })
+	var names []string
+	for _, e := range entries {
+		names = append(names, e.Name)
+	}
 	return names, err
 }

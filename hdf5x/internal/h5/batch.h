@@ -19,15 +19,8 @@ typedef struct {
 	unsigned char encoded[128];
 } attr_t;
 
-typedef struct {
-	int likely_size; // in
-	int as_likely;   // if not, the type is in encoded
-	unsigned char encoded[24], value[8];
-} number_t;
-
 void attr_open(batch_t *b, hid_t object, const char *name, attr_t *a);
 void attr_close(batch_t *b, hid_t id, hid_t type, hid_t space);
 void attr_put(batch_t *b, hid_t object, const char *name, hid_t type, hid_t space, hid_t creation, const char *data);
-void attr_number(batch_t *b, hid_t object, const char *name, hid_t likely, number_t *n);
 
 #endif

@@ -1,18 +1,6 @@
 #include "dataset.h"
 #include "_cgo_export.h"
 
-int sh_may_change(hid_t object)
-{
-	hid_t file = H5Iget_file_id(object);
-	if (file < 0)
-		return -1;
-	unsigned intent;
-	herr_t status = H5Fget_intent(file, &intent);
-	if (status < 0)
-		sh_save_error();
-	return H5Fclose(file) < 0 || status < 0 ? -1 : intent != H5F_ACC_RDONLY;
-}
-
 // sh_addressing returns whether addresses and lengths take 8 bytes in the object's file.
 int sh_addressing(hid_t object, hsize_t *base)
 {
@@ -29,19 +17,21 @@ int sh_addressing(hid_t object, hsize_t *base)
 	return H5Fclose(file) < 0 || !ok ? -1 : address == 8 && length == 8;
 }
 
-// sh_slab returns the rank of a selection that is a regular hyperslab, or else 0.
-int sh_slab(hid_t space, hsize_t (*vectors)[H5S_MAX_RANK], int *all)
+// sh_slab returns the rank of a hyperslab that is regular, or else 0.
+int sh_slab(hid_t space, hsize_t (*vectors)[H5S_MAX_RANK])
 {
-	H5S_sel_type type = H5Sget_select_type(space);
-	*all = type == H5S_SEL_ALL;
-	if (type != H5S_SEL_HYPERSLABS)
-		return type < 0 ? -1 : 0;
 	htri_t regular = H5Sis_regular_hyperslab(space);
 	if (regular <= 0)
 		return regular;
 	if (H5Sget_regular_hyperslab(space, vectors[0], vectors[1], vectors[2], vectors[3]) < 0)
 		return -1;
 	return H5Sget_simple_extent_ndims(space);
+}
+
+herr_t sh_external(hid_t list, unsigned n, size_t room, char *name, hsize_t *offset_and_size)
+{
+	// The offset's type differs by version, but is 64 bits wide in all.
+	return H5Pget_external(list, n, room, name, (void *)&offset_and_size[0], &offset_and_size[1]);
 }
 
 int64_t sh_storage_size(hid_t dataset)
@@ -58,17 +48,21 @@ static herr_t innermost_part(unsigned n, const H5E_error2_t *entry, void *part)
 	return 0;
 }
 
+// A chunk that was never written is a failure, though only of the dataset's own
+// code. H5Dget_chunk_info_by_coord would say so plainly, but it searches the whole
+// index each time.
+static int64_t unwritten_or_failed(void)
+{
+	hid_t part = H5E_DATASET_g;
+	H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, innermost_part, &part);
+	return part == H5E_DATASET_g ? 0 : -1;
+}
+
 int64_t sh_read_chunk(hid_t dataset, const hsize_t *origin, void *buf, size_t room, uint32_t *skipped)
 {
-	// A chunk that was never written is a failure here, though only of the
-	// dataset's own code. H5Dget_chunk_info_by_coord would say so plainly, but it
-	// searches the whole index each time.
-	hsize_t size = 0;
-	if (H5Dget_chunk_storage_size(dataset, origin, &size) < 0) {
-		hid_t part = H5E_DATASET_g;
-		H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, innermost_part, &part);
-		return part == H5E_DATASET_g ? 0 : -1;
-	}
+	hsize_t size = 0; // with no filter, every chunk has one
+	if (H5Dget_chunk_storage_size(dataset, origin, &size) < 0)
+		return unwritten_or_failed();
 	if (size == 0)
 		return 0;
 	if (size > room)
@@ -78,7 +72,7 @@ int64_t sh_read_chunk(hid_t dataset, const hsize_t *origin, void *buf, size_t ro
 #else
 	herr_t status = H5Dread_chunk(dataset, H5P_DEFAULT, origin, skipped, buf);
 #endif
-	return status < 0 ? -1 : (int64_t)size;
+	return status < 0 ? unwritten_or_failed() : (int64_t)size;
 }
 
 // lzf only decodes. The filter is optional, so libhdf5 stores a chunk as it is

@@ -8,6 +8,7 @@ import (
 
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
 	"github.com/safehandle/safehandle/hdf5x/internal/grid"
+	"github.com/safehandle/safehandle/hdf5x/internal/store"
 )
 
 var (
@@ -22,17 +23,12 @@ var (
 	dwrite           = call("H5Dwrite")
 	dreadChunk       = call("H5Dread_chunk")
 	dwriteChunk      = call("H5Dwrite_chunk")
-	igetFileID       = call("H5Iget_file_id")
 	sselectHyperslab = call("H5Sselect_hyperslab")
-	dgetOffset       = call("H5Dget_offset")
 	fgetCreatePlist  = call("H5Fget_create_plist")
 )
 
 // ChunkCacheSize is the most bytes of a dataset's chunks that libhdf5 keeps.
 const ChunkCacheSize = C.SH_CHUNK_CACHE
-
-// Unlimited is H5S_UNLIMITED, as a signed number.
-const Unlimited = -1
 
 // vectors holds the arrays that one call takes, under the gate.
 var vectors [4][C.H5S_MAX_RANK]C.hsize_t
@@ -58,7 +54,7 @@ func (l Lib) SmaxExtent(space ID) ([]int, error) {
 	}
 	limits := make([]int, rank)
 	for i := range limits {
-		limits[i] = max(int(out.dims[i]), Unlimited)
+		limits[i] = max(int(out.dims[i]), store.Unlimited)
 	}
 	return limits, nil
 }
@@ -125,12 +121,6 @@ func (l Lib) DstorageSize(dataset ID) (int64, error) {
 	return int64(n), err
 }
 
-// MayChange reports whether anything in this process can write to the
-// object's file: all who open one file share it.
-func (l Lib) MayChange(object ID) (bool, error) {
-	return l.test(igetFileID, func() C.htri_t { return C.sh_may_change(object.c()) })
-}
-
 // Addressing returns the offset from which the addresses in an object's file
 // count, and whether they and its lengths take the usual 8 bytes.
 func (l Lib) Addressing(object ID) (base int64, usual bool, err error) {
@@ -138,10 +128,9 @@ func (l Lib) Addressing(object ID) (base int64, usual bool, err error) {
 	return int64(out.dims[0]), usual, err
 }
 
-// Doffset returns where in its file the elements of a dataset start. It must be
-// contiguous and have storage there: otherwise the answer may be wrong.
-func (l Lib) Doffset(dataset ID) (int64, error) {
-	return invoke(dgetOffset, func() int64 { return int64(C.H5Dget_offset(dataset.c())) }) // HADDR_UNDEF is -1
+// Dflush stores the chunks of a dataset that have changed.
+func (l Lib) Dflush(dataset ID) error {
+	return l.status(dflush, func() C.herr_t { return C.H5Dflush(dataset.c()) })
 }
 
 // DsetExtent resizes a dataset.

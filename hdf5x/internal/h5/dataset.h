@@ -10,27 +10,25 @@ enum { SH_CHUNK_CACHE = 8 << 20 };
 enum { SH_CHUNK_CACHE = 1 << 20 };
 #endif
 
-int sh_may_change(hid_t object);
 int64_t sh_storage_size(hid_t dataset);
 int64_t sh_read_chunk(hid_t dataset, const hsize_t *origin, void *buf, size_t room, uint32_t *skipped);
+herr_t sh_external(hid_t list, unsigned n, size_t room, char *name, hsize_t *offset_and_size);
 herr_t sh_register_lzf(void);
 int sh_addressing(hid_t object, hsize_t *base);
-int sh_slab(hid_t space, hsize_t (*vectors)[H5S_MAX_RANK], int *all);
+int sh_slab(hid_t space, hsize_t (*vectors)[H5S_MAX_RANK]);
 
-// What the strings and sequences of one read may take.
+// What the strings and sequences of one read may take, in bytes.
 typedef struct {
-	size_t used, limit; // in bytes, for all of them
-	size_t longest;     // in elements, for each
-	int over, impossible; // one of those two has stopped the read
+	size_t left;
+	int over; // it has stopped the read
 } sh_budget_t;
 extern sh_budget_t sh_budget;
 
 herr_t sh_use_arena(hid_t transfer);
 void sh_free_arena(void);
 
-// The tags of the opaque types that our conversions lead to.
+// The tag of the opaque type that our conversion leads to.
 #define SH_STORED_TAG "safehandle:stored"
-#define SH_LENGTH_TAG "sh:len" // short, as a compound may need thousands
 herr_t sh_register_conversions(void);
 
 #endif

@@ -5,9 +5,12 @@ import "C"
 
 import (
 	"errors"
+	"fmt"
+	"math"
 	"slices"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/codec"
+	"github.com/safehandle/safehandle/hdf5x/internal/store"
 )
 
 var (
@@ -30,27 +33,8 @@ var (
 	pgetExternal      = call("H5Pget_external")
 )
 
-// A Layout is how a dataset's elements are stored.
-type Layout int
-
-// The layouts.
-const (
-	Compact    Layout = C.H5D_COMPACT
-	Contiguous Layout = C.H5D_CONTIGUOUS
-	Chunked    Layout = C.H5D_CHUNKED
-	Virtual    Layout = C.H5D_VIRTUAL
-)
-
-// NewCreation says how to store a new dataset.
-type NewCreation struct {
-	Chunk   []int // nil for a contiguous one
-	Filters codec.Pipeline
-	Fill    []byte // one element, or nil for zeros
-	Prefill bool   // write the fill value to storage when it is allocated
-}
-
 // PcreateDataset returns a creation list for a dataset of the given type.
-func (l Lib) PcreateDataset(datatype ID, c NewCreation) (ID, error) {
+func (l Lib) PcreateDataset(datatype ID, c *store.NewDataset) (ID, error) {
 	id, err := l.Pcreate(ID(C.H5P_CLS_DATASET_CREATE_ID_g))
 	if err != nil {
 		return 0, err
@@ -87,18 +71,11 @@ func setFilter(list C.hid_t, f codec.Filter) C.herr_t {
 	return C.H5Pset_fletcher32(list)
 }
 
-// Creation is what a dataset's creation list says.
+// Creation is how a dataset is stored.
 type Creation struct {
-	Layout   Layout
-	External []string  // the files that hold a contiguous dataset's bytes
-	Mappings []Mapping // of a virtual dataset
+	store.Storage // but for its Type, Fill and Heap
 
-	Chunk       []int
-	Filters     codec.Pipeline
-	FilterNames []string
-	PlainEdges  bool // chunks that overhang the dataset skip the filters
-	Eager       bool // chunks are allocated as soon as they are in the extent
-
+	Eager    bool // chunks are allocated as soon as they are in the extent
 	HasFill  bool // the fill value is not the default, zeros
 	Unfilled bool // a read leaves the elements that were never written untouched
 }
@@ -123,12 +100,12 @@ func (l Lib) Dfill(dataset, datatype ID, buf []byte) error {
 func (l Lib) Dcreation(dataset ID) (c Creation, err error) {
 	err = l.withCreationList(dataset, func(list C.hid_t) error {
 		layout, err := invoke(pgetLayout, func() int32 { return int32(C.H5Pget_layout(list)) })
-		switch c.Layout = Layout(layout); c.Layout {
-		case Contiguous:
+		switch c.Layout = store.Layout(layout); c.Layout {
+		case store.Contiguous:
 			err = c.getExternal(l, list)
-		case Chunked:
+		case store.Chunked:
 			err = errors.Join(c.getChunks(l, list), c.getFilters(l, list))
-		case Virtual:
+		case store.Virtual:
 			err = c.getMappings(l, list)
 		}
 		if err != nil {
@@ -136,7 +113,20 @@ func (l Lib) Dcreation(dataset ID) (c Creation, err error) {
 		}
 		return c.getFill(l, list)
 	})
+	if err == nil && c.Dims == nil {
+		err = l.withSpace(dgetSpace, func() C.hid_t { return C.H5Dget_space(dataset.c()) }, func(space ID) error { return c.getShape(l, space) })
+	}
+	if err == nil && c.Layout == store.Chunked && len(c.Chunk) != len(c.Dims) {
+		err = fmt.Errorf("chunks of shape %v do not fit the shape %v", c.Chunk, c.Dims)
+	}
 	return c, err
+}
+
+func (c *Creation) getShape(l Lib, space ID) (err error) {
+	if c.Dims, c.Null, err = l.Sextent(space); err == nil && c.Dims != nil {
+		c.MaxDims, err = l.SmaxExtent(space)
+	}
+	return err
 }
 
 // enums receives the enumerations that a call returns, under the gate.
@@ -152,7 +142,7 @@ func (c *Creation) getFill(l Lib, list C.hid_t) error {
 	}
 	err := l.status(pfillValueDefined, func() C.herr_t { return C.H5Pfill_value_defined(list, &enums.fillValue) })
 	c.HasFill = enums.fillValue == C.H5D_FILL_VALUE_USER_DEFINED
-	c.Unfilled = enums.fillValue == C.H5D_FILL_VALUE_UNDEFINED || enums.fillTime == C.H5D_FILL_TIME_NEVER || c.Layout == Virtual
+	c.Unfilled = enums.fillValue == C.H5D_FILL_VALUE_UNDEFINED || enums.fillTime == C.H5D_FILL_TIME_NEVER
 	return err
 }
 
@@ -208,11 +198,13 @@ func (c *Creation) getFilters(l Lib, list C.hid_t) error {
 func (c *Creation) getExternal(l Lib, list C.hid_t) error {
 	n, err := invoke(pgetExternalCount, func() C.int { return C.H5Pget_external_count(list) })
 	for i := range n {
-		err := l.status(pgetExternal, func() C.herr_t { return C.H5Pget_external(list, C.uint(i), nameRoom, &storedName[0], nil, nil) })
+		err := l.status(pgetExternal, func() C.herr_t { return C.sh_external(list, C.uint(i), nameRoom, &storedName[0], &out.dims[0]) })
 		if err != nil {
 			return err
 		}
-		c.External = append(c.External, C.GoString(&storedName[0]))
+		c.External = append(c.External, store.Segment{
+			File: C.GoString(&storedName[0]), Offset: int64(min(out.dims[0], 1<<62)), Size: int64(min(out.dims[1], math.MaxInt64)),
+		})
 	}
 	return err
 }

@@ -1,20 +1,10 @@
-// Strings and sequences: the arena that they are read into, and two conversions
-// that stop short of reading them.
+// Strings and sequences: the arena that they are read into, and a conversion
+// that stops short of reading them.
 #include <string.h>
 
 #include "dataset.h"
 
 sh_budget_t sh_budget;
-
-static int spend(size_t count, size_t size)
-{
-	if (size > 0 && count > (sh_budget.limit - sh_budget.used) / size) {
-		sh_budget.over = 1;
-		return 0;
-	}
-	sh_budget.used += count * size;
-	return 1;
-}
 
 static struct block {
 	struct block *older;
@@ -24,8 +14,11 @@ static struct block {
 
 static void *arena_alloc(size_t size, void *unused)
 {
-	if (!spend(size, 1))
+	if (size > sh_budget.left) {
+		sh_budget.over = 1;
 		return NULL;
+	}
+	sh_budget.left -= size;
 	size_t aligned = (size + 7) & ~(size_t)7;
 	if (!newest || newest->left < aligned) {
 		size_t room = aligned > 8 << 10 ? aligned : 64 << 10;
@@ -75,33 +68,6 @@ static herr_t keep_stored(hid_t src, hid_t dst, H5T_cdata_t *state, size_t n, si
 	return has_tag(dst, SH_STORED_TAG) && H5Tget_size(src) == H5Tget_size(dst) ? 0 : -1;
 }
 
-// measure charges the budget for the length that starts each stored value. It does
-// not fail the read, which would leak the sequences of an attribute made so far.
-static herr_t measure(hid_t src, hid_t dst, H5T_cdata_t *state, size_t n, size_t stride,
-	size_t old_stride, void *buf, void *old, hid_t transfer)
-{
-	if (state->command == H5T_CONV_INIT) {
-		hid_t base = has_tag(dst, SH_LENGTH_TAG) ? H5Tget_super(src) : -1;
-		if (base < 0)
-			return -1;
-		state->need_bkg = H5T_BKG_NO;
-		state->priv = (void *)H5Tget_size(base);
-		return H5Tclose(base);
-	}
-	if (state->command != H5T_CONV_CONV)
-		return 0;
-	size_t size = (size_t)state->priv, step = stride ? stride : H5Tget_size(src);
-	for (size_t i = 0; i < n; i++) {
-		uint32_t length;
-		memcpy(&length, (char *)buf + i * step, sizeof length);
-		if (length > sh_budget.longest)
-			sh_budget.impossible = 1;
-		else
-			spend(length, size);
-	}
-	return 0;
-}
-
 herr_t sh_register_conversions(void)
 {
 	static int registered;
@@ -114,7 +80,7 @@ herr_t sh_register_conversions(void)
 		H5Tarray_create2(H5T_NATIVE_UCHAR, 1, (hsize_t[]){1}),
 		H5Tcreate(H5T_COMPOUND, 1),
 	};
-	int ok = H5Tregister(H5T_PERS_SOFT, "safehandle length", from[0], opaque, measure) >= 0;
+	int ok = 1;
 	for (int i = 0; i < 3; i++)
 		ok = ok && H5Tregister(H5T_PERS_SOFT, "safehandle stored", from[i], opaque, keep_stored) >= 0;
 	if (!ok)

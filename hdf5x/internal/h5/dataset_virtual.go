@@ -7,7 +7,7 @@ import (
 	"math"
 
 	"github.com/safehandle/safehandle/handle/fault"
-	"github.com/safehandle/safehandle/hdf5x/internal/grid"
+	"github.com/safehandle/safehandle/hdf5x/internal/store"
 )
 
 var (
@@ -16,30 +16,16 @@ var (
 	pgetVirtualDsetname = call("H5Pget_virtual_dsetname")
 	pgetVirtualVspace   = acquire("H5Pget_virtual_vspace")
 	pgetVirtualSrcspace = acquire("H5Pget_virtual_srcspace")
-	sgetRegular         = call("H5Sget_regular_hyperslab")
 )
 
-// A Source names a dataset from which a virtual one takes elements.
-type Source struct{ File, Dataset string }
-
-// A Mapping is one part of a virtual dataset. The names in its Source are patterns.
-type Mapping struct {
-	Source
-	To, From Part // of the virtual dataset, and of the source
-}
-
-// A Part is all of a dataset, or a Slab, or else something irregular.
-type Part struct {
-	All  bool
-	Slab grid.Slab
-}
-
+// getMappings also sets the shape if a mapping has no limit: asked for that,
+// libhdf5 would open the sources.
 func (c *Creation) getMappings(l Lib, list C.hid_t) (err error) {
 	if err := l.status(pgetVirtualCount, func() C.herr_t { return C.H5Pget_virtual_count(list, &out.size) }); err != nil {
 		return err
 	}
 	for i := range out.size {
-		var m Mapping
+		var m store.Mapping
 		m.File, err = l.text(pgetVirtualFilename, func(buf *C.char, size C.size_t) C.ssize_t {
 			return C.H5Pget_virtual_filename(list, i, buf, size)
 		})
@@ -49,10 +35,18 @@ func (c *Creation) getMappings(l Lib, list C.hid_t) (err error) {
 			})
 		}
 		if err == nil {
-			m.To, err = l.part(pgetVirtualVspace, func() C.hid_t { return C.H5Pget_virtual_vspace(list, i) })
+			err = l.withSpace(pgetVirtualVspace, func() C.hid_t { return C.H5Pget_virtual_vspace(list, i) }, func(space ID) (err error) {
+				if m.To, err = l.Sselection(space, math.MaxInt64); err == nil && m.To.Slab.Unlimited() >= 0 {
+					err = c.getShape(l, space)
+				}
+				return err
+			})
 		}
 		if err == nil {
-			m.From, err = l.part(pgetVirtualSrcspace, func() C.hid_t { return C.H5Pget_virtual_srcspace(list, i) })
+			err = l.withSpace(pgetVirtualSrcspace, func() C.hid_t { return C.H5Pget_virtual_srcspace(list, i) }, func(space ID) (err error) {
+				m.From, err = l.Sselection(space, math.MaxInt64) // libhdf5 has it in memory already
+				return err
+			})
 		}
 		if err != nil {
 			return err
@@ -62,21 +56,12 @@ func (c *Creation) getMappings(l Lib, list C.hid_t) (err error) {
 	return nil
 }
 
-// part describes the selection of the dataspace that open returns.
-func (l Lib) part(site fault.Site, open func() C.hid_t) (p Part, err error) {
+// withSpace keeps the dataspace that open returns while f runs.
+func (l Lib) withSpace(site fault.Site, open func() C.hid_t, f func(ID) error) (err error) {
 	space, err := l.id(site, open)
 	if err != nil {
-		return p, err
+		return err
 	}
 	defer l.Sclose(space, &err)
-	rank, err := invoke(sgetRegular, func() C.int { return C.sh_slab(space.c(), &vectors[0], &out.flag) })
-	if err != nil {
-		return p, err
-	}
-	p.All = out.flag != 0
-	for d := range rank {
-		get := func(n int, least C.hsize_t) int { return int(min(max(vectors[n][d], least), math.MaxInt)) }
-		p.Slab = append(p.Slab, grid.Axis{Start: get(0, 0), Stride: get(1, 1), Count: get(2, 1), Block: get(3, 1)})
-	}
-	return p, nil
+	return f(space)
 }

@@ -13,7 +13,6 @@ import (
 
 var (
 	tencode  = call("H5Tencode")
-	tequal   = call("H5Tequal")
 	tdecode  = acquire("H5Tdecode")
 	tclose   = release("H5Tclose")
 	treclaim = release("H5Treclaim")

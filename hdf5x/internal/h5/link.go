@@ -4,6 +4,8 @@ package h5
 import "C"
 
 import (
+	"cmp"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,6 +14,7 @@ import (
 	"unsafe"
 
 	"github.com/safehandle/safehandle/handle/fault"
+	"github.com/safehandle/safehandle/hdf5x/internal/store"
 )
 
 var (
@@ -24,19 +27,6 @@ var (
 	lcreateExternal = call("H5Lcreate_external")
 	ldelete         = call("H5Ldelete")
 )
-
-// The kinds of link that libhdf5 defines. Applications may add others.
-const (
-	HardLink     = C.H5L_TYPE_HARD
-	SoftLink     = C.H5L_TYPE_SOFT
-	ExternalLink = C.H5L_TYPE_EXTERNAL
-)
-
-// A Link is where a name leads.
-type Link struct {
-	Kind         int
-	File, Target string
-}
 
 // named returns the creation list for a name: utf8List if it needs to be marked
 // as UTF-8, and else the default. That is faster, and a marked link makes
@@ -59,11 +49,11 @@ func (l Lib) Lexists(at ID, path string) (bool, error) {
 	return l.test(lexists, func() C.htri_t { return C.H5Lexists(at.c(), l.str(path), C.sh_constants.link_access) })
 }
 
-// Lget describes a link without following it.
-func (l Lib) Lget(at ID, path string) (Link, error) {
+// Lget describes a link without following it. Its Name is path.
+func (l Lib) Lget(at ID, path string) (store.Link, error) {
 	kind, err := invoke(lgetInfo, func() C.int { return C.sh_link_info(at.c(), l.str(path), &out.size) })
-	link := Link{Kind: int(kind)}
-	if err != nil || kind != SoftLink && kind != ExternalLink {
+	link := store.Link{Name: path, Kind: store.LinkKind(kind)}
+	if err != nil || link.Kind != store.SoftLink && link.Kind != store.ExternalLink {
 		return link, err
 	}
 	value := make([]byte, out.size+1)
@@ -71,59 +61,69 @@ func (l Lib) Lget(at ID, path string) (Link, error) {
 		return C.H5Lget_val(at.c(), l.str(path), data(value), C.size_t(len(value)), C.sh_constants.link_access)
 	})
 	target := string(value)
-	if kind == ExternalLink { // a byte of flags, then two strings
+	if link.Kind == store.ExternalLink { // a byte of flags, then two strings
 		link.File, target, _ = strings.Cut(target[1:], "\x00")
 	}
 	link.Target, _, _ = strings.Cut(target, "\x00")
 	return link, err
 }
 
-// Lnames returns the names in the group at path, sorted, and the set of those
-// that are not hard links.
-func (l Lib) Lnames(at ID, path string) (names []string, indirect map[string]bool, err error) {
-	return l.names(literate, func() C.herr_t { return C.sh_link_names(at.c(), l.str(path), &listed) })
+// Llist describes the links of the group at path.
+func (l Lib) Llist(at ID, path string, order store.Order) ([]store.Link, error) {
+	entries, err := l.list(literate, order, func() C.herr_t { return C.sh_link_names(at.c(), l.str(path), &listed) })
+	links := make([]store.Link, len(entries))
+	for i := 0; i < len(links) && err == nil; i++ {
+		if links[i] = (store.Link{Name: entries[i].Name}); entries[i].kind != store.HardLink {
+			links[i], err = l.Lget(at, path+"/"+entries[i].Name)
+			links[i].Name = entries[i].Name
+		}
+	}
+	return links, err
 }
 
 var listed C.sh_names_t
 
-// names runs an iteration that fills listed, with no call back into Go.
-func (l Lib) names(site fault.Site, iterate func() C.herr_t) (names []string, marked map[string]bool, err error) {
+// An entry is a link or an attribute.
+type entry struct {
+	Name    string
+	kind    store.LinkKind
+	created uint64 // zero where the order is not tracked
+}
+
+// list runs an iteration that fills listed, with no call back into Go.
+func (l Lib) list(site fault.Site, order store.Order, iterate func() C.herr_t) (entries []entry, err error) {
 	defer func() {
 		C.free(unsafe.Pointer(listed.data))
 		listed = C.sh_names_t{}
 	}()
+	listed.by_creation = order == store.ByCreation
 	if err := l.status(site, iterate); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	all := string(unsafe.Slice((*byte)(unsafe.Pointer(listed.data)), listed.len))
-	for len(all) > 0 {
-		name, rest, _ := strings.Cut(all[1:], "\x00")
-		names = append(names, name)
-		if all[0] != 0 {
-			if marked == nil {
-				marked = make(map[string]bool)
-			}
-			marked[name] = true
-		}
-		all = rest
+	for all := string(unsafe.Slice((*byte)(unsafe.Pointer(listed.data)), listed.len)); len(all) > 0; {
+		e := entry{kind: store.LinkKind(all[0]), created: binary.NativeEndian.Uint64([]byte(all[1:9]))}
+		e.Name, all, _ = strings.Cut(all[9:], "\x00")
+		entries = append(entries, e)
 	}
-	slices.Sort(names)
-	return names, marked, nil
+	slices.SortFunc(entries, func(a, b entry) int {
+		return cmp.Or(cmp.Compare(a.created, b.created), strings.Compare(a.Name, b.Name))
+	})
+	return entries, nil
 }
 
 // Lcreate creates a link. The target of a hard link is a path from at.
-func (l Lib) Lcreate(at ID, path string, to Link) error {
+func (l Lib) Lcreate(at ID, path string, to store.Link) error {
 	create, access := linkCreation(path), C.sh_constants.link_access
 	switch to.Kind {
-	case HardLink:
+	case store.HardLink:
 		return l.status(lcreateHard, func() C.herr_t {
 			return C.H5Lcreate_hard(at.c(), l.str(to.Target), at.c(), l.str(path), create, access)
 		})
-	case SoftLink:
+	case store.SoftLink:
 		return l.status(lcreateSoft, func() C.herr_t {
 			return C.H5Lcreate_soft(l.str(to.Target), at.c(), l.str(path), create, access)
 		})
-	case ExternalLink:
+	case store.ExternalLink:
 		return l.status(lcreateExternal, func() C.herr_t {
 			return C.H5Lcreate_external(l.str(to.File), l.str(to.Target), at.c(), l.str(path), create, access)
 		})

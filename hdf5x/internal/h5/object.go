@@ -4,9 +4,11 @@ package h5
 import "C"
 
 import (
+	"encoding/binary"
 	"unsafe"
 
 	"github.com/safehandle/safehandle/handle/fault"
+	"github.com/safehandle/safehandle/hdf5x/internal/store"
 )
 
 var (
@@ -15,7 +17,6 @@ var (
 	oclose   = release("H5Oclose")
 	ogetInfo = call("H5Oget_info_by_name")
 	igetType = call("H5Iget_type")
-	igetName = fault.Declare("H5Iget_name", fault.Diagnostic)
 	iincRef  = acquire("H5Iinc_ref")
 	idecRef  = release("H5Idec_ref")
 	pcreate  = acquire("H5Pcreate")
@@ -57,6 +58,11 @@ type Identity struct {
 	token [16]byte
 }
 
+// Address returns where the object's header is. The native token starts with that.
+func (i Identity) Address() store.Address {
+	return store.Address(binary.LittleEndian.Uint64(i.token[:]))
+}
+
 // An Info describes an object.
 type Info struct {
 	Identity
@@ -82,11 +88,6 @@ func (l Lib) OisOld(object ID) (bool, error) {
 func (l Lib) Ikind(id ID) (Kind, error) {
 	kind, err := invoke(igetType, func() int32 { return int32(C.H5Iget_type(id.c())) })
 	return Kind(kind), err
-}
-
-// Iname returns a path to an object, which may take a search of its file.
-func (l Lib) Iname(object ID) (string, error) {
-	return l.text(igetName, func(buf *C.char, size C.size_t) C.ssize_t { return C.H5Iget_name(object.c(), buf, size) })
 }
 
 // text calls a function that fills a buffer and returns the full length.

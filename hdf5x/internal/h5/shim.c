@@ -4,6 +4,13 @@
 #include "driver.h"
 #include "shim.h"
 
+#if !H5_VERSION_GE(1, 12, 0)
+#define H5O_native_info_t H5O_info_t
+#define H5Oget_native_info H5Oget_info2
+#define H5O_NATIVE_INFO_HDR H5O_INFO_HDR
+#define H5O_NATIVE_INFO_META_SIZE H5O_INFO_META_SIZE
+#endif
+
 sh_constants_t sh_constants;
 sh_error_t sh_error;
 int sh_refused_external;
@@ -94,9 +101,9 @@ void sh_save_error(void)
 	H5Eclear2(H5E_DEFAULT);
 }
 
-static herr_t add_name(sh_names_t *names, int kind, const char *name)
+static herr_t add_name(sh_names_t *names, int kind, int64_t place, const char *name)
 {
-	size_t size = strlen(name) + 1, len = names->len + 1 + size;
+	size_t size = strlen(name) + 1, len = names->len + 9 + size;
 	if (len > names->cap) {
 		char *data = realloc(names->data, 2 * len + 256);
 		if (!data)
@@ -105,27 +112,36 @@ static herr_t add_name(sh_names_t *names, int kind, const char *name)
 		names->cap = 2 * len + 256;
 	}
 	names->data[names->len] = kind;
-	memcpy(names->data + names->len + 1, name, size);
+	memcpy(names->data + names->len + 1, &place, 8);
+	memcpy(names->data + names->len + 9, name, size);
 	names->len = len;
 	return 0;
 }
 
-static herr_t add_attr(hid_t object, const char *name, const H5A_info_t *info, void *names)
+static herr_t add_attr(hid_t object, const char *name, const H5A_info_t *info, void *list)
 {
-	return add_name(names, 0, name);
+	sh_names_t *names = list;
+	return add_name(names, 0, names->by_creation ? info->corder : 0, name);
 }
 
 herr_t sh_attr_names(hid_t object, sh_names_t *names)
 {
+	if (names->by_creation) { // libhdf5 makes up an order where there is none
+		H5O_native_info_t info;
+		if (H5Oget_native_info(object, &info, H5O_NATIVE_INFO_HDR) < 0)
+			return -1;
+		names->by_creation = info.hdr.flags & H5O_HDR_ATTR_CRT_ORDER_TRACKED;
+	}
 	return H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, add_attr, names);
 }
 
 // The default list is faster, and safe where no link is followed.
 static hid_t access_to(const char *path) { return strcmp(path, ".") ? sh_constants.link_access : H5P_DEFAULT; }
 
-static herr_t add_link(hid_t group, const char *name, const H5L_info_t *info, void *names)
+static herr_t add_link(hid_t group, const char *name, const H5L_info_t *info, void *list)
 {
-	return add_name(names, info->type, name);
+	sh_names_t *names = list;
+	return add_name(names, info->type, names->by_creation && info->corder_valid ? info->corder : 0, name);
 }
 
 herr_t sh_link_names(hid_t at, const char *path, sh_names_t *names)
@@ -161,13 +177,6 @@ herr_t sh_object_info(hid_t at, const char *path, sh_object_t *out)
 	out->type = info.type;
 	return 0;
 }
-
-#if !H5_VERSION_GE(1, 12, 0)
-#define H5O_native_info_t H5O_info_t
-#define H5Oget_native_info H5Oget_info2
-#define H5O_NATIVE_INFO_HDR H5O_INFO_HDR
-#define H5O_NATIVE_INFO_META_SIZE H5O_INFO_META_SIZE
-#endif
 
 int sh_header_version(hid_t object)
 {

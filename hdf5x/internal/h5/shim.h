@@ -2,6 +2,7 @@
 #ifndef SAFEHANDLE_SHIM_H
 #define SAFEHANDLE_SHIM_H
 
+#include <stdbool.h>
 #include <stdlib.h>
 #include <hdf5.h>
 
@@ -37,8 +38,10 @@ void sh_save_error(void);
 // Closes id after a failure, whose cause it keeps, and returns -1.
 int sh_close_quietly(hid_t id);
 
-// Names, each after a byte that gives its kind and before a NUL.
+// Names. Each follows a byte for its kind and eight for its place in the order
+// of creation, and ends with a NUL.
 typedef struct {
+	bool by_creation; // in: if not, every place is zero
 	char *data;
 	size_t len, cap;
 } sh_names_t;

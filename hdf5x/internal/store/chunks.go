@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -60,7 +61,8 @@ func (s *Storage) FilterName(id int) string {
 	return "unnamed"
 }
 
-// MissingFilter explains ErrNoPlugin for one of the dataset's filters.
-func (s *Storage) MissingFilter(id int) error {
-	return Errorf(errors.ErrUnsupported, "filter %d (%s) is missing: install its plugin, or set HDF5_PLUGIN_PATH", id, s.FilterName(id))
+// MissingFilter explains ErrNoPlugin, with all that cause adds to it, for one of the dataset's filters.
+func (s *Storage) MissingFilter(id int, cause error) error {
+	more := strings.TrimPrefix(cmp.Or(cause, ErrNoPlugin).Error(), ErrNoPlugin.Error())
+	return Errorf(errors.ErrUnsupported, "filter %d (%s) is missing: install its plugin, or set HDF5_PLUGIN_PATH%s", id, s.FilterName(id), more)
 }

@@ -115,3 +115,15 @@ type Selection struct {
 
 // A Box here has positive counts, and Start+Count does not overflow.
 type Box = grid.Box
+
+// Repeat fills dst with value, or with zeros if that is nil.
+func Repeat(dst, value []byte) []byte {
+	if value == nil {
+		clear(dst)
+		return dst
+	}
+	for n := copy(dst, value); n < len(dst); {
+		n += copy(dst[n:], dst[:n])
+	}
+	return dst
+}

@@ -8,6 +8,7 @@ import (
 
 // A Live dataset is in a file that can change, and of which libhdf5 may hold
 // a part. It fetches its own elements, so its Storage has no Data and no Index.
+// Storage must have succeeded before any other use, as a Writer too.
 type Live interface {
 	Dataset
 
@@ -38,9 +39,12 @@ const (
 
 // A Writer changes the elements of a Live dataset.
 type Writer interface {
-	// Writable refuses a dataset that cannot be changed. It returns the type of
-	// the elements that Put takes, whose strings and sequences are C pointers.
-	Writable() (*dtype.Type, error)
+	// Begin starts a change, which no commit will cut in two, or refuses it. It returns
+	// the type of the elements that Put takes, whose strings and sequences are C pointers.
+	Begin() (*dtype.Type, error)
+
+	// End follows a Begin that has succeeded.
+	End()
 
 	// Put stores the elements of s. Their strings and sequences take heap bytes.
 	Put(s grid.Selection, packed []byte, heap int64) error
@@ -58,10 +62,35 @@ type Writer interface {
 	TakeBack(added grid.Selection) error
 }
 
-// A Changing file is one whose datasets are Live, and whose links may change too.
+// A Changing file is one that libhdf5 has open. Its datasets are Live, and its
+// objects are Editors.
 type Changing interface {
 	File
 
-	// Flush makes all that has been written last, and reports any earlier loss.
+	// Top returns the root group under the id of the file itself.
+	Top() Object
+
+	// Adopt takes over one reference to the id of an object of the file, whatever happens.
+	Adopt(id int64) (Object, error)
+
+	// Flush commits, and reports any earlier loss of data.
 	Flush() error
+
+	// Loss returns the first failure that may have lost data.
+	Loss() error
+
+	// Image is Flush, and returns the file's bytes without any user block.
+	Image() ([]byte, error)
+
+	// Decide says whether Close is to commit or to discard. Only the first call
+	// counts. With none, the file counts as forgotten.
+	Decide(keep bool)
+
+	Close() error
+}
+
+// Options say how a file is opened.
+type Options struct {
+	MaxRead                    Limit
+	Overwrite, NoSync, InPlace bool
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/store"
 )
@@ -34,6 +35,18 @@ type Rules struct {
 
 	// OpenOther opens a file for reading.
 	OpenOther func(path string, limit store.Limit) (Backend, error)
+}
+
+// Locate records where the file that the user is opening is.
+func (f *File) Locate(path string) (err error) {
+	if path == "" {
+		return syscall.ENOENT
+	}
+	if err = store.CheckNames(path); err == nil {
+		f.Path, err = absolute(path)
+	}
+	f.Top = f.Path
+	return err
 }
 
 // Root opens the root group.

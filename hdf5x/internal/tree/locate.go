@@ -103,16 +103,16 @@ func within(dir, path string) bool {
 }
 
 func realPath(path string) (string, error) {
-	path, err := Absolute(path)
+	path, err := absolute(path)
 	if err != nil {
 		return "", err
 	}
 	return filepath.EvalSymlinks(path)
 }
 
-// Absolute is filepath.Abs without cleaning, which would change the meaning
+// absolute is filepath.Abs without cleaning, which would change the meaning
 // of ".." after a symbolic link.
-func Absolute(path string) (string, error) {
+func absolute(path string) (string, error) {
 	switch {
 	case filepath.IsAbs(path):
 		return path, nil

@@ -5,6 +5,7 @@ package tree
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/store"
@@ -58,6 +59,21 @@ func (n Node) Visit(path string, f func(Node) error) (err error) {
 	}
 	defer func() { err = errors.Join(err, found.Close()) }()
 	return f(found)
+}
+
+// Link describes the link at path, without following it.
+func (n Node) Link(path string) (link store.Link, err error) {
+	dir, name := store.Split(path)
+	err = n.Visit(dir, func(parent Node) error {
+		group, err := parent.Group()
+		if err == nil && name == "." {
+			err = store.Errorf(fs.ErrNotExist, "the path ends in no link's name")
+		} else if err == nil {
+			link, err = group.Link(name)
+		}
+		return err
+	})
+	return link, err
 }
 
 // Group returns n as a group, or an error that matches fs.ErrNotExist.

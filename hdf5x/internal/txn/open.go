@@ -1,3 +1,5 @@
+//go:build cgo
+
 // Package txn joins libhdf5 to package disk. It decides when libhdf5 is flushed
 // and when the disk commits, and what closing or discarding a file does.
 package txn

@@ -1,4 +1,6 @@
-package hdf5x
+//go:build cgo
+
+package native
 
 import (
 	"encoding/binary"

@@ -1,4 +1,6 @@
-package hdf5x
+//go:build cgo
+
+package native
 
 import (
 	"errors"
@@ -6,92 +8,62 @@ import (
 	"io/fs"
 	"slices"
 
-	"github.com/safehandle/safehandle/hdf5x/internal/convert"
 	"github.com/safehandle/safehandle/hdf5x/internal/grid"
 	"github.com/safehandle/safehandle/hdf5x/internal/h5"
+	"github.com/safehandle/safehandle/hdf5x/internal/store"
 )
 
-// SetAttr creates or replaces an attribute. The package documentation lists
-// the types that value may have. Nested slices and arrays give its shape, and
-// nil or a nil pointer makes it null.
-//
-// After an error the attribute has its old value or the new one, or else the
-// error names a temporary attribute that has the new one.
-func (o *object) SetAttr(name string, value any) error {
-	a, err := o.encodeAttr(name, value, 0)
-	defer putBuffer(a.buf)
-	if err != nil {
-		return err
-	}
-	return o.setAttr(&a)
-}
+var errNoAttr = store.Errorf(fs.ErrNotExist, "no such attribute")
 
-// DeleteAttr removes an attribute.
 func (o *object) DeleteAttr(name string) error {
-	return o.modify("delete attribute", name, 0, func(l h5.Lib, id h5.ID) error {
+	return o.file.change(int64(len(name)), func(l h5.Lib) error {
 		// libhdf5 reports a missing name differently in each kind of storage.
-		if exists, err := l.Aexists(id, name); err != nil {
+		if exists, err := l.Aexists(o.id, name); err != nil {
 			return err
 		} else if !exists {
 			return errNoAttr
 		}
-		return l.Adelete(id, name)
+		return l.Adelete(o.id, name)
 	})
 }
 
-// A newAttr is a value that is ready to be stored.
-type newAttr struct {
-	convert.Layout
-	name string
-	buf  *convert.Buffer
-}
-
-// encodeAttr always returns a buffer, which the caller must put back.
-func (o *object) encodeAttr(name string, value any, width int) (a newAttr, err error) {
-	a.name, a.buf = name, getBuffer()
-	if err = checkStored(name); err == nil {
-		a.Layout, err = types.EncodeValue(a.buf, value, width)
-	}
-	return a, o.wrap("set attribute", name, err)
-}
-
-func (o *object) setAttr(a *newAttr) error {
-	size := a.buf.StoredSize() + int64(len(a.Type.Encode()))
-	return o.modify("set attribute", a.name, size, func(l h5.Lib, id h5.ID) error {
+func (o *object) SetAttr(name string, a *store.Value) error {
+	f, id, size := o.file, o.id, a.Size+int64(len(name)+len(a.Type.Encode()))
+	return f.changeHeap(a.Type.HasPointers(), size, func(l h5.Lib) error {
 		// Asking first is wasted on a new name, and failing to create is slow
 		// on an old one. Guess that this call is like the last.
 		var err error
-		if o.file.replacing {
-			if o.file.replacing, err = l.Aexists(id, a.name); err != nil {
+		if f.replacing {
+			if f.replacing, err = l.Aexists(id, name); err != nil {
 				return err
 			}
 		}
-		if !o.file.replacing {
-			err = o.file.createAttr(l, id, a.name, a)
-			o.file.replacing = isTaken(err)
+		if !f.replacing {
+			err = f.createAttr(l, id, name, a)
+			f.replacing = isTaken(err)
 			if errors.Is(err, errOldFormat) { // it may still fit where an old value is
-				if o.file.replacing, err = l.Aexists(id, a.name); err == nil {
+				if f.replacing, err = l.Aexists(id, name); err == nil {
 					err = errOldFormat
 				}
 			}
-			if !o.file.replacing {
+			if !f.replacing {
 				return err
 			}
 		}
 		inPlace := false
-		err = withAttr(l, id, a.name, func(old openAttr) error {
+		err = withAttr(l, id, name, func(old h5.Attr) error {
 			if inPlace = old.Type.Equal(a.Type) && old.Null == a.Null && slices.Equal(old.Dims, a.Dims); !inPlace {
 				return nil
 			}
-			return o.file.Lost(l.Awrite(old.ID, old.Datatype, a.buf.Bytes))
+			return f.Lost(l.Awrite(old.ID, old.Datatype, a.Data))
 		})
 		if err != nil || inPlace {
 			return err
 		}
-		if err := o.file.reserve(l, 2*(size+int64(len(a.name)))); err != nil {
+		if err := f.reserve(l, 2*size); err != nil {
 			return err
 		}
-		return o.file.replaceAttr(l, id, a)
+		return f.replaceAttr(l, id, name, a)
 	})
 }
 
@@ -105,14 +77,14 @@ var errOldFormat = errors.New("the attribute is too large for an object of HDF5'
 // checkAttrFits refuses an attribute that the object's header cannot hold.
 // libhdf5 checks the size before it rounds it up to 8 bytes, so on its own it
 // accepts seven sizes that overflow, and the object never opens again.
-func (s *fileState) checkAttrFits(l h5.Lib, object h5.ID, name string, value convert.Layout) error {
+func (f *file) checkAttrFits(l h5.Lib, object h5.ID, name string, value *store.Value) error {
 	const (
 		limit   = 1<<16 - 8
 		framing = 12 // of the name, the type and the shape, in the format that we write
 		padding = 32 // at most, in the one that an adopted file may write
 	)
 	room := limit - framing - len(name) - len(value.Type.Encode()) - 16*len(value.Dims)
-	if s.Lent(l) {
+	if f.Lent(l) {
 		room -= padding
 	}
 	size := 0
@@ -130,14 +102,14 @@ func (s *fileState) checkAttrFits(l h5.Lib, object h5.ID, name string, value con
 }
 
 // createAttr stores a under a free name. If it fails, the name is free again.
-func (s *fileState) createAttr(l h5.Lib, object h5.ID, name string, a *newAttr) (err error) {
-	if err := s.checkAttrFits(l, object, name, a.Layout); err != nil {
+func (f *file) createAttr(l h5.Lib, object h5.ID, name string, a *store.Value) (err error) {
+	if err := f.checkAttrFits(l, object, name, a); err != nil {
 		return err
 	}
 	stored := false
 	defer func() {
 		if err != nil && stored {
-			err = errors.Join(err, s.Lost(l.Adelete(object, name)))
+			err = errors.Join(err, f.Lost(l.Adelete(object, name)))
 		}
 	}()
 	datatype, err := l.NewType(a.Type)
@@ -155,7 +127,7 @@ func (s *fileState) createAttr(l h5.Lib, object h5.ID, name string, a *newAttr) 
 		return err
 	}
 	defer l.Sclose(space, &err)
-	stored, err = l.Aput(object, name, datatype, space, a.buf.Bytes)
+	stored, err = l.Aput(object, name, datatype, space, a.Data)
 	return err
 }
 
@@ -163,8 +135,8 @@ func (s *fileState) createAttr(l h5.Lib, object h5.ID, name string, a *newAttr) 
 // copy before it deletes anything. It then stores the value again, because
 // renaming the copy would break the index of an object that tracks the order
 // of its attributes, as all do in netCDF-4.
-func (s *fileState) replaceAttr(l h5.Lib, object h5.ID, a *newAttr) error {
-	temporary := a.name + "~new"
+func (f *file) replaceAttr(l h5.Lib, object h5.ID, name string, a *store.Value) error {
+	temporary := name + "~new"
 	for n := 2; ; n++ {
 		taken, err := l.Aexists(object, temporary)
 		if err != nil {
@@ -173,9 +145,9 @@ func (s *fileState) replaceAttr(l h5.Lib, object h5.ID, a *newAttr) error {
 		if !taken {
 			break
 		}
-		temporary = fmt.Sprint(a.name, "~new", n)
+		temporary = fmt.Sprint(name, "~new", n)
 	}
-	if err := s.createAttr(l, object, temporary, a); err != nil {
+	if err := f.createAttr(l, object, temporary, a); err != nil {
 		return err
 	}
 	// From here a step that fails is tried once more, so that a passing fault
@@ -191,7 +163,7 @@ func (s *fileState) replaceAttr(l h5.Lib, object h5.ID, a *newAttr) error {
 		}
 		return false
 	}
-	if failures = l.Adelete(object, a.name); failures != nil || twice(func() error { return s.createAttr(l, object, a.name, a) }) {
+	if failures = l.Adelete(object, name); failures != nil || twice(func() error { return f.createAttr(l, object, name, a) }) {
 		if twice(func() error { return l.Adelete(object, temporary) }) {
 			return failures
 		}

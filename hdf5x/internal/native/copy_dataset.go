@@ -1,4 +1,6 @@
-package hdf5x
+//go:build cgo
+
+package native
 
 import (
 	"errors"
@@ -31,34 +33,34 @@ func (c *copier) prepareDataset(dataset h5.ID, foreign bool) (size int64, err er
 func mayShrinkBuffer(f codec.Filter) bool { return f.ID != codec.Shuffle && f.ID != codec.Deflate }
 
 // emptyChunkCache reads each stored chunk, which is the only way to evict it.
-func (c *copier) emptyChunkCache(dataset h5.ID) (err error) {
-	a := access{id: dataset, file: c.from}
-	if a.storage, err = c.from.describe(c.Lib, dataset, false); err != nil {
+func (c *copier) emptyChunkCache(id h5.ID) (err error) {
+	a := access{Lib: c.Lib, dataset: &dataset{object: object{c.from, id}}}
+	if a.description, err = a.describe(c.Lib); err != nil {
 		return err
 	}
-	space, err := c.Dspace(dataset)
+	space, err := c.Dspace(id)
 	if err != nil {
 		return err
 	}
 	defer c.Sclose(space, &err)
-	stored, err := c.DchunkCount(dataset, space)
+	stored, err := c.DchunkCount(id, space)
 	if err != nil {
 		return a.readFailed(err)
 	}
-	j := getChunkJob()
-	defer j.release()
+	var buf []byte
 	// Finding the nth chunk takes n short steps, so do that only where few exist.
-	if whole := grid.Whole(a.firstDims); whole.Cells(a.Chunk) <= grid.Product(stored, 1+stored/256) {
-		for j.Tile = range whole.Tiles(a.Chunk) {
-			if err := a.readStored(c.Lib, j); err != nil {
+	if whole := grid.Whole(a.description.Dims); whole.Cells(a.description.Chunk) <= grid.Product(stored, 1+stored/256) {
+		for t := range whole.Tiles(a.description.Chunk) {
+			if _, err := a.readStored(t.Origin, &buf); err != nil {
 				return err
 			}
 		}
 		return nil
 	}
 	for n := 0; n < stored && err == nil; n++ {
-		if j.Origin, err = c.DchunkOrigin(dataset, space, n, len(a.Chunk)); err == nil {
-			err = a.readStored(c.Lib, j)
+		var origin []int
+		if origin, err = c.DchunkOrigin(id, space, n, len(a.description.Chunk)); err == nil {
+			_, err = a.readStored(origin, &buf)
 		}
 	}
 	return err
@@ -85,7 +87,7 @@ func (c *copier) datasetSize(dataset h5.ID, foreign bool) (size int64, err error
 	}
 	heap, known, err := c.DheapSize(dataset, datatype, 1<<14)
 	if err == nil && !known {
-		heap, err = c.from.size(c.Lib)
+		heap, err = c.Fsize(c.from.ID)
 	}
 	return size + 2*heap, err // heaps may be half empty
 }

@@ -1,55 +1,57 @@
-package hdf5x
+//go:build cgo
+
+package native
 
 import (
 	"slices"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
 	"github.com/safehandle/safehandle/hdf5x/internal/grid"
-	"github.com/safehandle/safehandle/hdf5x/internal/h5"
+	"github.com/safehandle/safehandle/hdf5x/internal/store"
 )
 
 // chunkRoom returns the most bytes that n chunks can take in the file.
-func (st *storage) chunkRoom(n int) int64 {
+func (st *description) chunkRoom(n int) int64 {
 	const indexEntry = 2 * (16 + 8*dtype.MaxRank) // in a node that is half full
-	return int64(min(grid.Product(n, st.Filters.Bound(st.chunkBytes)+indexEntry), 1<<61))
+	return int64(min(grid.Product(n, st.Filters.Bound(st.ChunkBytes())+indexEntry), 1<<61))
 }
 
 // reserveWrite makes room for libhdf5 to write s, whose strings and sequences
 // take heap bytes.
-func (a access) reserveWrite(l h5.Lib, s grid.Selection, heap int64) error {
-	if a.Layout == h5.Chunked {
-		return a.file.reserve(l, a.chunkRoom(s.Cells(a.Chunk))+heap)
+func (a access) reserveWrite(s grid.Selection, heap int64) error {
+	if a.Layout == store.Chunked {
+		return a.file.reserve(a.Lib, a.chunkRoom(s.Cells(a.description.Chunk))+heap)
 	}
 	size := int64(s.Len())*int64(a.elem.StoredSize()) + heap
-	stored, err := l.DstorageSize(a.id)
+	stored, err := a.DstorageSize(a.id)
 	if err != nil {
 		return err
 	}
 	// The first write fills all of a contiguous dataset. Zeros past the end of the
 	// file take no room, but they do take time, so there is a limit to them too.
-	if all := int64(min(grid.Product(grid.Product(a.firstDims...), a.elem.StoredSize()), 1<<61)); stored == 0 && a.file.Disk != nil {
+	if all := int64(min(grid.Product(grid.Product(a.description.Dims...), a.elem.StoredSize()), 1<<61)); stored == 0 && a.file.Disk != nil {
 		if !a.HasFill {
 			all = max(all-64<<30, min(all, a.file.Disk.Size()))
 		}
 		size = max(size, all+heap)
 	}
-	return a.file.reserve(l, size)
+	return a.file.reserve(a.Lib, size)
 }
 
 // reserveResize makes room for the chunks that a new shape adds at once, or
 // cuts through: libhdf5 rewrites those with the fill value.
-func (a access) reserveResize(l h5.Lib, old, dims []int) error {
-	cells := func(shape []int) int { return grid.Whole(shape).Cells(a.Chunk) }
+func (a access) reserveResize(old, dims []int) error {
+	cells := func(shape []int) int { return grid.Whole(shape).Cells(a.description.Chunk) }
 	var size int64
 	for d, n := range dims {
-		if n < old[d] && n%a.Chunk[d] != 0 {
+		if n < old[d] && n%a.description.Chunk[d] != 0 {
 			face := slices.Clone(old)
 			face[d] = 1
 			size = min(size+a.chunkRoom(cells(face)), 1<<61)
 		}
 	}
 	if size > 0 {
-		stored, err := l.DstorageSize(a.id) // most of them may never have been written
+		stored, err := a.DstorageSize(a.id) // most of them may never have been written
 		if err != nil {
 			return err
 		}
@@ -58,5 +60,5 @@ func (a access) reserveResize(l h5.Lib, old, dims []int) error {
 	if a.Eager {
 		size += a.chunkRoom(cells(dims) - cells(commonShape(old, dims)))
 	}
-	return a.file.reserve(l, size)
+	return a.file.reserve(a.Lib, size)
 }

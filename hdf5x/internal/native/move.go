@@ -1,4 +1,6 @@
-package hdf5x
+//go:build cgo
+
+package native
 
 import (
 	"errors"
@@ -7,46 +9,43 @@ import (
 	"strings"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/h5"
+	"github.com/safehandle/safehandle/hdf5x/internal/store"
 )
 
-// Delete removes the link at path. An object goes, with all below it, once
-// no hard link leads to it and it is closed. The file does not shrink.
-func (c *container) Delete(path string) error {
-	return c.modify("delete", path, 0, func(l h5.Lib, id h5.ID) error {
+func (g *group) Delete(path string) error {
+	return g.file.changeHeap(true, int64(len(path)), func(l h5.Lib) error { // the heap has the mappings of virtual datasets
 		// Surveying refuses a tree so deep that libhdf5 would overflow its stack.
-		if _, err := survey(l, id, path); err != nil {
+		if _, err := survey(l, g.id, path); err != nil {
 			return err
 		}
-		return l.Ldelete(id, path)
+		return l.Ldelete(g.id, path)
 	})
 }
 
 var errIntoItself = errors.New("a group cannot be moved into itself")
 
-// Move gives the link at from a new path, and creates missing groups above
-// that. Open objects stay open, but keep their old [Object.Path].
-func (c *container) Move(from, to string) error {
-	return c.modify("move", from, int64(len(to)), func(l h5.Lib, id h5.ID) error {
-		if err := checkNames(to); err != nil {
+func (g *group) Move(from, to, here string) error {
+	return g.file.change(int64(len(from)+len(to)), func(l h5.Lib) error {
+		if err := store.CheckNames(to); err != nil {
 			return err
 		}
-		return c.withParents(l, id, to, func() error {
-			if taken, err := l.Lexists(id, to); err != nil {
+		return g.withParents(l, to, func() error {
+			if taken, err := l.Lexists(g.id, to); err != nil {
 				return err
 			} else if taken {
 				return fmt.Errorf("to %.200q: %w", to, errTaken)
 			}
-			link, err := l.Lget(id, from)
+			link, err := l.Lget(g.id, from)
 			if err != nil {
 				return err
 			}
-			if link.Kind == h5.HardLink {
+			if link.Kind == store.HardLink {
 				link.Target = from
-				if err := c.checkOutside(l, id, from, to); err != nil {
+				if err := checkOutside(l, g.id, from, to, here); err != nil {
 					return err
 				}
 			}
-			return relink(l, id, link, from, to)
+			return relink(l, g.id, link, from, to)
 		})
 	})
 }
@@ -54,7 +53,7 @@ func (c *container) Move(from, to string) error {
 // relink moves a link by adding and deleting. H5Lmove would also rewrite the
 // paths that libhdf5 keeps for open objects, and crashes on a group that has
 // none: one that was deleted, or opened by reference.
-func relink(l h5.Lib, at h5.ID, link h5.Link, from, to string) error {
+func relink(l h5.Lib, at h5.ID, link store.Link, from, to string) error {
 	if err := l.Lcreate(at, to, link); err != nil {
 		return err
 	}
@@ -66,9 +65,9 @@ func relink(l h5.Lib, at h5.ID, link h5.Link, from, to string) error {
 
 // checkOutside refuses a destination below the group that is moving, for
 // that would cut the group off from the file, and lose all in it.
-func (c *container) checkOutside(l h5.Lib, at h5.ID, from, to string) error {
-	source, _ := split(from)
-	destination, _ := split(to)
+func checkOutside(l h5.Lib, at h5.ID, from, to, here string) error {
+	source, _ := store.Split(from)
+	destination, _ := store.Split(to)
 	if source == destination {
 		return nil
 	}
@@ -81,9 +80,9 @@ func (c *container) checkOutside(l h5.Lib, at h5.ID, from, to string) error {
 		return err
 	}
 	// Looking up from the destination is quick, however much is moving.
-	if path := c.join(destination); path != "" {
+	if path := store.Join(here, destination); path != "" {
 		end, err := onlyRoute(l, at, path, mover.Identity)
-		if end == target.Identity || err != nil && !errors.Is(err, fs.ErrNotExist) { // c may have moved since it was opened
+		if end == target.Identity || err != nil && !errors.Is(err, fs.ErrNotExist) { // the group may have moved since it was opened
 			return err
 		}
 	}
@@ -102,7 +101,7 @@ func onlyRoute(l h5.Lib, at h5.ID, path string, avoid h5.Identity) (h5.Identity,
 	// From the root down, so that no link is followed before it is known to be hard.
 	for name := range strings.SplitSeq(strings.TrimSuffix(path, "/"), "/") {
 		if dir = strings.TrimSuffix(dir, "/") + "/" + name; name != "" {
-			if link, err := l.Lget(at, dir); err != nil || link.Kind != h5.HardLink {
+			if link, err := l.Lget(at, dir); err != nil || link.Kind != store.HardLink {
 				return h5.Identity{}, err
 			}
 		}
@@ -120,9 +119,9 @@ type heights map[h5.Identity]int
 // survey finds the groups that hang from a link, if that is a hard one.
 func survey(l h5.Lib, at h5.ID, path string) (heights, error) {
 	if path == "" {
-		return nil, errNoName
+		return nil, store.ErrNoName
 	}
-	if link, err := l.Lget(at, path); err != nil || link.Kind != h5.HardLink {
+	if link, err := l.Lget(at, path); err != nil || link.Kind != store.HardLink {
 		return nil, err
 	}
 	h := make(heights)
@@ -137,15 +136,15 @@ func (h heights) measure(l h5.Lib, at h5.ID, path string, depth int) (height int
 		return 0, err
 	}
 	height, seen := h[info.Identity]
-	if depth+height > maxDepth { // a longer way may lead to a group that was met before
-		return 0, errTooDeep
+	if depth+height > store.MaxDepth { // a longer way may lead to a group that was met before
+		return 0, store.ErrTooDeep
 	}
 	if seen || !info.IsGroup {
 		return height, nil
 	}
 	h[info.Identity] = 0
-	names, indirect, err := l.Lnames(at, path)
-	if err != nil || len(names) == 0 {
+	links, err := l.Llist(at, path, store.ByName)
+	if err != nil || len(links) == 0 {
 		return 0, err
 	}
 	group, err := l.Oopen(at, path)
@@ -153,9 +152,9 @@ func (h heights) measure(l h5.Lib, at h5.ID, path string, depth int) (height int
 		return 0, err
 	}
 	defer l.Oclose(group, &err)
-	for _, name := range names {
-		if !indirect[name] {
-			below, err := h.measure(l, group, name, depth+1)
+	for _, link := range links {
+		if link.Kind == store.HardLink {
+			below, err := h.measure(l, group, link.Name, depth+1)
 			if err != nil {
 				return 0, err
 			}

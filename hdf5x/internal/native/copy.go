@@ -1,38 +1,32 @@
-package hdf5x
+//go:build cgo
+
+package native
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/convert"
 	"github.com/safehandle/safehandle/hdf5x/internal/h5"
+	"github.com/safehandle/safehandle/hdf5x/internal/store"
 )
 
-// Copy copies src, with its attributes and all below it, to a new path. Soft
-// and external links are copied as links. If it fails, nothing is left at path.
-//
-// src may be in another file. References in the copy are then null, and a
-// dataset that has them inside compounds, arrays or sequences is refused.
-func (c *container) Copy(src Object, path string) error {
-	from := baseOf(src)
-	return c.wrap("copy to", path, from.h.Use(func(source h5.ID) error {
-		return c.locked(path, func(l h5.Lib, id h5.ID) error {
-			if err := c.file.reserve(l, int64(len(path))); err != nil {
-				return err
+func (g *group) Copy(src store.Editor, path string) error {
+	from := src.(interface{ base() *object }).base()
+	return g.file.changeHeap(true, int64(len(path)), func(l h5.Lib) error {
+		home, err := l.Ostat(g.id, ".")
+		if err = cmp.Or(err, from.file.Revoked()); err != nil {
+			return err
+		}
+		cp := copier{Lib: l, from: from.file, to: g.file, at: g.id, home: home.File, copies: make(map[h5.Identity]string)}
+		return g.withParents(l, path, func() error {
+			err := cp.tree(from.id, path)
+			if err != nil && cp.begun {
+				err = errors.Join(err, l.Ldelete(g.id, path))
 			}
-			home, err := l.Ostat(id, ".")
-			if err != nil {
-				return err
-			}
-			cp := copier{Lib: l, from: from.file, to: c.file, at: id, home: home.File, copies: make(map[h5.Identity]string)}
-			return c.withParents(l, id, path, func() error {
-				err := cp.tree(source, path)
-				if err != nil && cp.begun {
-					err = errors.Join(err, l.Ldelete(id, path))
-				}
-				return err
-			})
+			return err
 		})
-	}))
+	})
 }
 
 // A copier copies a tree one piece at a time. Left to H5Ocopy, nobody could
@@ -40,7 +34,7 @@ func (c *container) Copy(src Object, path string) error {
 // eight attributes if one was a string.
 type copier struct {
 	h5.Lib
-	from, to *fileState
+	from, to *file
 	at       h5.ID  // where the paths of the copies start
 	home     uint64 // the number of its file
 
@@ -58,7 +52,7 @@ type place struct {
 }
 
 func (c *copier) tree(src h5.ID, path string) (err error) {
-	dir, name := split(path)
+	dir, name := store.Split(path)
 	group, err := c.Oopen(c.at, dir)
 	if err != nil {
 		return err
@@ -68,8 +62,8 @@ func (c *copier) tree(src h5.ID, path string) (err error) {
 }
 
 func (c *copier) object(parent h5.ID, name string, to place, depth int) (err error) {
-	if depth > maxDepth {
-		return errTooDeep
+	if depth > store.MaxDepth {
+		return store.ErrTooDeep
 	}
 	src, err := c.Oopen(parent, name)
 	if err != nil {
@@ -82,7 +76,7 @@ func (c *copier) object(parent h5.ID, name string, to place, depth int) (err err
 		return err
 	}
 	if first, ok := c.copies[who]; ok {
-		return c.link(c.at, to.path, h5.Link{Kind: h5.HardLink, Target: first})
+		return c.link(c.at, to.path, store.Link{Kind: store.HardLink, Target: first})
 	}
 	c.copies[who] = to.path
 	kind, err := c.Ikind(src)
@@ -109,19 +103,18 @@ func (c *copier) object(parent h5.ID, name string, to place, depth int) (err err
 }
 
 func (c *copier) members(group, dst h5.ID, path string, depth int) error {
-	names, indirect, err := c.Lnames(group, ".")
-	for i := 0; i < len(names) && err == nil; i++ {
-		var link h5.Link
-		if name := names[i]; !indirect[name] {
+	links, err := c.Llist(group, ".", store.ByName)
+	for i := 0; i < len(links) && err == nil; i++ {
+		if name := links[i].Name; links[i].Kind == store.HardLink {
 			err = c.object(group, name, place{dst, name, path + "/" + name}, depth)
-		} else if link, err = c.Lget(group, name); err == nil {
-			err = c.link(dst, name, link)
+		} else {
+			err = c.link(dst, name, links[i])
 		}
 	}
 	return err
 }
 
-func (c *copier) link(at h5.ID, path string, to h5.Link) error {
+func (c *copier) link(at h5.ID, path string, to store.Link) error {
 	if err := c.to.reserve(c.Lib, int64(len(path)+len(to.File)+len(to.Target))); err != nil {
 		return err
 	}
@@ -153,10 +146,10 @@ func (c *copier) bare(src h5.ID, kind h5.Kind, to place, foreign bool) (dst h5.I
 }
 
 func (c *copier) attrs(src, dst h5.ID, foreign bool) error {
-	names, err := c.Anames(src)
+	names, err := c.Anames(src, store.ByName)
 	for i := 0; i < len(names) && err == nil; i++ {
-		err = withAttr(c.Lib, src, names[i], func(a openAttr) error {
-			return a.load(c.Lib, c.from, func(raw []byte) error {
+		err = withAttr(c.Lib, src, names[i], func(a h5.Attr) error {
+			return c.loadAttr(a, func(raw []byte) error {
 				if foreign {
 					convert.ClearReferences(a.Type, raw)
 				}
@@ -164,7 +157,7 @@ func (c *copier) attrs(src, dst h5.ID, foreign bool) error {
 				if err := c.to.reserve(c.Lib, size); err != nil {
 					return err
 				}
-				if err := c.to.checkAttrFits(c.Lib, dst, names[i], a.layout()); err != nil {
+				if err := c.to.checkAttrFits(c.Lib, dst, names[i], &store.Value{Type: a.Type, Dims: a.Dims, Null: a.Null}); err != nil {
 					return err
 				}
 				_, err := c.Aput(dst, names[i], a.Datatype, a.Space, raw)
@@ -173,4 +166,22 @@ func (c *copier) attrs(src, dst h5.ID, foreign bool) error {
 		})
 	}
 	return err
+}
+
+// loadAttr is that of the source's file, with strings from our own reading of the heap if there is any.
+func (c *copier) loadAttr(a h5.Attr, use func(raw []byte) error) error {
+	if a.Null || !a.Type.HasPointers() || checkReadable(a.Type) != nil {
+		return c.from.loadAttr(c.Lib, a, use)
+	}
+	stored := store.Attr{Type: a.Type.Stored()}
+	if _, err := c.from.readAttr(c.Lib, a, &stored); err != nil {
+		return err
+	}
+	defer stored.Done()
+	var buf convert.Buffer
+	defer buf.Release()
+	if err := buf.Unstow(a.Type, stored.Data, stored.Heap, int64(c.from.limit)); err != nil {
+		return err
+	}
+	return use(buf.Bytes)
 }

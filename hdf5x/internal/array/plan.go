@@ -1,0 +1,105 @@
+package array
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/safehandle/safehandle/hdf5x/internal/codec"
+	"github.com/safehandle/safehandle/hdf5x/internal/convert"
+	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
+	"github.com/safehandle/safehandle/hdf5x/internal/grid"
+	"github.com/safehandle/safehandle/hdf5x/internal/store"
+)
+
+// Options are what a user has asked of a new dataset.
+type Options struct {
+	Dims, MaxDims, Chunk []int // nil unless given
+	Level                *int  // of deflate
+	Shuffle, Checksum    bool
+	Fill                 func(*dtype.Type) ([]byte, error) // returns one element
+}
+
+// EncodeFill returns a fill value as one element of type t.
+func EncodeFill[T any](types *convert.Codec, t *dtype.Type, value T) ([]byte, error) {
+	if t.HasPointers() {
+		return nil, errors.New("variable-length strings and sequences can have none")
+	}
+	e, err := types.Encoder(t, reflect.TypeFor[T]())
+	if err != nil {
+		return nil, err
+	}
+	var buf convert.Buffer // nothing is pinned
+	err = convert.Encode(e, &buf, []T{value})
+	return buf.Bytes, err
+}
+
+// Plan checks the options, and fills in their defaults.
+func (o Options) Plan(t *dtype.Type) (c *store.NewDataset, err error) {
+	resizable := o.MaxDims != nil && len(o.Dims) > 0
+	if o.MaxDims == nil {
+		o.MaxDims = o.Dims
+	}
+	if len(o.Dims) > dtype.MaxRank {
+		return nil, fmt.Errorf("more than %d dimensions", dtype.MaxRank)
+	}
+	if err := store.CheckShape(o.Dims, o.MaxDims, t.Size); err != nil {
+		return nil, err
+	}
+	c = &store.NewDataset{Type: t, Dims: o.Dims, MaxDims: o.MaxDims}
+	if o.Fill != nil {
+		if c.Fill, err = o.Fill(t); err != nil {
+			return nil, fmt.Errorf("fill value: %w", err)
+		}
+	}
+	if c.Filters, err = o.filters(t); err != nil {
+		return nil, err
+	}
+	if resizable || c.Filters != nil || o.Chunk != nil {
+		c.Chunk, err = o.chunkShape(t)
+	}
+	return c, err
+}
+
+func (o *Options) filters(t *dtype.Type) (filters codec.Pipeline, err error) {
+	if o.Shuffle {
+		filters = append(filters, codec.Filter{ID: codec.Shuffle})
+	}
+	if o.Level != nil {
+		if *o.Level < 0 || *o.Level > 9 {
+			return nil, fmt.Errorf("the deflate level %d is not from 0 to 9", *o.Level)
+		}
+		filters = append(filters, codec.Filter{ID: codec.Deflate, Params: []uint32{uint32(*o.Level)}})
+	}
+	if o.Checksum {
+		if t.HasPointers() {
+			return nil, errors.New("variable-length strings and sequences are stored outside chunks, and can have no checksum")
+		}
+		filters = append(filters, codec.Filter{ID: codec.Fletcher32})
+	}
+	return filters, nil
+}
+
+func (o *Options) chunkShape(t *dtype.Type) ([]int, error) {
+	size := t.StoredSize()
+	switch {
+	case len(o.Dims) == 0:
+		return nil, errors.New("a scalar can have no chunks or filters")
+	case len(o.Chunk) == 0:
+		return grid.Chunk(o.Dims, o.MaxDims, size), nil
+	case len(o.Chunk) != len(o.Dims) || slices.Min(o.Chunk) < 1:
+		return nil, fmt.Errorf("chunks of shape %v do not fit the shape %v", o.Chunk, o.Dims)
+	}
+	chunk := slices.Clone(o.Chunk)
+	for d, limit := range o.MaxDims {
+		if limit != store.Unlimited {
+			chunk[d] = min(chunk[d], max(limit, 1))
+		}
+	}
+	// The format's limit is 4 GiB, and filters may add to a chunk.
+	if grid.Product(grid.Product(chunk...), size) > 3<<30 {
+		return nil, fmt.Errorf("chunks of shape %v exceed 3 GiB", chunk)
+	}
+	return chunk, nil
+}

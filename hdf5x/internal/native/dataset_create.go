@@ -1,0 +1,82 @@
+//go:build cgo
+
+package native
+
+import (
+	"errors"
+	"io/fs"
+
+	"github.com/safehandle/safehandle/hdf5x/internal/h5"
+	"github.com/safehandle/safehandle/hdf5x/internal/store"
+)
+
+func (g *group) CreateDataset(path string, spec *store.NewDataset, write func(store.Object) error) (store.Object, error) {
+	f := g.file
+	d := &dataset{object: object{file: f}, created: true}
+	err := f.change(int64(len(path)+len(spec.Fill)), func(l h5.Lib) (err error) {
+		if err = checkVacant(l, g.id, path); err == nil {
+			d.id, err = createUnnamed(l, g.id, spec)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if spec.Chunk == nil && spec.Type.IsVerbatim() { // there is nothing that we would have to ask libhdf5
+		st := store.Storage{Type: spec.Type, Dims: spec.Dims, MaxDims: spec.MaxDims, Layout: store.Contiguous, Fill: spec.Fill}
+		d.described.Store(&description{h5.Creation{Storage: st, HasFill: spec.Fill != nil}, spec.Type, true})
+	}
+	if err = write(d); err == nil {
+		err = f.change(int64(len(path)), func(l h5.Lib) error {
+			return g.withParents(l, path, func() error { return l.Olink(d.id, g.id, path) })
+		})
+	}
+	err = errors.Join(err, h5.Do(func(l h5.Lib) (err error) {
+		l.OdecrRefcount(d.id, &err)
+		return err
+	}))
+	if err != nil {
+		return nil, errors.Join(err, d.Close())
+	}
+	return d, nil
+}
+
+// checkVacant saves writing a dataset that could not be given its name.
+func checkVacant(l h5.Lib, at h5.ID, path string) error {
+	if path == "" {
+		return store.ErrNoName
+	}
+	taken, err := l.Lexists(at, path)
+	if taken {
+		return errTaken
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+func createUnnamed(l h5.Lib, at h5.ID, d *store.NewDataset) (id h5.ID, err error) {
+	defer func() {
+		if err != nil && id > 0 { // made, but something else failed to close
+			l.OdecrRefcount(id, &err)
+			l.Oclose(id, &err)
+		}
+	}()
+	datatype, err := l.NewType(d.Type)
+	if err != nil {
+		return 0, err
+	}
+	defer l.Tclose(datatype, &err)
+	space, err := l.ScreateGrowing(d.Dims, d.MaxDims)
+	if err != nil {
+		return 0, err
+	}
+	defer l.Sclose(space, &err)
+	list, err := l.PcreateDataset(datatype, d)
+	if err != nil {
+		return 0, err
+	}
+	defer l.Pclose(list, &err)
+	return l.DcreateAnon(at, datatype, space, list)
+}

@@ -1,0 +1,135 @@
+//go:build cgo
+
+package native
+
+import (
+	"io"
+	"sync"
+	"sync/atomic"
+
+	"github.com/safehandle/safehandle/hdf5x/internal/convert"
+	"github.com/safehandle/safehandle/hdf5x/internal/disk"
+	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
+	"github.com/safehandle/safehandle/hdf5x/internal/gheap"
+	"github.com/safehandle/safehandle/hdf5x/internal/h5"
+	"github.com/safehandle/safehandle/hdf5x/internal/store"
+)
+
+// A sharedHeap is what all users of one file know of its global heap, where
+// strings and sequences are. libhdf5 believes the lengths and indexes there, so
+// package gheap reads them from the disk instead, once libhdf5 has written its
+// changes.
+type sharedHeap struct {
+	disk  *disk.File
+	users int // under heaps.mu
+
+	// Readers hold lock from fetching elements until their strings are decoded.
+	// It comes before the gate's.
+	lock sync.RWMutex
+
+	// Under the gate's lock.
+	changes, flushed uint64
+
+	// libhdf5 reads the heap after all if the file is new, so that it has written
+	// every byte itself, or if other code can make changes that we do not see.
+	trusted atomic.Bool
+}
+
+var heaps struct {
+	mu     sync.Mutex
+	byDisk map[*disk.File]*sharedHeap
+}
+
+func joinHeap(d *disk.File, isNew bool) *sharedHeap {
+	heaps.mu.Lock()
+	defer heaps.mu.Unlock()
+	h := heaps.byDisk[d]
+	if h == nil {
+		h = &sharedHeap{disk: d}
+		h.trusted.Store(isNew || d == nil || d.Joined())
+		if heaps.byDisk == nil {
+			heaps.byDisk = make(map[*disk.File]*sharedHeap)
+		}
+		heaps.byDisk[d] = h
+	}
+	h.users++
+	return h
+}
+
+func (h *sharedHeap) leave() {
+	heaps.mu.Lock()
+	defer heaps.mu.Unlock()
+	if h.users--; h.users == 0 {
+		delete(heaps.byDisk, h.disk)
+	}
+}
+
+// changeHeap is change for a step that, if it may, adds or removes strings or sequences.
+func (f *file) changeHeap(may bool, size int64, step func(h5.Lib) error) error {
+	if !may || f.heap.trusted.Load() {
+		return f.change(size, step)
+	}
+	f.heap.lock.Lock()
+	defer f.heap.lock.Unlock()
+	return f.change(size, func(l h5.Lib) error {
+		defer func() { f.heap.changes++ }()
+		return step(l)
+	})
+}
+
+// A heapView is one user's way into the heap.
+type heapView struct {
+	known bool  // the next two are
+	base  int64 // where addresses count from
+	usual bool  // they and lengths take 8 bytes, so a type's Stored form is right
+
+	heap    *gheap.Heap
+	changes uint64 // that heap has
+}
+
+// hasUsualSizes reports whether the Stored form of every type is the file's.
+func (f *file) hasUsualSizes(l h5.Lib) (_ bool, err error) {
+	if v := &f.view; !v.known {
+		v.base, v.usual, err = l.Addressing(f.ID)
+		v.known = err == nil
+	}
+	return f.view.usual, err
+}
+
+// currentHeap returns the heap, or nil if libhdf5 is to read it. The caller holds
+// heap.lock, or is done with the result before it leaves the gate.
+func (f *file) currentHeap(l h5.Lib) (*gheap.Heap, error) {
+	h, v := f.heap, &f.view
+	if h.trusted.Load() {
+		return nil, nil
+	}
+	if usual, err := f.hasUsualSizes(l); !usual || err != nil {
+		return nil, err
+	}
+	if h.flushed != h.changes {
+		if err := f.Lost(l.Fflush(f.ID)); err != nil {
+			return nil, err
+		}
+		h.flushed = h.changes
+	}
+	if v.heap == nil || v.changes != h.changes {
+		section := io.NewSectionReader(f.Disk, v.base, f.Disk.Size()-v.base)
+		v.heap, v.changes = gheap.New(section, 8, int64(max(f.limit, store.Ordinary))), h.changes
+	}
+	return v.heap, nil
+}
+
+// stow returns values that libhdf5 has read in their Stored form, with a heap of their own.
+func stow(t *dtype.Type, raw []byte) ([]byte, *gheap.Heap) {
+	stored, heap := make([]byte, len(raw)/t.Size*t.StoredSize()), gheap.NewPrivate()
+	convert.Stow(t, stored, raw, heap)
+	return stored, heap
+}
+
+// checkReadable refuses references of HDF5 1.12, which libhdf5 gives only as its own objects.
+func checkReadable(t *dtype.Type) error {
+	if t.Contains((*dtype.Type).IsNewReference) {
+		return convert.ErrNewReference
+	}
+	return nil
+}
