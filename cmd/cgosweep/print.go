@@ -27,7 +27,7 @@ func printReport(w io.Writer, r *cgosweep.Report, full bool) {
 		fmt.Fprintf(w, "%s:%d: %s\n\n", f.File, f.Line, describe(f, full))
 	}
 	if len(r.Library) > 0 {
-		fmt.Fprint(w, "In C libraries, through no fault of the Go code (-strict makes these findings):\n\n")
+		fmt.Fprint(w, "In C libraries, and not traced to the Go code (-strict makes these findings):\n\n")
 	}
 	for i, f := range r.Library {
 		if i == libraryShown && !full {

@@ -119,6 +119,23 @@ func TestLibrarysOwnNullIsNotTheBindings(t *testing.T) {
 	}
 }
 
+func TestDoubleFreeWithinOneLibraryCallIsTheLibrarys(t *testing.T) {
+	if sanitized {
+		t.Skip("the sanitizer does not say where the first free was")
+	}
+	report := malloc.Sweep(t, faulty.Library(thirdParty(t)).SoundOnSelfHarmingLibrary)
+	if report.Count(malloc.Death) != 1 || !strings.Contains(report.String(), "death in lib_tidy_twice") {
+		t.Errorf("want the library's death listed apart: %v", report)
+	}
+}
+
+func TestSecondFreeFromGoHasItsLine(t *testing.T) {
+	_, err := malloc.RunSweep(t, faulty.CallsFreeTwice)
+	if wantError(t, err, "double free"); !sanitized {
+		wantError(t, err, "\n"+blamed(t, "second C.free"), "block freed in: faulty.CallsFreeTwice")
+	}
+}
+
 func TestBadWriteFailsWithNoFault(t *testing.T) {
 	if sanitized {
 		t.Skip("the sanitizer stops the warm-up")

@@ -21,12 +21,8 @@ const (
 
 // mayLeak reports whether a fault left something that is worth a closer look.
 func (t *test) mayLeak(f fault, o outcome) bool {
-	usual := map[uint64]int64{}
-	for _, h := range t.clean.live {
-		usual[h.ID] = h.Blocks
-	}
 	return o.handles > t.clean.handles || slices.ContainsFunc(o.live, func(h holding) bool {
-		return h.Blocks > usual[h.ID] && t.isBindings(h, f, o, false) && !t.findings.has(t.leakFinding(h, f, o))
+		return h.Blocks > t.usual[h.ID] && t.isBindings(h, f, o, false) && !t.findings.has(t.leakFinding(h, f, o))
 	})
 }
 
@@ -51,7 +47,13 @@ func (t *test) reportLeaks(ctx context.Context, f fault, first outcome) error {
 			}
 			runs[rounds] = o
 		}
-		return t.leakFindings(growth(runs[few].live, runs[many].live, least), many-few, f, first), nil
+		grown := growth(runs[few].live, runs[many].live, least)
+		if f.nth == 0 {
+			for _, h := range grown {
+				t.leaky[h.ID] = true
+			}
+		}
+		return t.leakFindings(grown, many-few, f, first), nil
 	}
 	if t.once {
 		return nil
@@ -89,18 +91,21 @@ func growth(before, after []holding, least int64) (grown []holding) {
 
 // leakFindings returns the findings that are not yet known, for what grew in so many rounds.
 func (t *test) leakFindings(grown []holding, rounds int, f fault, o outcome) (found []Finding) {
+	if f.nth > 0 {
+		grown = slices.DeleteFunc(grown, func(h holding) bool { return t.leaky[h.ID] })
+	}
 	abandoned := slices.ContainsFunc(grown, func(h holding) bool { return !t.isBindings(h, f, o, false) })
 	for _, h := range grown {
 		finding := t.leakFinding(h, f, o)
 		if !t.isBindings(h, f, o, abandoned) || t.findings.has(finding) {
 			continue
 		}
-		count := (h.Blocks + int64(rounds)/2) / int64(rounds)
-		finding.Message = fmt.Sprintf("%d of %d bytes from %s", count, h.Bytes/h.Blocks, h.stack.EntryName())
 		if h.handles {
-			finding.Message = fmt.Sprintf("%d from cgo.NewHandle", count)
+			finding.Message = fmt.Sprintf("%d not deleted", max(h.Blocks/int64(rounds), 1))
+		} else if finding.Message = fmt.Sprintf("%d bytes", h.Bytes/int64(rounds)); len(h.stack.C) > 0 {
+			finding.Message += " from " + h.stack.EntryName()
 		}
-		if finding.Message += " in each run of " + t.name; f.nth > 0 {
+		if finding.Message += ", in each run of " + t.name; f.nth > 0 {
 			finding.Message += " in which an allocation fails"
 		}
 		found = append(found, finding)
@@ -113,7 +118,13 @@ func (t *test) leakFinding(h holding, f fault, o outcome) Finding {
 	if h.handles {
 		kind = "cgo.Handle leak"
 	}
+	if f.nth > 0 {
+		kind = "error-path " + kind
+	}
 	finding := t.newFinding(kind, h.stack, f, o)
+	if f.nth > 0 && callOf(h.stack) != callOf(o.Failed) {
+		finding.cause += o.Failed.Line().Function // each function that should free an object is a cause
+	}
 	finding.addStack("allocated", h.stack)
 	if freed := t.frees[h.ID].line; freed.File != "" {
 		finding.addStack("usually freed", heap.Stack{Go: []heap.Frame{freed}})

@@ -21,7 +21,7 @@ type free struct {
 // survey runs the test with no fault. It reports what goes wrong even so, and notes the sites.
 func (t *test) survey(ctx context.Context) (err error) {
 	var reached []visit
-	t.frees = map[uint64]free{}
+	t.frees, t.usual, t.leaky = map[uint64]free{}, map[uint64]int64{}, map[uint64]bool{}
 	t.clean, err = t.run(ctx, attempt{rounds: 1, inspect: func(r heap.Record) {
 		for s := range r.Sites() {
 			if s.Allocations == 0 && s.FreedBy == 0 {
@@ -38,6 +38,9 @@ func (t *test) survey(ctx context.Context) (err error) {
 	}})
 	if err != nil {
 		return err
+	}
+	for _, h := range t.clean.live {
+		t.usual[h.ID] = h.Blocks
 	}
 	if t.clean.Trouble != nil {
 		t.reportTrouble(fault{}, t.clean)

@@ -5,6 +5,7 @@ package cgosweep
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"sync"
 	"time"
@@ -53,6 +54,9 @@ type sweep struct {
 // Run sweeps the packages that c names, from the current folder. A package that
 // cannot be swept has an Error in the report; the others are swept all the same.
 func Run(ctx context.Context, c Config) (report *Report, err error) {
+	if _, err := narrow(c.Run, ""); err != nil {
+		return nil, fmt.Errorf("-run: %w", err)
+	}
 	s := &sweep{Config: c}
 	if s.temp, err = os.MkdirTemp("", "cgosweep"); err != nil {
 		return nil, err

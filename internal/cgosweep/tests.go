@@ -19,8 +19,12 @@ type test struct {
 
 	// What the survey saw.
 	clean outcome
-	frees map[uint64]free // by the ID of the site that allocated
-	once  bool            // it cannot run twice in one process
+	once  bool // it cannot run twice in one process
+
+	// What became of blocks with no fault, by the ID of the site that allocated them.
+	frees map[uint64]free
+	usual map[uint64]int64 // how many were left
+	leaky map[uint64]bool
 }
 
 var testName = regexp.MustCompile(`(?m)^(Test|Example|Fuzz)[\pL\pN_]*$`)
@@ -43,10 +47,7 @@ func (p *pkg) listTests(ctx context.Context) error {
 		return fmt.Errorf("cannot list its tests: %w", err)
 	}
 	for _, name := range names {
-		pattern, err := narrow(p.Run, name)
-		if err != nil {
-			return fmt.Errorf("-run: %w", err)
-		}
+		pattern, _ := narrow(p.Run, name) // Run has checked it
 		if pattern != "" && name != roundTest && name != roundFuzz && name != endExample {
 			p.tests = append(p.tests, &test{pkg: p, name: name, pattern: pattern, once: strings.HasPrefix(name, "Example")})
 		}
@@ -62,11 +63,13 @@ func narrow(run, name string) (string, error) {
 	var kept []string
 	for _, choice := range splitPattern(run, '|') {
 		levels := splitPattern(choice, '/')
-		matches, err := regexp.MatchString(levels[0], name)
-		if err != nil {
-			return "", err
+		for _, level := range levels {
+			if _, err := regexp.Compile(level); err != nil {
+				return "", err
+			}
 		}
-		if levels[0] = "^" + name + "$"; matches {
+		if regexp.MustCompile(levels[0]).MatchString(name) {
+			levels[0] = "^" + name + "$"
 			kept = append(kept, strings.Join(levels, "/"))
 		}
 	}

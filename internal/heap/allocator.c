@@ -63,6 +63,7 @@ OURS static bool is_chosen(shmalloc_block *b) {
 // is one to remember.
 OURS static bool admit(shmalloc_block *b, call from) {
 	if (tracking() && phase != SH_IDLE) b->site = shmalloc_site_of(from.caller, from.frame, phase != SH_WARM_UP);
+	if (b->site != 0 && shmalloc_current->sites[b->site].kind == SH_RUNTIME) b->site = 0;
 	bool fails = b->site != 0 && phase == SH_ARMED && is_chosen(b) && !shmalloc_current->plan.spare;
 	if (!fails && b->size <= PTRDIFF_MAX) return true;
 	errno = ENOMEM;

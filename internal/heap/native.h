@@ -57,7 +57,7 @@ typedef struct {
 typedef enum {
 	SH_FALLIBLE,
 	SH_FATAL,   // C.malloc, C.CString or C.CBytes, which end the process if they fail
-	SH_RUNTIME, // the Go runtime's, when a thread happens to start: never tracked
+	SH_RUNTIME, // the Go runtime's, when a thread happens to start: its blocks are not tracked
 } shmalloc_kind;
 
 // A site is a stack from which the allocator was called.

@@ -255,16 +255,17 @@ OURS static uint32_t intern(const shmalloc_stack *stack, shmalloc_kind kind) {
 }
 
 // shmalloc_site_of returns the site of an allocator call, or 0 if the call is the
-// loader's or the Go runtime's. Unless whole is set, a shared library's site
-// may be its first frame alone.
+// loader's. Unless whole is set, a shared library's site may be its first frame alone.
 OURS uint32_t shmalloc_site_of(void *caller, void *frame, bool whole) {
 	shmalloc_busy = true;
 	trail t;
 	const char *pc = (char *)caller - 1;
 	const shmalloc_module *m = shmalloc_module_at(pc);
 	if (m != NULL && m->loader) {
-		t.kind = SH_RUNTIME;
-	} else if (!whole && m != NULL && !m->system && !m->program) {
+		shmalloc_busy = false;
+		return 0;
+	}
+	if (!whole && m != NULL && !m->system && !m->program) {
 		t.kind = SH_FALLIBLE;
 		t.stack = (shmalloc_stack){.c_depth = 1};
 		push(&t.stack, pc);
@@ -273,7 +274,7 @@ OURS uint32_t shmalloc_site_of(void *caller, void *frame, bool whole) {
 		add_go_frames(&t.stack, t.gateway);
 	}
 	shmalloc_busy = false;
-	return t.kind == SH_RUNTIME ? 0 : intern(&t.stack, t.kind);
+	return intern(&t.stack, t.kind);
 }
 
 OURS bool shmalloc_in_program(uint32_t site) {

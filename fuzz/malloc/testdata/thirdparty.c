@@ -116,3 +116,11 @@ int lib_write_padding(void) {
 
 // Bound lazily, this call would run the dynamic loader where the structs are to be.
 int lib_calls_write_padding(void) { return lib_write_padding(); }
+
+int lib_tidy_twice(void) {
+	void *volatile first = malloc(8), *volatile second = malloc(8);
+	if (second == NULL) free(first);
+	free(first);
+	free(second);
+	return 0;
+}

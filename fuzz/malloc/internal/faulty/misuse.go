@@ -81,6 +81,17 @@ func WritesAfterRealloc() error {
 	return nil
 }
 
+// CallsFreeTwice frees from Go, where the C stack is only a jump to free.
+func CallsFreeTwice() error {
+	block := C.CBytes(make([]byte, 8))
+	err := SoundArray(0)
+	if err != nil {
+		C.free(block)
+	}
+	C.free(block) // blame: second C.free
+	return err
+}
+
 // A Library is the path of the shared library in testdata. Its methods misuse
 // it once an allocation has failed.
 type Library string
@@ -123,6 +134,12 @@ func (l Library) SoundOnCarelessLibrary() error {
 	}
 	C.call_with(l.function("lib_add"), 0, counter) // a zero argument that is no pointer
 	C.call_with(l.function("lib_free"), counter, 0)
+	return nil
+}
+
+// SoundOnSelfHarmingLibrary calls a function that frees a block of its own twice when memory runs out.
+func (l Library) SoundOnSelfHarmingLibrary() error {
+	C.call_with(l.function("lib_tidy_twice"), 0, 0)
 	return nil
 }
 

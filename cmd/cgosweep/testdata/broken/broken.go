@@ -1,0 +1,4 @@
+package broken
+
+// int f(void) { return missing; }
+import "C"

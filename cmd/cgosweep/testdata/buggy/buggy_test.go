@@ -1,0 +1,55 @@
+package buggy
+
+import "testing"
+
+func must(t *testing.T, err error) {
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// A leak with no fault does not hide the one that needs a fault.
+func TestLeaks(t *testing.T) {
+	Strings()
+	must(t, EarlyReturn())
+}
+
+func TestParallel(t *testing.T) {
+	t.Parallel()
+	t.Run("list", func(t *testing.T) {
+		t.Parallel()
+		must(t, List())
+	})
+	t.Run("handle", func(t *testing.T) {
+		t.Parallel()
+		must(t, EarlyReturnWithHandle())
+	})
+}
+
+func TestCallback(t *testing.T)   { Callback() }
+func TestNumbers(t *testing.T)    { Number(); OtherNumber() }
+func TestWritesLate(t *testing.T) { must(t, WritesLate()) }
+func TestTerminates(t *testing.T) { Terminates() }
+func TestWaits(t *testing.T)      { Waits() }
+func TestPairUnused(t *testing.T) { NewPair().Close() }
+
+func TestPair(t *testing.T) {
+	for i := 0; i < 500; i++ { // slower than the test that does not use its pair
+		p := NewPair()
+		p.Set()
+		p.Close()
+	}
+}
+
+func FuzzClose(f *testing.F) {
+	f.Add(1)
+	f.Fuzz(func(t *testing.T, _ int) {
+		file := Open()
+		must(t, file.Close())
+	})
+}
+
+func ExampleFreesTwice() {
+	_ = FreesTwice()
+	// Output:
+}

@@ -1,0 +1,5 @@
+package idle
+
+import "testing"
+
+func TestOne(t *testing.T) { One() }

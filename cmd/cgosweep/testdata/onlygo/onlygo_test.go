@@ -1,0 +1,5 @@
+package onlygo
+
+import "testing"
+
+func TestNothing(t *testing.T) {}

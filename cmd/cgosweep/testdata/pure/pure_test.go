@@ -1,0 +1,6 @@
+package pure
+
+import "testing"
+
+func TestLength(t *testing.T) { Length("text") }
+func TestForget(t *testing.T) { Forget() }
