@@ -117,7 +117,7 @@ func TestSoundCodeWithCarelessTestsPasses(t *testing.T) {
 	t.Parallel()
 	report := sweep(t, exitClean, "-p 4 ./sound")
 	p := report.Packages[0]
-	if p.Tests != 11 || p.Sites != 9 || p.Faults < p.Sites || len(p.Notes) != 1 || !strings.HasSuffix(p.Notes[0], "cannot run twice in one process: TestOnlyOnce") {
+	if p.Tests != 12 || p.Sites != 10 || p.Faults < p.Sites || len(p.Notes) != 1 || !strings.HasSuffix(p.Notes[0], "cannot run twice in one process: TestOnlyOnce") {
 		t.Errorf("%+v", p)
 	}
 	if _, err := os.Stat(filepath.Join(module, "sound/left-behind")); !errors.Is(err, fs.ErrNotExist) {

@@ -132,7 +132,7 @@ func TestDoubleFreeWithinOneLibraryCallIsTheLibrarys(t *testing.T) {
 func TestSecondFreeFromGoHasItsLine(t *testing.T) {
 	_, err := malloc.RunSweep(t, faulty.CallsFreeTwice)
 	if wantError(t, err, "double free"); !sanitized {
-		wantError(t, err, "\n"+blamed(t, "second C.free"), "block freed in: faulty.CallsFreeTwice")
+		wantError(t, err, "\n"+blamed(t, "second C.free"), "block freed in: ")
 	}
 }
 

@@ -19,10 +19,18 @@ import (
 type call uint64
 
 func callOf(s heap.Stack) call {
-	if frames := testFrames(s); len(frames) > 0 {
-		return call(hash(frames))
+	if len(testFrames(s)) == 0 {
+		return 0
 	}
-	return 0
+	return call(hash(testFrames(s), called(s).Function)) // a line may have several calls
+}
+
+// called returns the frame of the function that the test called.
+func called(s heap.Stack) heap.Frame {
+	if frames := bindingFrames(s); len(frames) > 0 {
+		return frames[len(frames)-1]
+	}
+	return heap.Frame{}
 }
 
 // bindingFrames returns the Go frames within the innermost test frame, and testFrames the rest.
@@ -71,9 +79,12 @@ func (t *test) isTestsOwn(o outcome) bool {
 		return false
 	}
 	// The trouble is in a later call. Did the test go on after an error?
-	frames := testFrames(o.Failed)
+	test := testFrames(o.Failed)
+	if len(test) == 0 {
+		return false
+	}
 	complained := slices.ContainsFunc(logLine.FindAllString(o.Output, -1), func(line string) bool { return !strings.Contains(t.clean.Output, line) })
-	return len(frames) > 0 && t.sources.discardsError(frames[0]) || inGo && complained
+	return t.sources.discardsError(test[0]) || inGo && (complained || t.sources.failsWithNil(called(o.Failed)))
 }
 
 func (t *test) reportTrouble(f fault, o outcome) {

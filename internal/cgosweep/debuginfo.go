@@ -8,6 +8,7 @@ import (
 	"debug/elf"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"sort"
 	"strings"
@@ -122,14 +123,21 @@ func (d *debugInfo) Standard() string { return d.standard }
 func (d *debugInfo) Go(address uint64, function string) (frames []heap.Frame) {
 	at, calls := d.lookUp(address)
 	for _, s := range slices.Backward(calls) {
-		frames = append(frames, heap.Frame{Library: heap.GoCode, Function: d.nameOf(s.call), File: at.file, Line: at.line})
+		frames = append(frames, heap.Frame{Library: heap.GoCode, Function: goName(d.nameOf(s.call)), File: at.file, Line: at.line})
 		file, _ := s.call.Val(dwarf.AttrCallFile).(int64)
 		line, _ := s.call.Val(dwarf.AttrCallLine).(int64)
 		if at = (row{line: int(line)}); file < int64(len(s.unit.files)) && s.unit.files[file] != nil {
 			at.file = s.unit.files[file].Name
 		}
 	}
-	return append(frames, heap.Frame{Library: heap.GoCode, Function: strings.TrimSuffix(function, ".abi0"), File: at.file, Line: at.line})
+	return append(frames, heap.Frame{Library: heap.GoCode, Function: goName(function), File: at.file, Line: at.line})
+}
+
+var typeArguments = regexp.MustCompile(`\[.*\]`)
+
+// goName writes a symbol as a traceback does.
+func goName(symbol string) string {
+	return typeArguments.ReplaceAllLiteralString(strings.TrimSuffix(symbol, ".abi0"), "[...]")
 }
 
 // nameOf returns the function of an inlined call.

@@ -7,9 +7,12 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/ianlancetaylor/demangle"
 
 	"github.com/safehandle/safehandle/internal/heap"
 	"github.com/safehandle/safehandle/internal/replay"
@@ -55,6 +58,7 @@ type Finding struct {
 	Output   string  `json:"-"`     // what the test printed
 
 	cause   string // findings of one kind and cause are merged
+	faulted bool
 	library bool
 }
 
@@ -82,10 +86,12 @@ func (t *test) newFinding(kind string, at heap.Stack, f fault, o outcome) Findin
 	}
 	return Finding{
 		Kind: kind, File: relative(cmp.Or(line.File, t.Dir)), Line: line.Line, Function: line.Function, Source: t.sources.text(line),
-		Package: t.ImportPath, Test: t.name, Replay: strings.Join(args, " "), Output: o.Output,
-		cause: line.File + line.Position(),
+		Package: t.ImportPath, Test: t.name, Replay: strings.Join(args, " "), Output: hookLine.ReplaceAllString(o.Output, ""),
+		cause: line.File + line.Position(), faulted: f.nth > 0,
 	}
 }
+
+var hookLine = regexp.MustCompile(`(?m)^--- \w+: (` + roundTest + "|" + roundFuzz + "|" + endExample + `) .*\n`)
 
 var workingDir, _ = os.Getwd()
 
@@ -97,6 +103,10 @@ func relative(path string) string {
 }
 
 func (f *Finding) addStack(role string, s heap.Stack) {
+	s.C = slices.Clone(s.C)
+	for i := range s.C {
+		s.C[i].Function = demangled(s.C[i].Function)
+	}
 	stack := Stack{Role: role, Brief: s.Brief()}
 	for _, frame := range s.Frames() {
 		stack.Frames = append(stack.Frames, frame.String())
@@ -104,6 +114,11 @@ func (f *Finding) addStack(role string, s heap.Stack) {
 	if len(stack.Frames) > 0 {
 		f.Stacks = append(f.Stacks, stack)
 	}
+}
+
+// demangled returns the name that a function has in C++ or Rust, without its types.
+func demangled(symbol string) string {
+	return demangle.Filter(symbol, demangle.NoParams, demangle.NoTemplateParams)
 }
 
 // blameLibrary makes f the fault of a library's function.

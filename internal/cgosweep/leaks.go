@@ -15,8 +15,8 @@ import (
 // runs a test. Caches and one-time set-up do not.
 const (
 	fewRounds  = 3
-	manyRounds = 32                     // a cache of up to so many entries is then full
-	roundsTime = 500 * time.Millisecond // a slow test gets fewer
+	manyRounds = 32              // a cache of up to so many entries is then full
+	roundsTime = 5 * time.Second // a slow test gets fewer
 )
 
 // mayLeak reports whether a fault left something that is worth a closer look.
@@ -103,7 +103,7 @@ func (t *test) leakFindings(grown []holding, rounds int, f fault, o outcome) (fo
 		if h.handles {
 			finding.Message = fmt.Sprintf("%d not deleted", max(h.Blocks/int64(rounds), 1))
 		} else if finding.Message = fmt.Sprintf("%d bytes", h.Bytes/int64(rounds)); len(h.stack.C) > 0 {
-			finding.Message += " from " + h.stack.EntryName()
+			finding.Message += " from " + demangled(h.stack.EntryName())
 		}
 		if finding.Message += ", in each run of " + t.name; f.nth > 0 {
 			finding.Message += " in which an allocation fails"

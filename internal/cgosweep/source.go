@@ -6,6 +6,7 @@ import (
 	"go/ast"
 	"go/parser"
 	"go/token"
+	"go/types"
 	"os"
 	"strings"
 	"sync"
@@ -74,6 +75,24 @@ func (s *sources) discardsError(f heap.Frame) bool {
 		if assign, ok := n.(*ast.AssignStmt); ok && len(assign.Lhs) > 1 {
 			last, ok := assign.Lhs[len(assign.Lhs)-1].(*ast.Ident)
 			return ok && last.Name == "_"
+		}
+	}
+	return false
+}
+
+// failsWithNil reports whether the line is in a function that has one result, which may be nil.
+func (s *sources) failsWithNil(f heap.Frame) (may bool) {
+	for _, n := range s.around(f) {
+		if function, ok := n.(*ast.FuncDecl); ok {
+			ast.Inspect(function, func(n ast.Node) bool {
+				if ret, ok := n.(*ast.ReturnStmt); ok && len(ret.Results) == 1 {
+					_, isCall := ret.Results[0].(*ast.CallExpr)
+					may = may || isCall || types.ExprString(ret.Results[0]) == "nil"
+				}
+				return true
+			})
+			results := function.Type.Results
+			return may && results.NumFields() == 1 && types.ExprString(results.List[0].Type) != "error"
 		}
 	}
 	return false

@@ -75,7 +75,9 @@ func (p *pkg) summary() Summary {
 	}
 	note("these fail when run alone with no fault, and were swept as far as they go", func(t *test) bool { return !t.clean.passed() })
 	note("leaks were not judged in these, which cannot run twice in one process", func(t *test) bool { return t.once })
-	reachesC := func(t *test) bool { return !t.clean.Finished || t.clean.Calls+t.clean.FatalCalls > 0 || t.clean.madeHandles }
+	reachesC := func(t *test) bool {
+		return !t.clean.Finished || t.clean.Calls+t.clean.FatalCalls > 0 || t.clean.madeHandles
+	}
 	if len(p.tests) > 0 && !slices.ContainsFunc(p.tests, reachesC) {
 		s.Skipped = "never reaches C's allocator: its tests allocate nothing there"
 	}

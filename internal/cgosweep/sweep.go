@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -91,6 +92,9 @@ func Run(ctx context.Context, c Config) (report *Report, err error) {
 	}
 
 	report.Findings, report.Library = s.findings.sorted()
+	if s.Fault != "" && s.Fault != NoFault {
+		report.Findings = slices.DeleteFunc(report.Findings, func(f Finding) bool { return !f.faulted })
+	}
 	report.Seconds = time.Since(began).Seconds()
 	for _, p := range packages {
 		report.Packages = append(report.Packages, p.summary())

@@ -13,8 +13,8 @@ var (
 	// follows, or one that starts with the signal that it raised.
 	goPanic  = regexp.MustCompile(`(?m)^((?:panic|fatal error): .*)(?s:.*)^goroutine `)
 	goSignal = regexp.MustCompile(`(?m)^SIG[A-Z]+: `)
-	// goFrame matches a function, its arguments, its file and its line.
-	goFrame = regexp.MustCompile(`(?m)^(\S+)\((.*)\)\n\t(.*):(\d+)`)
+	// goFrame matches a function, its file and its line.
+	goFrame = regexp.MustCompile(`(?m)^(\S+)\(.*\)\n\t(.*):(\d+)`)
 )
 
 // panicIn returns the first line of the panic that ended a worker, if one did.
@@ -25,26 +25,20 @@ func panicIn(output string) string {
 	return ""
 }
 
-// A Goroutine is one of those in a traceback.
-type Goroutine struct {
-	Frames    []Frame          // as in a Stack
-	Arguments map[Frame]string // as Go prints them
-}
-
-func goroutinesIn(output string, symbols *Symbols) (list []Goroutine) {
+// goroutinesIn returns the Go frames of each goroutine in a traceback, as a Stack has them.
+func goroutinesIn(output string, symbols *Symbols) (list [][]Frame) {
 	_, traceback, _ := strings.Cut(output, "\ngoroutine ")
 	for text := range strings.SplitSeq(traceback, "\ngoroutine ") {
-		g := Goroutine{Arguments: map[Frame]string{}}
+		var frames []Frame
 		for _, m := range goFrame.FindAllStringSubmatch(text, -1) {
 			if m[1] == "panic" {
-				g.Frames = nil // deferred calls are not the cause
+				frames = nil // deferred calls are not the cause
 			}
-			line, _ := strconv.Atoi(m[4]) // it matched digits
-			f := Frame{GoCode, m[1], m[3], line}
-			g.Frames, g.Arguments[f] = append(g.Frames, f), m[2]
+			line, _ := strconv.Atoi(m[3]) // it matched digits
+			frames = append(frames, Frame{GoCode, m[1], m[2], line})
 		}
-		if g.Frames = symbols.UserFrames(g.Frames); len(g.Frames) > 0 {
-			list = append(list, g)
+		if frames = symbols.UserFrames(frames); len(frames) > 0 {
+			list = append(list, frames)
 		}
 	}
 	return list

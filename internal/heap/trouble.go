@@ -34,7 +34,6 @@ type Trouble struct {
 	Detail           string
 	Stack            Stack // where it happened; of a bad write, where it was noticed, if at a free
 	Allocated, Freed Stack // the history of a block that was misused
-	Goroutines       []Goroutine
 
 	internal bool
 }
@@ -154,15 +153,16 @@ func (s *Server) trouble(run Run, end ending, limit time.Duration) *Trouble {
 	if run.Finished && !end.hung && end.status.Exited() && end.status.ExitStatus() != 2 {
 		return nil
 	}
-	t := &Trouble{Kind: Crash, Stack: s.Record.lastStack(s.symbols), Goroutines: goroutinesIn(run.Output, s.symbols)}
+	t := &Trouble{Kind: Crash, Stack: s.Record.lastStack(s.symbols)}
+	goroutines := goroutinesIn(run.Output, s.symbols)
 	signal, panicked := s.Record.takeSignal(), panicIn(run.Output)
 	switch {
 	case end.hung:
 		t.Kind, t.Stack, t.Detail = Hang, end.hangStack, fmt.Sprintf("still running after %v", limit.Round(time.Millisecond))
 		// Of all the goroutines, those of tests are what the run waits for.
-		t.Goroutines = slices.DeleteFunc(t.Goroutines, func(g Goroutine) bool { return !slices.ContainsFunc(g.Frames, Frame.InTest) })
-		if i := slices.IndexFunc(t.Goroutines, func(g Goroutine) bool { return !g.Frames[0].InTest() }); i >= 0 {
-			t.Goroutines = t.Goroutines[i:]
+		goroutines = slices.DeleteFunc(goroutines, func(g []Frame) bool { return !slices.ContainsFunc(g, Frame.InTest) })
+		if i := slices.IndexFunc(goroutines, func(g []Frame) bool { return !g[0].InTest() }); i >= 0 {
+			goroutines = goroutines[i:]
 		}
 	case panicked != "": // Go's death, even if a library survived a signal earlier
 		t.Kind, t.Stack, t.Detail = Panic, Stack{}, panicked
@@ -173,8 +173,8 @@ func (s *Server) trouble(run Run, end ending, limit time.Duration) *Trouble {
 	default:
 		t.Detail = fmt.Sprintf("exit status %d", end.status.ExitStatus())
 	}
-	if len(t.Stack.Go) == 0 && !t.Stack.Top().ThirdParty() && len(t.Goroutines) > 0 {
-		t.Stack.Go = t.Goroutines[0].Frames
+	if len(t.Stack.Go) == 0 && !t.Stack.Top().ThirdParty() && len(goroutines) > 0 {
+		t.Stack.Go = goroutines[0]
 	}
 
 	for kind, pattern := range otherCheckers {

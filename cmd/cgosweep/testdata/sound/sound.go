@@ -80,3 +80,12 @@ func NewToGoOn() (*Object, error)   { return New() }
 func NewToIgnore() (*Object, error) { return New() }
 func NewToExit() (*Object, error)   { return New() }
 func NewToWait() (*Object, error)   { return New() }
+
+// NewOrNil returns nil if it fails.
+func NewOrNil() *Object {
+	o, err := New()
+	if err != nil {
+		return nil
+	}
+	return o
+}

@@ -24,6 +24,8 @@ func TestCaches(t *testing.T)    { sound.Caches() }
 func TestFinalized(t *testing.T) { sound.Finalized() }
 func TestPanics(t *testing.T)    { sound.Must().Close() }
 
+func TestAssumesNotNil(t *testing.T) { sound.NewOrNil().Close() }
+
 func TestStopsWithoutClosing(t *testing.T) {
 	o, err := sound.NewToStop()
 	if err != nil {

@@ -81,7 +81,7 @@ func WritesAfterRealloc() error {
 	return nil
 }
 
-// CallsFreeTwice frees from Go, where the C stack is only a jump to free.
+// CallsFreeTwice frees from Go a second time when a later step fails.
 func CallsFreeTwice() error {
 	block := C.CBytes(make([]byte, 8))
 	err := SoundArray(0)
