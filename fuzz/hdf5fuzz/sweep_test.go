@@ -20,7 +20,7 @@ func TestSweepsReachEveryNativeCall(t *testing.T) {
 	var reports []fuzz.Report
 	for _, name := range slices.Sorted(maps.Keys(scenarios)) {
 		t.Run(name, func(t *testing.T) {
-			reports = append(reports, fuzz.Sweep(t, scenarios[name](t), hdf5fuzz.Ledger(), fuzz.StrictReleases()))
+			reports = append(reports, fuzz.Sweep(t, scenarios[name](t), hdf5fuzz.Ledger(), descriptors, fuzz.StrictReleases()))
 		})
 	}
 	if len(reports) < len(scenarios) {
