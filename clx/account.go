@@ -171,7 +171,7 @@ func (a *account) shed() (busy *sched.Scheduler, err error) {
 		a.prune()
 	}
 	// Drivers take memory from glibc, which keeps many times the budget of what they free.
-	if a.untrimmed >= max(a.budget.Limit()/2, minTrim) {
+	if a.untrimmed >= max(a.budget.Limit()/4, minTrim) {
 		a.untrimmed = 0
 		cl.TrimHeap()
 	}

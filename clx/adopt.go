@@ -75,10 +75,11 @@ func AdoptContext(p unsafe.Pointer, opts ...ContextOption) (*Context, error) {
 func (c *Context) AdoptQueue(p unsafe.Pointer) (*Queue, error) {
 	return adoptChild(c, cl.Queue, p, func(raw *cl.Object) (*Queue, error) {
 		q := raw.Query()
-		if cl.Value[uint64](q, cl.QUEUE_PROPERTIES)&cl.QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0 || q.Err != nil {
+		properties := cl.Value[uintptr](q, cl.QUEUE_PROPERTIES)
+		if properties&cl.QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0 || q.Err != nil {
 			return nil, cmp.Or(q.Err, invalid("it runs commands out of order"))
 		}
-		return c.ownQueue(take(raw))
+		return c.ownQueue(properties, take(raw))
 	})
 }
 
@@ -119,25 +120,25 @@ func AdoptBuffer[T any](c *Context, p unsafe.Pointer) (*Buffer[T], error) {
 	})
 }
 
-// AdoptImage takes over one reference to a cl_mem of c that is a 2D or 3D image,
-// and charges it to the budget. It releases that reference if it fails.
+// AdoptImage takes over one reference to a cl_mem of c that is an image or an array
+// of images, and charges it to the budget. It releases that reference if it fails.
 func AdoptImage[T any](c *Context, p unsafe.Pointer) (*Image[T], error) {
 	return adoptChild(c, cl.Memory, p, func(raw *cl.Object) (_ *Image[T], err error) {
 		q := raw.Query()
-		access, kind := accessOf(q), q.Uint(cl.MEM_TYPE)
-		if kind != cl.MEM_OBJECT_IMAGE2D && kind != cl.MEM_OBJECT_IMAGE3D {
-			return nil, cmp.Or(q.Err, invalid("it is not a 2D or 3D image"))
+		m, code := picture{access: accessOf(q)}, uintptr(q.Uint(cl.MEM_TYPE))
+		for imageKinds[m.kind].code != code {
+			if m.kind++; int(m.kind) == len(imageKinds) {
+				return nil, cmp.Or(q.Err, invalid("it is not an image with memory of its own"))
+			}
 		}
 		q = cl.QueryImage(*raw)
 		format := cl.Value[cl.ImageFormat](q, cl.IMAGE_FORMAT)
-		m := picture{
-			format: Format{ChannelOrder(format.Order), ChannelType(format.Type)},
-			size:   Size{Width: q.Size(cl.IMAGE_WIDTH), Height: q.Size(cl.IMAGE_HEIGHT)},
-			access: access,
+		m.format = Format{ChannelOrder(format.Order), ChannelType(format.Type)}
+		var n [3]int
+		for axis, param := range imageKinds[m.kind].axes {
+			n[axis] = q.Size(param)
 		}
-		if kind == cl.MEM_OBJECT_IMAGE3D {
-			m.size.Depth = q.Size(cl.IMAGE_DEPTH)
-		}
+		m.size = Size{n[0], n[1], n[2]}
 		if err := cmp.Or(q.Err, m.format.holds(elementFor[T]())); err != nil {
 			return nil, err
 		}
@@ -159,8 +160,15 @@ func (c *Context) AdoptSampler(p unsafe.Pointer) (*Sampler, error) {
 // -cl-kernel-arg-info. It releases that reference if it fails.
 func (c *Context) AdoptProgram(p unsafe.Pointer) (*Program, error) {
 	return adoptChild(c, cl.Program, p, func(raw *cl.Object) (*Program, error) {
-		o, err := c.own("clx.Program", take(raw))
-		return &Program{object: o}, err
+		origins, err := c.originsOfAdopted(*raw)
+		p := new(Program)
+		if err == nil {
+			p.declared, err = c.declare(*raw, origins...)
+		}
+		if err == nil || cl.HasCode(err, cl.KERNEL_ARG_INFO_NOT_AVAILABLE) { // each kernel then says so
+			p.object, err = c.own("clx.Program", take(raw))
+		}
+		return p, err
 	})
 }
 
@@ -168,7 +176,7 @@ func (c *Context) AdoptProgram(p unsafe.Pointer) (*Program, error) {
 // built with -cl-kernel-arg-info. It releases that reference if it fails.
 func (c *Context) AdoptKernel(p unsafe.Pointer) (*Kernel, error) {
 	return adoptChild(c, cl.Kernel, p, func(raw *cl.Object) (*Kernel, error) {
-		k, err := c.ownKernel(nil, take(raw))
+		k, err := c.ownKernel(declarations{}, take(raw))
 		if err == nil {
 			k.launcher.share()
 		}

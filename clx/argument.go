@@ -19,14 +19,14 @@ type LocalArg struct {
 // Local returns an argument that gives each work-group n elements of local memory.
 func Local[T any](n int) LocalArg { return LocalArg{elementFor[T](), n} }
 
-// A RawArg is an argument whose type is not checked.
+// A RawArg is an argument whose size is checked, but not its type.
 type RawArg struct {
 	elem  *element
 	bytes string
 }
 
-// Raw returns an argument that passes the bytes of v, for a struct or a typedef.
-// The caller vouches that its layout is the one that the kernel declares. T is
+// Raw returns an argument that passes the bytes of v, for a struct. Its size must be
+// that of the parameter, and the caller vouches for the layout of its fields. T is
 // any type that a [Buffer] can hold.
 func Raw[T any](v T) RawArg { return RawArg{elementFor[T](), string(cl.BytesOf(&v))} }
 
@@ -54,6 +54,10 @@ func (k *Kernel) bind(args []any, values []argument, uses []use) (used int, err 
 		case int, float64, float32, int32, uint32: // to spare the commonest the cases below
 			if !p.plain(v, arg) {
 				err = p.value(v, arg)
+			}
+		case nil:
+			if v.Size = 8; p.class != globalPointer {
+				err = p.refuse(nil)
 			}
 		case interface{ core() *buffer }:
 			err = a.core().bind(p, v, u)
@@ -84,33 +88,38 @@ func (k *Kernel) bind(args []any, values []argument, uses []use) (used int, err 
 // refuse says that a value of the given description does not suit p.
 func (p *param) refuse(got any) error {
 	want := [...]string{"clx.Raw", "a *clx.Buffer", "clx.Local", "a *clx.Image", "a *clx.Sampler"}[p.class]
-	if p.scalar != reflect.Invalid {
-		if want += " of " + p.goType(); p.class == byValue {
-			want = p.goType()
-		}
+	switch {
+	case p.scalar != reflect.Invalid && p.class == byValue:
+		want = p.goType()
+	case p.scalar != reflect.Invalid:
+		want += " of " + p.goType()
+	case p.size != 0 && p.class == byValue:
+		want += fmt.Sprintf(" of %d bytes", p.size)
+	case p.size != 0 && p.class <= localPointer:
+		want += fmt.Sprintf(" whose elements have %d bytes", p.size)
 	}
 	return invalid("want %s, got %v", want, got)
 }
 
 // pointsTo reports whether n elements suit p's pointee.
 func (p *param) pointsTo(e *element, n int) bool {
-	if p.scalar == reflect.Invalid {
-		return true
+	if p.scalar == reflect.Invalid { // a struct, for which plain bytes will do too
+		return p.size == 0 || e.size == p.size || e.size == 1 && n%p.size == 0
 	}
 	lanes := p.storedLanes()
-	return e.scalar == p.scalar && (e.lanes == lanes || lanes == 1 || e.lanes == 1 && n%lanes == 0)
+	return p.takes(e.scalar) && (e.lanes == lanes || lanes == 1 || e.lanes == 1 && n%lanes == 0)
 }
 
 func (b *buffer) bind(p *param, v *argument, u *use) error {
-	if b.h == nil {
-		return handle.ErrClosed
+	if b.h == nil { // more often an error that was ignored than a wish for NULL
+		return fmt.Errorf("a nil *Buffer is not NULL; for that, pass a plain nil: %w", handle.ErrClosed)
 	}
 	size := b.length * b.elem.size
 	switch {
 	case p.class != globalPointer || !p.pointsTo(b.elem, b.length):
-		return p.refuse(fmt.Sprintf("a buffer of %d %v", b.length, b.elem.typ))
-	case b.host != 0 && p.size != 0 && b.host%uintptr(p.size) != 0:
-		return invalid("the slice that backs the buffer is not aligned to %d bytes", p.size)
+		return p.refuse(fmt.Sprintf("a buffer of %d %v", b.length, b.elem))
+	case b.host != 0 && p.align != 0 && b.host%uintptr(p.align) != 0:
+		return invalid("the slice that backs the buffer is not aligned to %d bytes", p.align)
 	case int64(size) > b.ctx.device.MaxConstantBuffer && p.Space == "constant":
 		return invalid("%d bytes exceed the device's constant memory, %d", size, b.ctx.device.MaxConstantBuffer)
 	case p.Access == ReadOnly && b.access == WriteOnly:
@@ -123,7 +132,7 @@ func (b *buffer) bind(p *param, v *argument, u *use) error {
 
 func (a LocalArg) bind(p *param, v *argument) error {
 	if a.elem == nil || p.class != localPointer || !p.pointsTo(a.elem, a.n) {
-		return p.refuse(fmt.Sprintf("local memory of %v", orZero(a.elem).typ))
+		return p.refuse(fmt.Sprintf("local memory of %v", orZero(a.elem)))
 	}
 	size, ok := product(a.n, a.elem.size)
 	if !ok || a.n == 0 || size > math.MaxInt32 {
@@ -157,9 +166,9 @@ func (p *param) plain(v *argument, arg any) (ok bool) {
 func (p *param) value(v *argument, arg any) (err error) {
 	raw, isRaw := arg.(RawArg)
 	switch v.Size = p.size; {
-	case p.class != byValue || arg == nil:
+	case p.class != byValue:
 	case isRaw && raw.elem != nil:
-		if p.size != 0 && len(raw.bytes) != p.size {
+		if p.size != 0 && len(raw.bytes) != p.size && raw.elem.err == nil {
 			return invalid("want %d bytes, got %d", p.size, len(raw.bytes))
 		}
 		v.Size, v.Large = len(raw.bytes), raw.bytes
@@ -177,7 +186,7 @@ func (p *param) value(v *argument, arg any) (err error) {
 // vector returns the bytes of a vector argument.
 func (p *param) vector(arg any) (string, error) {
 	e := elementOf(reflect.TypeOf(arg))
-	if e.err != nil || e.scalar != p.scalar || e.lanes != p.lanes && e.lanes != p.storedLanes() {
+	if e.err != nil || !p.takes(e.scalar) || e.lanes != p.lanes && e.lanes != p.storedLanes() {
 		return "", p.refuse(e.typ)
 	}
 	bytes := make([]byte, p.size)
@@ -188,7 +197,7 @@ func (p *param) vector(arg any) (string, error) {
 // number returns the bits of a scalar argument.
 func (p *param) number(v reflect.Value) (uint64, error) {
 	kind := v.Kind()
-	if kind != p.scalar && (p.half || kind != reflect.Int && kind != reflect.Float64) {
+	if !p.takes(kind) && (p.half || kind != reflect.Int && kind != reflect.Float64) {
 		return 0, p.refuse(v.Type())
 	}
 	var word uint64
@@ -196,6 +205,8 @@ func (p *param) number(v reflect.Value) (uint64, error) {
 	switch {
 	case v.CanUint():
 		return v.Uint(), nil
+	case v.CanInt() && kind != reflect.Int:
+		return uint64(v.Int()), nil
 	case v.CanInt():
 		word, fits = p.fromInt(v.Int())
 	default:
@@ -217,7 +228,9 @@ func (p *param) fromInt(n int64) (word uint64, fits bool) {
 		f := float64(n)
 		return math.Float64bits(f), f < 1<<63 && int64(f) == n
 	case reflect.Int8, reflect.Int16, reflect.Int32, reflect.Int64:
-		return uint64(n), n<<unused>>unused == n
+		if signed := n<<unused>>unused == n; signed || !p.anySign {
+			return uint64(n), signed
+		}
 	}
 	return uint64(n), n >= 0 && uint64(n)<<unused>>unused == uint64(n)
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -17,8 +16,9 @@ import (
 const binaryMagic = "clx program 1\n"
 
 type binaryHeader struct {
-	Driver     string
-	Signatures map[string][]Param
+	Driver       string
+	declarations        // older programs have no Types
+	Warnings     string `json:",omitempty"`
 }
 
 func (d Device) driverIdentity() string {
@@ -29,45 +29,42 @@ func (d Device) driverIdentity() string {
 // [Context.LoadBinary].
 func (p *Program) Binary() (saved []byte, err error) {
 	p = orZero(p)
-	err = p.borrow(func() error {
-		signatures, err := p.allSignatures()
-		if err != nil {
-			return err
-		}
-		header, err := json.Marshal(binaryHeader{p.ctx.device.driverIdentity(), signatures})
-		if err != nil {
-			return err
-		}
-		binary, err := cl.Binary(p.raw)
-		if err != nil {
-			return err
-		}
-		body := slices.Concat(header, []byte("\n"), binary)
-		sum := sha256.Sum256(body)
-		saved = slices.Concat([]byte(binaryMagic), sum[:], body)
-		return nil
+	err = p.borrow(func() (err error) {
+		saved, err = p.ctx.save(p.raw, p)
+		return err
 	})
 	return saved, wrap("save", "program", err)
 }
 
-func (p *Program) allSignatures() (_ map[string][]Param, err error) {
-	if p.signatures != nil {
-		return p.signatures, nil
+// save returns the saved form of p, whose driver object is raw.
+func (c *Context) save(raw cl.Object, p *Program) (_ []byte, err error) {
+	h := binaryHeader{c.device.driverIdentity(), p.declared, p.warnings}
+	if h.Signatures == nil { // it was adopted, and this says what the driver lacks
+		if h.declarations, err = c.declare(raw); err != nil {
+			return nil, err
+		}
 	}
-	kernels, err := cl.CreateKernels(p.raw)
+	for name := range h.Signatures {
+		if err := checkKernelName(name, &c.device); err != nil {
+			return nil, err
+		}
+	}
+	if h.Warnings == "" {
+		if h.Warnings, err = cl.BuildLog(raw, c.device.id); err != nil {
+			return nil, err
+		}
+	}
+	header, err := json.Marshal(h)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { err = errors.Join(err, cl.ReleaseAll(kernels)) }()
-	signatures := map[string][]Param{}
-	for _, k := range kernels {
-		name, params, err := readSignature(k, &p.ctx.device, nil)
-		if err != nil {
-			return nil, err
-		}
-		signatures[name] = params
+	binary, err := cl.Binary(raw)
+	if err != nil {
+		return nil, err
 	}
-	return signatures, nil
+	body := slices.Concat(header, []byte("\n"), binary)
+	sum := sha256.Sum256(body)
+	return slices.Concat([]byte(binaryMagic), sum[:], body), nil
 }
 
 // LoadBinary makes a program from what [Program.Binary] returned. It gives
@@ -75,19 +72,21 @@ func (p *Program) allSignatures() (_ map[string][]Param, err error) {
 // build from source then. A binary is machine code: load only one that you trust.
 func (c *Context) LoadBinary(saved []byte) (*Program, error) {
 	c = orZero(c)
+	return c.ownProgram("load", func(p *Program) (cl.Object, error) { return c.load(p, saved) })
+}
+
+func (c *Context) load(p *Program, saved []byte) (cl.Object, error) {
 	var header binaryHeader
-	o, err := c.own("clx.Program", func() (cl.Object, error) {
-		binary, err := header.unpack(saved, c.device)
-		if err != nil {
-			return cl.Object{}, err
-		}
-		program, err := cl.CreateProgramFromBinary(c.raw, c.device.id, binary)
-		if err != nil {
-			return cl.Object{}, err
-		}
-		return unlessFailed(program, c.withLog(program, cl.Build(program, "")))
-	})
-	return made(&Program{o, header.Signatures}, "load", "program", err)
+	binary, err := header.unpack(saved, c.device)
+	if err != nil {
+		return cl.Object{}, err
+	}
+	program, err := cl.CreateProgramFromBinary(c.raw, c.device.id, binary)
+	if err != nil {
+		return cl.Object{}, err
+	}
+	p.declared, p.warnings = header.declarations, header.Warnings
+	return unlessFailed(program, c.withLog(program, cl.Build(program, "")))
 }
 
 func (h *binaryHeader) unpack(saved []byte, d Device) (binary []byte, err error) {

@@ -143,8 +143,8 @@ func (b *Buffer[T]) core() *buffer { return &orZero(b).buffer }
 // Len returns the number of elements.
 func (b *Buffer[T]) Len() int { return b.core().length }
 
-// Close releases the buffer and closes its sub-buffers. Commands that have been
-// enqueued still run.
+// Close releases the buffer and closes its sub-buffers and views. Commands that
+// have been enqueued still run.
 func (b *Buffer[T]) Close() error { return wrap("close", "buffer", b.core().h.Close()) }
 
 // Sub makes a sub-buffer, which shares n elements of b from offset. In bytes,
@@ -168,10 +168,39 @@ func (b *buffer) carve(parent *buffer, offset, n int) error {
 	}
 	*b = *parent
 	b.length, b.base = n, start
-	b.object, err = parent.ctx.ownWith(func() (cl.Object, error) {
+	return b.share(parent, func() (cl.Object, error) {
 		// OpenCL has no sub-buffers of sub-buffers, so all are cut from the whole.
 		return cl.CreateSubBuffer(parent.block.Store, start, u.span.Size)
-	}, cl.Object.Release, handle.Name("clx.Buffer"), handle.Parent(parent.h))
+	})
+}
+
+// View returns the memory of b as a buffer of U, as in View[byte](b). Its size must be
+// a whole number of those. Like a sub-buffer, the view has a Close of its own, and is
+// closed along with b.
+func View[U, T any](b *Buffer[T]) (*Buffer[U], error) {
+	view := new(Buffer[U])
+	return made(view, "create", "view", view.recast(b.core(), elementFor[U]()))
+}
+
+func (b *buffer) recast(parent *buffer, elem *element) error {
+	whole, err := parent.use(0, parent.length, sched.Reads)
+	if err = cmp.Or(err, elem.err); err != nil {
+		return err
+	}
+	if size := whole.span.Size; size%elem.size != 0 {
+		return invalid("%d bytes are not a whole number of %v", size, elem)
+	}
+	if alignment := elem.typ.Align(); parent.host%uintptr(alignment) != 0 {
+		return invalid("the slice that backs the buffer is not aligned to %d bytes", alignment)
+	}
+	*b = *parent
+	b.elem, b.length = elem, whole.span.Size/elem.size
+	return b.share(parent, parent.raw.Retain)
+}
+
+// share makes b a child of parent that has the same memory.
+func (b *buffer) share(parent *buffer, create func() (cl.Object, error)) (err error) {
+	b.object, err = parent.ctx.ownWith(create, cl.Object.Release, handle.Name("clx.Buffer"), handle.Parent(parent.h))
 	b.block = parent.block
 	return err
 }

@@ -6,7 +6,6 @@ import (
 	"math"
 	"reflect"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -15,10 +14,11 @@ import (
 type BuildOption func(*buildConfig)
 
 type buildConfig struct {
-	defines        string
-	flags          []string
-	names, headers []string
-	err            error
+	defines string
+	flags   []string
+	headers []header
+	folders []fs.FS
+	err     error
 }
 
 var macroName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
@@ -58,22 +58,11 @@ func literal(v any) string {
 	return text
 }
 
-// Header makes source available to #include "name".
-func Header(name, source string) BuildOption {
-	return func(cfg *buildConfig) {
-		// PoCL writes each header to a file of that name.
-		if !fs.ValidPath(name) || name == "." || len(name) > maxFileName ||
-			strings.ContainsRune(name+source, 0) || slices.Contains(cfg.names, name) {
-			cfg.err = invalid("header %q needs a relative path of its own, of at most %d bytes, and no NUL", name, maxFileName)
-		}
-		cfg.names, cfg.headers = append(cfg.names, name), append(cfg.headers, source)
-	}
-}
-
 // PoCL crashes on these.
 var lacksOperand = regexp.MustCompile(`(^|\s)-[DI]\s*$`)
 
-// Flags passes options to the compiler as they are, such as "-cl-mad-enable".
+// Flags passes options to the compiler as they are, such as "-cl-mad-enable". A
+// folder may have spaces in its name if it comes as Flags("-I", dir) or Flags("-I"+dir).
 func Flags(flags ...string) BuildOption {
 	return func(cfg *buildConfig) {
 		text := strings.Join(flags, " ")
@@ -85,3 +74,11 @@ func Flags(flags ...string) BuildOption {
 }
 
 func (cfg *buildConfig) options() string { return strings.Join(cfg.flags, " ") }
+
+// onlyFlags refuses the options that need source.
+func (cfg *buildConfig) onlyFlags() error {
+	if cfg.defines != "" || cfg.headers != nil || cfg.folders != nil {
+		return invalid("Define, Header and Headers apply only to source")
+	}
+	return cfg.err
+}

@@ -24,9 +24,10 @@ type Context struct {
 	account *account
 	service *Queue  // for the package's own commands
 	stager  *stager // nil if transfers are not staged
+	cache   string  // the folder of built programs, if any
 
-	formats   [2][3]atomic.Pointer[formatList] // by dimensions and Access, once known
-	callbacks atomic.Int32                     // users' callbacks that are running inside a borrow
+	formats   [len(imageKinds)][3]atomic.Pointer[formatList] // by kind and Access, once known
+	callbacks atomic.Int32                                   // users' callbacks that are running inside a borrow
 }
 
 // A ContextOption is an option for [Open].
@@ -36,6 +37,8 @@ type contextConfig struct {
 	criteria []criterion
 	budget   *handle.Budget
 	staging  *int
+	cache    *string
+	trace    *Trace
 }
 
 // Budget charges the context's buffers and images to b, which several contexts
@@ -99,13 +102,20 @@ func newContext(device Device, cfg contextConfig, create func() (cl.Object, erro
 		return nil, fmt.Errorf("%v has %s, and 1.2 is needed: %w", device, v, errors.ErrUnsupported)
 	}
 	c := &Context{device: device, sched: new(sched.Scheduler)}
+	if c.cache, err = openCache(cfg.cache); err != nil {
+		return nil, fmt.Errorf("the program cache: %w", err)
+	}
+	trace, endTrace := traceFor(cfg.trace)
+	if trace != nil {
+		c.sched.Record = trace.recorder(device)
+	}
 	var leave func() error
 	c.h, err = handle.New(func() (raw cl.Object, err error) {
 		if c.raw, err = create(); err == nil {
 			c.account, leave = openAccount(cmp.Or(cfg.budget, defaultBudget(&device)), c.sched)
 		}
 		return c.raw, err
-	}, func(raw cl.Object) error { return errors.Join(leave(), raw.Release()) }, handle.Name("clx.Context"))
+	}, func(raw cl.Object) error { return errors.Join(leave(), raw.Release(), endTrace()) }, handle.Name("clx.Context"))
 	if err != nil {
 		return nil, err
 	}

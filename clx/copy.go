@@ -43,7 +43,7 @@ func (b *buffer) copy(q *Queue, m mode, offset int, src *buffer, srcOffset, n in
 	if to.span.Overlaps(from.span) {
 		return nil, b.ctx.refuse([]use{to, from}, errOverlap)
 	}
-	return q.submit(m, sched.Work{Name: "copy", Bytes: n * size}, []use{to, from}, func(o cl.Order) error {
+	return q.submit(m, sched.Work{Name: "copy buffer", Bytes: n * size}, []use{to, from}, func(o cl.Order) error {
 		return cl.Copy(o, dst, offset*size, source, srcOffset*size, n*size)
 	})
 }

@@ -62,6 +62,7 @@ type Device struct {
 	SharesHostMemory  bool // false for a discrete GPU
 
 	MaxImage2D, MaxImage3D Size // zero if the device has no images
+	MaxImageLayers         int  // the most images in an array
 
 	id uintptr
 }
@@ -189,6 +190,7 @@ func describeDevice(p Platform, id uintptr) (Device, error) {
 	}
 	if q.Uint(cl.DEVICE_IMAGE_SUPPORT) != 0 {
 		d.MaxImage2D = Size{q.Size(cl.DEVICE_IMAGE2D_MAX_WIDTH), q.Size(cl.DEVICE_IMAGE2D_MAX_HEIGHT), 0}
+		d.MaxImageLayers = q.Size(cl.DEVICE_IMAGE_MAX_ARRAY_SIZE)
 		d.MaxImage3D = Size{
 			q.Size(cl.DEVICE_IMAGE3D_MAX_WIDTH), q.Size(cl.DEVICE_IMAGE3D_MAX_HEIGHT), q.Size(cl.DEVICE_IMAGE3D_MAX_DEPTH),
 		}

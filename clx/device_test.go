@@ -2,6 +2,7 @@ package clx_test
 
 import (
 	"errors"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -83,12 +84,16 @@ func TestNoPlatformSaysWhatToInstall(t *testing.T) {
 	}
 }
 
-func buildStub(t *testing.T, flags ...string) (env string) {
-	stub := filepath.Join(t.TempDir(), "stub.so")
-	if out, err := exec.Command("cc", append(flags, "-shared", "-fPIC", "-o", stub, "testdata/stub.c")...).CombinedOutput(); err != nil {
+func buildLibrary(t *testing.T, source string, flags ...string) string {
+	library := filepath.Join(t.TempDir(), "library.so")
+	if out, err := exec.Command("cc", append(flags, "-shared", "-fPIC", "-o", library, "testdata/"+source)...).CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
-	return "SAFEHANDLE_OPENCL_LIBRARY=" + stub
+	return library
+}
+
+func buildStub(t *testing.T, flags ...string) (env string) {
+	return "SAFEHANDLE_OPENCL_LIBRARY=" + buildLibrary(t, "stub.c", flags...)
 }
 
 func TestMissingFunctionIsUnsupported(t *testing.T) {
@@ -113,4 +118,22 @@ func TestBuildsWithoutCgoAndForArm64(t *testing.T) {
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
+}
+
+func TestOldOrBrokenDriverDoesNotHideAGoodOne(t *testing.T) {
+	if os.Getenv("SAFEHANDLE_TEST_CHILD") != "" {
+		c := must(clx.Open())
+		defer c.Close()
+		if all := must(clx.Devices()); len(all) != 3 || !onDriver(c, "Portable") {
+			t.Errorf("opened %v of %v", c.Device(), all)
+		}
+		wantErr(t, errOf(clx.Open(clx.Named("old"))), errors.ErrUnsupported, "1.2 is needed")
+		return
+	}
+	vendors := t.TempDir()
+	check(t, os.WriteFile(filepath.Join(vendors, "pocl.icd"), []byte("libpocl.so.2\n"), 0o600))
+	for _, fault := range []string{"OLD", "NO_CONTEXT", "NO_DEVICES"} {
+		check(t, os.WriteFile(filepath.Join(vendors, fault+".icd"), []byte(buildLibrary(t, "vendor.c", "-D"+fault)+"\n"), 0o600))
+	}
+	inChild(t, "SAFEHANDLE_OPENCL_LIBRARY=", "SAFEHANDLE_OPENCL_DEVICE=", "OCL_ICD_VENDORS="+vendors)
 }

@@ -1,6 +1,7 @@
 package clx
 
 import (
+	"fmt"
 	"reflect"
 	"sync"
 )
@@ -12,6 +13,13 @@ type element struct {
 	scalar reflect.Kind // what it is made of; Invalid if it mixes kinds
 	lanes  int          // how many scalars
 	err    error        // why no device can hold it
+}
+
+func (e *element) String() string {
+	if e.typ != nil && e.typ.Kind() == reflect.Struct {
+		return fmt.Sprintf("%v (%d bytes)", e.typ, e.size)
+	}
+	return fmt.Sprint(e.typ)
 }
 
 var elements sync.Map // reflect.Type to *element

@@ -39,14 +39,14 @@ type Error struct {
 	Subject string // such as "buffer", or a kernel's name
 	Call    string // the OpenCL function that failed, if one did
 	Code    Code   // and what it returned
-	Log     string // the compiler's messages, after a failed build
+	Log     string // the compiler's messages, after a failed build; the error's text has the first errors
 	Err     error
 }
 
 func (e *Error) Error() string {
 	text := "clx: " + e.Op + " " + e.Subject + ": " + e.Err.Error()
 	if e.Log != "" {
-		text += "\n" + e.Log
+		text += "\n" + shorten(e.Log)
 	}
 	return text
 }

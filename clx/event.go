@@ -19,6 +19,7 @@ type Event struct {
 	command *sched.Command // h's value
 	ctx     *Context
 	user    bool
+	untimed bool // its queue keeps no times, whatever the driver says
 }
 
 func (c *Context) newEvent(create func() (*sched.Command, error), release func(*sched.Command) error) (_ *Event, err error) {
@@ -94,6 +95,9 @@ func (e *Event) Profile() (Profile, error) {
 			Submitted: cl.Value[time.Duration](q, cl.PROFILING_COMMAND_SUBMIT),
 			Started:   cl.Value[time.Duration](q, cl.PROFILING_COMMAND_START),
 			Ended:     cl.Value[time.Duration](q, cl.PROFILING_COMMAND_END),
+		}
+		if e.untimed {
+			p, q.Err = Profile{}, &cl.Error{Call: "clGetEventProfilingInfo", Code: cl.PROFILING_INFO_NOT_AVAILABLE}
 		}
 		if cl.HasCode(q.Err, cl.PROFILING_INFO_NOT_AVAILABLE) {
 			return fmt.Errorf("its queue was made without clx.Profiling(): %w", q.Err)

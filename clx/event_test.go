@@ -119,7 +119,7 @@ func TestWaitsGiveUpWithTheirContext(t *testing.T) {
 		wantErr(t, wait(ctx), context.DeadlineExceeded)
 	}
 	running := slow(c, q)
-	if !simulated(c) {
+	if answersWhileBusy(c) {
 		threads := pprof.Lookup("threadcreate").Count()
 		for range 20 {
 			giveUp(running.Wait)
@@ -176,7 +176,7 @@ func TestCommandsCannotPileUpBehindASlowOne(t *testing.T) {
 
 func TestCallerThatKeepsUpIsNotMadeToWait(t *testing.T) {
 	c, q := open(t)
-	if simulated(c) {
+	if !answersWhileBusy(c) {
 		return
 	}
 	large := make([]byte, 1<<20)
@@ -249,10 +249,9 @@ func TestProfiling(t *testing.T) {
 	c, plain := open(t)
 	began := time.Now()
 	p := must(slow(c, must(c.NewQueue(clx.Profiling()))).Profile())
-	if p.Queued > p.Started || p.Duration() < time.Millisecond || p.Duration() > time.Since(began) {
+	// Rusticl 22 makes its times up.
+	if p.Queued > p.Started || p.Duration() < time.Millisecond && !onDriver(c, "rusticl") || p.Duration() > time.Since(began) {
 		t.Errorf("got %+v", p)
 	}
-	if !simulated(c) { // Oclgrind times every queue
-		wantErr(t, errOf(must(plain.Mark()).Profile()), nil, "PROFILING_INFO_NOT_AVAILABLE", "clx.Profiling()")
-	}
+	wantErr(t, errOf(must(plain.Mark()).Profile()), nil, "PROFILING_INFO_NOT_AVAILABLE", "clx.Profiling()")
 }

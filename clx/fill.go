@@ -38,7 +38,7 @@ func (b *buffer) fill(q *Queue, m mode, offset, n int, value []byte) (*Event, er
 		return q.mark(m, u)
 	}
 	seed, steps := planFill(b.raw, offset*b.elem.size, u.span.Size, value)
-	return q.submit(m, sched.Work{Name: "fill", Bytes: u.span.Size, Host: seed}, []use{u}, steps...)
+	return q.submit(m, sched.Work{Name: "fill buffer", Bytes: u.span.Size, Host: seed}, []use{u}, steps...)
 }
 
 // planFill returns the steps that set a run of bytes to copies of value. The
@@ -72,7 +72,7 @@ func (b *buffer) fillRect(q *Queue, size Size, at Layout, value []byte) error {
 		to.Origin = origin
 		steps = append(steps, rectCopy(b, to, b, r.grid, region)...)
 	}
-	_, err = q.submit(detached, sched.Work{Name: "fill", Bytes: r.bytes(), Host: seed}, []use{u}, steps...)
+	_, err = q.submit(detached, sched.Work{Name: "fill buffer", Bytes: r.bytes(), Host: seed}, []use{u}, steps...)
 	return err
 }
 

@@ -106,12 +106,13 @@ func (f Format) holds(e *element) error {
 	return invalid("format %v needs elements of %v or [%d]%[2]v, not %[4]v", f, scalar, channels, e.typ)
 }
 
-var imageKinds = [...]uintptr{2: cl.MEM_OBJECT_IMAGE2D, 3: cl.MEM_OBJECT_IMAGE3D}
-
-// ImageFormats lists the formats that the device supports for images of 2 or 3
+// ImageFormats lists the formats that the device supports for images of 1, 2 or 3
 // dimensions with the given access.
 func (c *Context) ImageFormats(dims int, access Access) ([]Format, error) {
-	formats, err := orZero(c).imageFormats(dims, access)
+	if dims < 1 || dims > 3 {
+		return nil, wrap("list", "image formats", invalid("an image has 1 to 3 dimensions, not %d", dims))
+	}
+	formats, err := orZero(c).imageFormats(image1D+imageKind(dims-1), access)
 	return slices.Clone(formats), wrap("list", "image formats", err)
 }
 
@@ -120,20 +121,17 @@ type formatList struct {
 	epoch   uint64 // each run of a test that injects faults must ask the driver anew
 }
 
-func (c *Context) imageFormats(dims int, access Access) (formats []Format, err error) {
+func (c *Context) imageFormats(kind imageKind, access Access) (formats []Format, err error) {
 	err = c.h.Use(func(raw cl.Object) error {
 		if err := access.check(); err != nil {
 			return err
 		}
-		if dims != 2 && dims != 3 {
-			return invalid("an image has 2 or 3 dimensions, not %d", dims)
-		}
-		cache := &c.formats[dims-2][access]
+		cache := &c.formats[kind][access]
 		if known := cache.Load(); known != nil && known.epoch == fault.Epoch() {
 			formats = known.formats
 			return nil
 		}
-		all, err := cl.ImageFormats(raw, memoryFlags[access], imageKinds[dims])
+		all, err := cl.ImageFormats(raw, memoryFlags[access], imageKinds[kind].code)
 		if err != nil {
 			return err
 		}

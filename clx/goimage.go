@@ -23,7 +23,7 @@ func ImageFromGo(c *Context, src image.Image, access Access) (*Image[byte], erro
 	bounds := src.Bounds()
 	format, size := formatFor(src.ColorModel()), Size{Width: bounds.Dx(), Height: bounds.Dy()}
 	// Before converting: a uniform image is boundless.
-	probe := picture{format: format, size: size, access: access}
+	probe := picture{kind: image2D, format: format, size: size, access: access}
 	if _, err := probe.checkNew(orZero(c), elementFor[byte]()); err != nil {
 		return nil, wrap("create", "image", err)
 	}
@@ -154,11 +154,11 @@ func (m *picture) toGo(q *Queue) (image.Image, error) {
 		return nil, handle.ErrClosed
 	}
 	var dst image.Image
-	if m.dims() == 2 {
+	if m.kind == image2D {
 		dst = newGoImage(m.format, image.Rect(0, 0, m.size.Width, m.size.Height))
 	}
 	if dst == nil {
-		return nil, fmt.Errorf("no Go type holds a %dD image of %v: %w", m.dims(), m.format, errors.ErrUnsupported)
+		return nil, fmt.Errorf("no Go type holds a %v of %v: %w", m.kind, m.format, errors.ErrUnsupported)
 	}
 	pix, _ := pixelsOf(dst)
 	if _, err := m.transfer(q, blocking, cl.ToHost, Point{}, m.size, pix); err != nil {

@@ -47,7 +47,11 @@ func openForgetful(t *testing.T, opts ...clx.ContextOption) (*clx.Context, *clx.
 }
 
 func kernel(c *clx.Context, name string) *clx.Kernel {
-	program := must(c.Build(kernelSource))
+	var opt clx.BuildOption
+	if name != "compound" {
+		opt = clx.Define("BUILTIN_TYPES", 1) // which halves the time to build
+	}
+	program := must(c.Build(kernelSource, opt))
 	defer program.Close()
 	return must(program.Kernel(name))
 }
@@ -86,6 +90,10 @@ func stall(t *testing.T, c *clx.Context, q *clx.Queue) (running *clx.Event, rele
 func onDriver(c *clx.Context, name string) bool {
 	return strings.HasPrefix(c.Device().Platform.Name, name)
 }
+
+// answersWhileBusy reports whether the driver tells of a running command at once. Oclgrind
+// runs it first, and Rusticl 22 waits for it.
+func answersWhileBusy(c *clx.Context) bool { return !simulated(c) && !onDriver(c, "rusticl") }
 
 func hasDoubles(c *clx.Context) bool { return c.Device().HasExtension("cl_khr_fp64") }
 

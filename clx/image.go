@@ -6,14 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/safehandle/safehandle/clx/internal/sched"
 	"github.com/safehandle/safehandle/handle"
 	"github.com/safehandle/safehandle/internal/cl"
 )
 
-// An Image is a 2D or 3D array of pixels that kernels sample.
+// An Image is a 1D, 2D or 3D grid of pixels that kernels sample, or an array of
+// such images.
 //
 // T is the type of the slices that it is read into and written from: one
 // channel, such as float32; a whole pixel, such as [4]float32; or byte, for any
@@ -23,29 +23,39 @@ type Image[T any] struct{ picture }
 // picture is the part of an Image that does not depend on T.
 type picture struct {
 	object
+	kind   imageKind
 	format Format
 	size   Size
 	access Access
 }
 
-// NewImage makes an image whose bytes are all zero. It is 2D if size.Depth is 0.
+// NewImage makes an image whose bytes are all zero. It is 2D if size.Depth is
+// 0, and 1D if size.Height is 0 too.
 func NewImage[T any](c *Context, f Format, size Size, access Access) (*Image[T], error) {
-	m := &Image[T]{picture{format: f, size: size, access: access}}
+	m := &Image[T]{picture{kind: kindOf(size), format: f, size: size, access: access}}
 	return made(m, "create", "image", m.create(orZero(c), elementFor[T](), nil))
 }
 
 // ImageFrom makes an image that holds a copy of pixels.
 func ImageFrom[T any](c *Context, f Format, size Size, access Access, pixels []T) (*Image[T], error) {
-	m := &Image[T]{picture{format: f, size: size, access: access}}
+	m := &Image[T]{picture{kind: kindOf(size), format: f, size: size, access: access}}
 	data := cl.Bytes(pixels)
 	return made(m, "create", "image", m.create(orZero(c), elementFor[T](), &data))
 }
 
-func (m *picture) dims() int {
-	if m.size.Depth == 0 {
-		return 2
-	}
-	return 3
+// NewImageArray makes an array of images whose bytes are all zero. The last dimension
+// of size counts them: Depth for 2D images, or Height for 1D ones if Depth is 0.
+// The same axis of a [Point] picks one.
+func NewImageArray[T any](c *Context, f Format, size Size, access Access) (*Image[T], error) {
+	m := &Image[T]{picture{kind: arrayKindOf(size), format: f, size: size, access: access}}
+	return made(m, "create", "image array", m.create(orZero(c), elementFor[T](), nil))
+}
+
+// ImageArrayFrom is NewImageArray for an array that holds a copy of pixels.
+func ImageArrayFrom[T any](c *Context, f Format, size Size, access Access, pixels []T) (*Image[T], error) {
+	m := &Image[T]{picture{kind: arrayKindOf(size), format: f, size: size, access: access}}
+	data := cl.Bytes(pixels)
+	return made(m, "create", "image array", m.create(orZero(c), elementFor[T](), &data))
 }
 
 // checkNew refuses an image that c's device cannot have, and returns its size in bytes.
@@ -53,27 +63,27 @@ func (m *picture) checkNew(c *Context, elem *element) (int, error) {
 	if err := m.format.holds(elem); err != nil {
 		return 0, err
 	}
-	formats, err := c.imageFormats(m.dims(), m.access)
+	formats, err := c.imageFormats(m.kind, m.access)
 	if err != nil {
 		return 0, err
 	}
 	if !slices.Contains(formats, m.format) {
 		return 0, fmt.Errorf("format %v: %w", m.format, errors.ErrUnsupported)
 	}
-	limit := [...]Size{2: c.device.MaxImage2D, 3: c.device.MaxImage3D}[m.dims()]
-	for axis, n := range m.size.triple() {
-		if n <= 0 || n > limit.triple()[axis] {
+	limit := m.kind.limit(&c.device)
+	for axis, n := range m.kind.extent(m.size) {
+		if n <= 0 || n > m.kind.extent(limit)[axis] {
 			return 0, invalid("size %+v is not within the device's %+v", m.size, limit)
 		}
 	}
-	if m.size.Depth == 1 {
+	if m.kind == image3D && m.size.Depth == 1 {
 		return 0, invalid("a 3D image has a Depth of at least 2, and a 2D one of 0")
 	}
 	return m.bytes(m.size), nil
 }
 
 func (m *picture) bytes(size Size) int {
-	n := size.triple()
+	n := m.kind.extent(size)
 	return n[0] * n[1] * n[2] * m.format.pixelSize()
 }
 
@@ -95,7 +105,7 @@ func (m *picture) create(c *Context, elem *element, data *[]byte) error {
 	}
 	m.object, err = c.allocate("clx.Image", size, 0, func() (cl.Object, error) {
 		format := cl.ImageFormat{Order: uint32(m.format.Order), Type: uint32(m.format.Type)}
-		return cl.CreateImage(c.raw, flags, imageKinds[m.dims()], format, m.size.triple(), host)
+		return cl.CreateImage(c.raw, flags, imageKinds[m.kind].code, format, m.kind.extent(m.size), host)
 	})
 	if err == nil && host == nil {
 		m.blank(m.planFill(Point{}, m.size, make([]byte, m.format.pixelSize())))
@@ -123,8 +133,8 @@ func (m *picture) use(at Point, size Size, mode sched.Mode) (use, error) {
 	if m.h == nil {
 		return use{}, handle.ErrClosed
 	}
-	for axis, n := range size.triple() {
-		if n == 0 || !within(at.triple()[axis], n, m.size.triple()[axis]) {
+	for axis, n := range m.kind.extent(size) {
+		if n == 0 || !within(at.triple()[axis], n, m.kind.extent(m.size)[axis]) {
 			return use{}, invalid("size %+v at %+v is not within an image of size %+v", size, at, m.size)
 		}
 	}
@@ -179,9 +189,9 @@ func (m *picture) transfer(q *Queue, how mode, d cl.Direction, at Point, size Si
 	if len(host) != m.bytes(size) {
 		return nil, wrongLength(host, m.bytes(size))
 	}
-	raw := m.raw
-	return q.submit(how, sched.Work{Name: describe(d).name + " image", Bytes: len(host), Host: host}, []use{u}, func(o cl.Order) error {
-		return cl.TransferImage(o, d, raw, at.triple(), size.triple(), host)
+	raw, region := m.raw, m.kind.extent(size)
+	return q.submit(how, sched.Work{Name: describe(d).image, Bytes: len(host), Host: host}, []use{u}, func(o cl.Order) error {
+		return cl.TransferImage(o, d, raw, at.triple(), region, host)
 	})
 }
 
@@ -210,12 +220,28 @@ func (m *picture) fill(q *Queue, at Point, size Size, pixel []byte) error {
 // planFill writes a few rows and doubles them by copying. Unlike clEnqueueFillImage,
 // which converts from a float colour, that stores exactly the bytes given.
 func (m *picture) planFill(at Point, size Size, pixel []byte) ([]byte, []step) {
-	raw, origin, region := m.raw, at.triple(), size.triple()
+	raw, region := m.raw, m.kind.extent(size)
 	first := [3]int{region[0], min(region[1], seedBytes/(region[0]*len(pixel))+1), 1}
 	seed := bytes.Repeat(pixel, first[0]*first[1])
-	steps := []step{func(o cl.Order) error { return cl.TransferImage(o, cl.ToDevice, raw, origin, first, seed) }}
-	for to, n := range doublings(origin, first, region) {
-		steps = append(steps, func(o cl.Order) error { return cl.CopyImage(o, raw, to, raw, origin, n) })
+	var steps []step
+	fill := func(origin, first, region [3]int) {
+		steps = append(steps, func(o cl.Order) error { return cl.TransferImage(o, cl.ToDevice, raw, origin, first, seed) })
+		for to, n := range doublings(origin, first, region) {
+			steps = append(steps, func(o cl.Order) error { return cl.CopyImage(o, raw, to, raw, origin, n) })
+		}
+	}
+	switch m.kind { // nothing is copied between layers; see quirks.ignoresLayers
+	case array1D:
+		for y := 0; y < region[1]; y += first[1] {
+			rows := [3]int{region[0], min(first[1], region[1]-y), 1}
+			fill([3]int{at.X, at.Y + y}, rows, rows)
+		}
+	case array2D:
+		for z := range region[2] {
+			fill([3]int{at.X, at.Y, at.Z + z}, first, [3]int{region[0], region[1], 1})
+		}
+	default:
+		fill(at.triple(), first, region)
 	}
 	return seed, steps
 }
@@ -241,14 +267,31 @@ func (m *picture) copy(q *Queue, to Point, src *picture, from Point, size Size) 
 		return err
 	case m.format != src.format:
 		return invalid("the source has format %v, and the destination %v", src.format, m.format)
-	case m.serial == src.serial && boxesOverlap(to, from, size):
+	case m.serial == src.serial && boxesOverlap(to, from, Size{size.Width, max(size.Height, 1), size.Depth}):
 		return errOverlap
+	case m.serial == src.serial && m.kind >= array1D && m.ctx.device.quirks().ignoresLayers:
+		return m.copyThroughBuffer(q, to, from, size, []use{dstUse, srcUse})
 	}
-	dst, source := m.raw, src.raw
+	dst, source, region := m.raw, src.raw, m.kind.extent(size)
 	_, err = q.submit(detached, sched.Work{Name: "copy image", Bytes: m.bytes(size)}, []use{dstUse, srcUse}, func(o cl.Order) error {
-		return cl.CopyImage(o, dst, to.triple(), source, from.triple(), size.triple())
+		return cl.CopyImage(o, dst, to.triple(), source, from.triple(), region)
 	})
 	return err
+}
+
+// copyThroughBuffer copies within m by way of a buffer of its own.
+func (m *picture) copyThroughBuffer(q *Queue, to, from Point, size Size, uses []use) error {
+	b, err := NewBuffer[byte](m.ctx, m.bytes(size))
+	if err != nil {
+		return err
+	}
+	u, err := b.use(0, b.length, sched.Replaces)
+	if raw, buffer, region := m.raw, b.raw, m.kind.extent(size); err == nil {
+		_, err = q.submit(detached, sched.Work{Name: "copy image", Bytes: b.length}, append(uses, u),
+			func(o cl.Order) error { return cl.CopyImageToBuffer(o, buffer, 0, raw, from.triple(), region) },
+			func(o cl.Order) error { return cl.CopyBufferToImage(o, buffer, 0, raw, to.triple(), region) })
+	}
+	return errors.Join(err, b.h.Close())
 }
 
 // CopyFromBuffer enqueues a copy of packed pixels, from offset in src, to a region of m.
@@ -272,9 +315,9 @@ func (m *picture) copyBuffer(q *Queue, at Point, size Size, b *buffer, offset in
 		return err
 	}
 	// The whole buffer is named, because PoCL 3.1 crashes on a sub-buffer here.
-	raw, buffer, start := m.raw, b.block.Store, bufferUse.span.Start
+	raw, buffer, start, region := m.raw, b.block.Store, bufferUse.span.Start, m.kind.extent(size)
 	_, err = q.submit(detached, sched.Work{Name: "copy image", Bytes: m.bytes(size)}, []use{imageUse, bufferUse}, func(o cl.Order) error {
-		return enqueue(o, buffer, start, raw, at.triple(), size.triple())
+		return enqueue(o, buffer, start, raw, at.triple(), region)
 	})
 	return err
 }
@@ -283,8 +326,8 @@ func (m *picture) bind(p *param, v *argument, u *use) error {
 	switch {
 	case m.h == nil:
 		return handle.ErrClosed
-	case p.class != imageParam || strings.HasPrefix(p.Type, "image") && p.Type != [...]string{2: "image2d_t", 3: "image3d_t"}[m.dims()]:
-		return p.refuse(fmt.Sprintf("a %dD image", m.dims()))
+	case p.class != imageParam || p.known && p.builtin != imageKinds[m.kind].param:
+		return p.refuse("an " + imageKinds[m.kind].param)
 	case m.access != ReadWrite && m.access != p.Access:
 		return invalid("the image's Access does not allow what the kernel does with it")
 	}

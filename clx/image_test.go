@@ -7,6 +7,7 @@ import (
 	"image/color/palette"
 	"image/draw"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/safehandle/safehandle/clx"
@@ -73,7 +74,7 @@ func TestBadImagesNeverReachTheDriver(t *testing.T) {
 		m.ReadAt(q, clx.Point{X: 1}, size, make([]float32, 4)), m.FillAt(q, clx.Point{Z: 1}, size, 0), m.Copy(q, m),
 		m.CopyToBuffer(q, clx.Point{}, size, must(clx.BufferFrom(c, short)), 0),
 		errOf(clx.NewImage[int32](c, gray, size, clx.ReadOnly)), errOf(clx.NewImage[[4]float32](c, gray, size, clx.ReadOnly)),
-		errOf(clx.NewImage[float32](c, gray, clx.Size{Width: 2}, clx.ReadOnly)),
+		errOf(clx.NewImage[float32](c, gray, clx.Size{Width: 2, Depth: 2}, clx.ReadOnly)),
 		errOf(clx.NewImage[float32](c, gray, clx.Size{Width: 2, Height: 2, Depth: -1}, clx.ReadOnly)),
 		errOf(clx.NewImage[float32](c, gray, clx.Size{Width: 1 << 40, Height: 1 << 40}, clx.ReadOnly)),
 		errOf(clx.ImageFromGo(c, image.White, clx.ReadOnly)), errOf(clx.ImageFromGo(c, nil, clx.ReadOnly)),
@@ -145,7 +146,11 @@ func TestGoImagesRoundTrip(t *testing.T) {
 		}).SubImage(part))
 	}
 	for _, src := range sources {
-		got, bounds := must(must(clx.ImageFromGo(c, src, clx.ReadOnly)).ToGo(q)), src.Bounds()
+		m, err := clx.ImageFromGo(c, src, clx.ReadOnly)
+		if errors.Is(err, errors.ErrUnsupported) && strings.Contains(err.Error(), "format A ") && onDriver(c, "rusticl") {
+			continue // OpenCL does not require alpha masks
+		}
+		got, bounds := must(must(m, err).ToGo(q)), src.Bounds()
 		if got.Bounds() != bounds.Sub(bounds.Min) {
 			t.Fatalf("%T has bounds %v", src, got.Bounds())
 		}
@@ -167,4 +172,57 @@ func TestGoImagesRoundTrip(t *testing.T) {
 	wide := image.NewGray16(image.Rect(0, 0, 1, 1))
 	wide.SetGray16(0, 0, color.Gray16{Y: 0x1234})
 	wantSlice(t, pixels(q, must(clx.ImageFromGo(c, wide, clx.ReadOnly)), 2), 0x34, 0x12)
+}
+
+func TestLinesAndArraysOfImages(t *testing.T) {
+	c, q := open(t)
+	kernels := must(must(c.Build(`
+		kernel void line(read_only image1d_t m, global float *out) { *out = read_imagef(m, 2).x; }
+		kernel void lines(read_only image1d_array_t m, global float *out) { *out = read_imagef(m, (int2)(2, 1)).x; }
+		kernel void planes(read_only image2d_array_t m, global float *out) { *out = read_imagef(m, (int4)(2, 1, 2, 0)).x; }`)).Kernels())
+	out := must(clx.NewBuffer[float32](c, 1))
+	for _, test := range []struct {
+		kernel string
+		size   clx.Size
+		at     clx.Point
+	}{
+		{"line", clx.Size{Width: 4}, clx.Point{X: 2}},
+		{"lines", clx.Size{Width: 4, Height: 3}, clx.Point{X: 2, Y: 1}},
+		{"planes", clx.Size{Width: 4, Height: 2, Depth: 3}, clx.Point{X: 2, Y: 1, Z: 2}},
+		{"lines", clx.Size{Width: 2048, Height: 200}, clx.Point{X: 2, Y: 1}}, // large enough to be zeroed by commands
+		{"planes", clx.Size{Width: 400, Height: 300, Depth: 3}, clx.Point{X: 2, Y: 1, Z: 2}},
+	} {
+		t.Run(test.kernel, func(t *testing.T) {
+			from, blank, size := clx.ImageArrayFrom[float32], clx.NewImageArray[float32], test.size
+			if size.Height == 0 {
+				from, blank = clx.ImageFrom[float32], clx.NewImage[float32]
+			}
+			data := make([]float32, size.Width*max(size.Height, 1)*max(size.Depth, 1))
+			m := must(blank(c, gray, size, clx.ReadOnly))
+			wantSlice(t, pixels(q, m, len(data)), data...)
+			for i := range data {
+				data[i] = float32(i)
+			}
+			index, one := test.at.X+size.Width*(test.at.Y+size.Height*test.at.Z), clx.Size{Width: 1, Height: min(size.Height, 1)}
+			check(t, errors.Join(m.Copy(q, must(from(c, gray, size, clx.ReadOnly, data))), q.Run(kernels[test.kernel], clx.Global(1), m, out)))
+			wantSlice(t, read(q, out), float32(index))
+
+			check(t, errors.Join(m.FillAt(q, test.at, one, -1), m.CopyAt(q, clx.Point{}, m, test.at, one), m.CopyToBuffer(q, test.at, one, out, 0)))
+			data[0], data[index] = -1, -1
+			wantSlice(t, pixels(q, m, len(data)), data...)
+			wantSlice(t, read(q, out), -1)
+			check(t, errors.Join(m.Fill(q, 3), m.Write(q, data)))
+			wantSlice(t, pixels(q, m, len(data)), data...)
+
+			wantErr(t, m.Copy(q, m), clx.ErrInvalid, "overlap")
+			for name, k := range kernels {
+				if name != test.kernel {
+					wantErr(t, q.Run(k, clx.Global(1), m, out), clx.ErrInvalid)
+				}
+			}
+		})
+	}
+	for _, size := range []clx.Size{{Width: 1}, {Width: 1, Height: c.Device().MaxImageLayers + 1}, {Width: 1, Depth: 1}} {
+		wantErr(t, errOf(clx.NewImageArray[float32](c, gray, size, clx.ReadOnly)), clx.ErrInvalid)
+	}
 }

@@ -1,7 +1,10 @@
 package clx
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -33,13 +36,19 @@ func (p *Program) Kernel(name string) (*Kernel, error) {
 	p = orZero(p)
 	var k *Kernel
 	err := p.borrow(func() (err error) {
-		if strings.ContainsRune(name, 0) {
-			return invalid("the name contains NUL")
+		if _, ok := p.declared.Signatures[name]; !ok && p.declared.Signatures != nil || strings.ContainsRune(name, 0) {
+			return p.noSuchKernel()
 		}
-		k, err = p.ctx.ownKernel(p.signatures, func() (cl.Object, error) { return cl.CreateKernel(p.raw, name) })
+		k, err = p.ctx.ownKernel(p.declared, func() (cl.Object, error) { return cl.CreateKernel(p.raw, name) })
 		return err
 	})
 	return made(k, "create kernel", name, err)
+}
+
+// noSuchKernel gives the driver's error for a wrong name, with the right names.
+func (p *Program) noSuchKernel() error {
+	return fmt.Errorf("%w: %w", invalid("the program's kernels are %q", slices.Sorted(maps.Keys(p.declared.Signatures))),
+		&cl.Error{Call: "clCreateKernel", Code: cl.INVALID_KERNEL_NAME})
 }
 
 // Kernels returns all the program's kernels, by name.
@@ -54,7 +63,7 @@ func (p *Program) Kernels() (map[string]*Kernel, error) {
 		var scope handle.Scope
 		defer scope.End(&err)
 		for i := range raws {
-			k, err := p.ctx.ownKernel(p.signatures, take(&raws[i]))
+			k, err := p.ctx.ownKernel(p.declared, take(&raws[i]))
 			if err != nil {
 				return errors.Join(err, cl.ReleaseAll(raws))
 			}
@@ -79,24 +88,44 @@ func take(o *cl.Object) func() (cl.Object, error) {
 	}
 }
 
-func (c *Context) ownKernel(signatures map[string][]Param, create func() (cl.Object, error)) (k *Kernel, err error) {
+func (c *Context) ownKernel(declared declarations, create func() (cl.Object, error)) (k *Kernel, err error) {
 	k = new(Kernel)
 	k.object, err = c.own("clx.Kernel", func() (cl.Object, error) {
 		raw, err := create()
 		if err != nil {
 			return cl.Object{}, err
 		}
-		return unlessFailed(raw, k.describe(raw, c.device, signatures))
+		return unlessFailed(raw, k.describe(c, raw, declared))
 	})
 	return k, err
 }
 
-func (k *Kernel) describe(raw cl.Object, d Device, signatures map[string][]Param) error {
-	name, params, err := readSignature(raw, &d, signatures)
+// declareKernel describes a kernel that other code has built.
+func (c *Context) declareKernel(kernel cl.Object) (declarations, error) {
+	program, err := programOf(kernel)
 	if err != nil {
+		return declarations{}, err
+	}
+	origins, err := c.originsOfAdopted(program)
+	if err != nil {
+		return declarations{}, err
+	}
+	return c.declareKernels([]cl.Object{kernel}, origins)
+}
+
+func (k *Kernel) describe(c *Context, raw cl.Object, declared declarations) (err error) {
+	q, d := raw.Query(), &c.device
+	name := q.Text(cl.KERNEL_FUNCTION_NAME)
+	if err := cmp.Or(q.Err, checkKernelName(name, d)); err != nil {
 		return err
 	}
-	q := cl.QueryWorkGroup(raw, d.id)
+	if _, ok := declared.Signatures[name]; !ok {
+		if declared, err = c.declareKernel(raw); err != nil {
+			return err
+		}
+	}
+	params := declared.Signatures[name]
+	q = cl.QueryWorkGroup(raw, d.id)
 	k.info = KernelInfo{
 		Name:              name,
 		Params:            params,
@@ -105,10 +134,14 @@ func (k *Kernel) describe(raw cl.Object, d Device, signatures map[string][]Param
 		RequiredLocal:     cl.Value[[3]int](q, cl.KERNEL_COMPILE_WORK_GROUP_SIZE),
 		LocalMemory:       cl.Value[int64](q, cl.KERNEL_LOCAL_MEM_SIZE),
 	}
-	for _, p := range params {
-		k.params = append(k.params, classify(p))
+	for _, from := range params {
+		p := classify(from, declared.Types[name])
+		if p.class >= imageParam && p.Type != p.builtin && d.quirks().namesImages {
+			return fmt.Errorf("PoCL needs the parameter %q to be declared as %s, with no typedef: %w", p.Param, p.builtin, errors.ErrUnsupported)
+		}
+		k.params = append(k.params, p)
 	}
-	k.launcher = &launcher{driver: cl.Launcher{Kernel: raw}, current: make([]argument, len(params)), overlap: overlapOf(&d, name)}
+	k.launcher = &launcher{driver: cl.Launcher{Kernel: raw}, current: make([]argument, len(params)), overlap: overlapOf(d, name)}
 	return q.Err
 }
 

@@ -84,7 +84,7 @@ func TestLocalMemoryAndWorkGroups(t *testing.T) {
 		{data, tile, must(clx.NewBuffer[int32](c, int(d.MaxConstantBuffer)/4+1))},
 		{data, tile, must(clx.NewBuffer[int32](c, 1, clx.WriteOnly))},
 		{must(clx.NewBuffer[uint32](c, 8)), tile, add}, {ramp(8), tile, add},
-		{7, tile, add}, {clx.Raw(uint64(7)), tile, add}, {nil, tile, add},
+		{7, tile, add}, {clx.Raw(uint64(7)), tile, add}, {data, nil, add},
 	} {
 		wantErr(t, q.Run(k, clx.Global(8), args...), clx.ErrInvalid)
 	}
@@ -96,7 +96,7 @@ func TestBadRangesAreRefused(t *testing.T) {
 	k, b := kernel(c, "axpy"), must(clx.NewBuffer[float32](c, 4))
 	most := k.Info().MaxWorkGroupSize
 	for _, r := range []clx.Range{
-		{}, clx.Global(), clx.Global(0), clx.Global(-1), clx.Global(1, 1, 1, 1), clx.Global(1<<40, 1<<40),
+		{}, clx.Global(), clx.Global(-1), clx.Global(1, 1, 1, 1), clx.Global(1<<40, 1<<40),
 		clx.Global(1<<32 + 8).Local(1), clx.Global(1<<16, 1<<16),
 		clx.Global(4).Local(3), clx.Global(4).Local(0), clx.Global(4).Local(), clx.Global(4).Local(2, 1),
 		clx.Global(2 * most).Local(2 * most), clx.Global(most, 2).Local(most, 2),
@@ -169,7 +169,7 @@ func TestTakingTurnsAtAKernelDoesNotBlockTheCaller(t *testing.T) {
 	second, k, x := must(c.NewQueue()), kernel(c, "spin"), must(clx.NewBuffer[uint32](c, 1))
 	running := slow(c, q)
 	must(second.RunAsync(k, clx.Global(1).Offset(1), x, 1))
-	if must(running.Done()) && !simulated(c) { // Oclgrind runs a command as soon as it is asked about
+	if must(running.Done()) && answersWhileBusy(c) {
 		t.Error("RunAsync waited for the other queue")
 	}
 }

@@ -13,12 +13,17 @@ import (
 //
 // The arguments are checked against the kernel's declaration:
 //
-//   - A pointer takes a [*Buffer]. If it points to a built-in type, the elements
-//     must be of that type; a buffer of scalars also serves for their vectors.
+//   - A pointer takes a [*Buffer] of its type, or nil for NULL. A buffer of scalars
+//     also serves for their vectors. For a struct, the elements must have its size,
+//     or be bytes.
 //   - A local pointer takes a [Local], an image an [*Image], a sampler a [*Sampler].
 //   - A scalar takes the Go type of the same size and sign, or an int or float64
 //     whose value fits. A vector takes an array, such as [4]float32 for float4.
-//   - A struct or a typedef, which cannot be checked, takes a [Raw].
+//   - A typedef takes what the type that it names takes. An enum takes an int32, a
+//     uint32 or an int.
+//   - A struct takes a [Raw] of its size.
+//
+// If r is empty, the arguments are checked and nothing runs.
 //
 // Buffers and images may be closed, or dropped, as soon as Run returns.
 func (q *Queue) Run(k *Kernel, r Range, args ...any) error {
@@ -42,7 +47,14 @@ func (q *Queue) run(m mode, k *Kernel, r *Range, args []any) (e *Event, err erro
 	if values, uses = values[:len(args)], uses[:1+used]; err == nil {
 		err = r.check(k)
 	}
-	if err == nil {
+	switch {
+	case err != nil:
+	case r.empty():
+		for i := range uses {
+			uses[i].span = sched.Span{} // it touches no memory
+		}
+		e, err = q.mark(m, uses...)
+	default:
 		e, err = q.command(m, &sched.Work{Name: k.info.Name}, uses,
 			func(o cl.Order) error { return k.launcher.launch(q.lane, o, values, &r.shape) },
 			func() step { return k.launcher.later(q.lane, values, r.shape) })

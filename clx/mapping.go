@@ -55,7 +55,7 @@ func (b *buffer) mapRange(q *Queue, offset, n int, access Access, f func([]byte)
 			err = errors.Join(err, mappings.remove(m), unmap(q.lane, raw, m.memory))
 			q.ctx.sched.Unmapped(&span)
 		}()
-		_, err = q.submit(blocking, sched.Work{Name: "map", Bytes: span.Size, Maps: &span}, []use{u}, func(o cl.Order) (err error) {
+		_, err = q.submit(blocking, sched.Work{Name: "map buffer", Bytes: span.Size, Maps: &span}, []use{u}, func(o cl.Order) (err error) {
 			m.memory, err = cl.Map(o, raw, mapFlags[access], span.Start-b.base, span.Size)
 			return err
 		})
@@ -72,7 +72,7 @@ func unmap(lane *sched.Lane, buffer cl.Object, mapped []byte) error {
 	if mapped == nil {
 		return nil
 	}
-	w := sched.Work{Name: "unmap", Bytes: len(mapped), Watcher: sched.Caller}
+	w := sched.Work{Name: "unmap buffer", Bytes: len(mapped), Watcher: sched.Caller}
 	if err := await(lane.Insert(&w, nil, func(o cl.Order) error { return cl.Unmap(o, buffer, mapped) })); err != nil {
 		return errors.Join(err, lane.Drain()) // it may have been enqueued
 	}

@@ -213,7 +213,7 @@ func TestWaitsWorkInSynctestBubbles(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		cancel()
-		if err := running.Wait(ctx); !simulated(c) {
+		if err := running.Wait(ctx); answersWhileBusy(c) {
 			wantErr(t, err, context.Canceled)
 		}
 		release()

@@ -21,7 +21,7 @@ func TestNewMemoryDoesNotWaitForARunningKernel(t *testing.T) {
 	check(t, errors.Join(b.Fill(q, 1), b.Close()))
 	b = must(clx.NewBuffer[byte](c, 4<<20))
 	m := must(clx.NewImage[float32](c, gray, clx.Size{Width: 1024, Height: 1024}, clx.ReadOnly))
-	if must(running.Done()) && !simulated(c) {
+	if must(running.Done()) && answersWhileBusy(c) {
 		t.Error("it waited for the kernel")
 	}
 	release()

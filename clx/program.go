@@ -2,101 +2,202 @@ package clx
 
 import (
 	"errors"
+	"os"
+	"slices"
 	"strings"
 
+	"github.com/safehandle/safehandle/handle/fault"
 	"github.com/safehandle/safehandle/internal/cl"
 )
 
 // A Program is a set of kernels that has been built for a context's device.
 type Program struct {
 	object
-	signatures map[string][]Param // from a binary, for which a driver need not know them
+	declared declarations
+	warnings string // of the build that made its binary
 }
 
 // A Unit is compiled source that has yet to be linked.
-type Unit struct{ object }
+type Unit struct {
+	object
+	source *source
+}
+
+// A source is all that the compiler is given.
+type source struct {
+	text, options string
+	headers       []header
+	complete      bool // it includes nothing but its headers
+}
+
+func newSource(text string, opts []BuildOption) (*source, error) {
+	if strings.TrimSpace(text) == "" || strings.ContainsRune(text, 0) {
+		return nil, invalid("the source is empty, or contains NUL")
+	}
+	cfg := configure(opts)
+	if cfg.defines != "" {
+		text = cfg.defines + "#line 1\n" + strings.TrimPrefix(text, "\uFEFF") // a byte order mark can only come first
+	}
+	complete := cfg.gather(text)
+	return &source{text, cfg.options(), cfg.headers, complete}, cfg.err
+}
+
+func (s source) allText() string {
+	for _, h := range s.headers {
+		s.text += "\n" + h.text
+	}
+	return s.text
+}
+
+// plus returns s with more text at its end, and no warnings.
+func (s source) plus(extra string) *source {
+	s.text, s.options = s.text+extra, s.options+" -w"
+	return &s
+}
+
+// ownProgram makes a Program from what create returns. create may fill in the rest of it.
+func (c *Context) ownProgram(op string, create func(p *Program) (cl.Object, error)) (*Program, error) {
+	p := new(Program)
+	o, err := c.own("clx.Program", func() (cl.Object, error) { return create(p) })
+	p.object = o
+	return made(p, op, "program", err)
+}
 
 // Build compiles and links source. If the compiler refuses it, the [Error] has its log.
+//
+// If a kernel has a parameter whose type is not built in, Build compiles the source
+// a second time, and runs a small kernel, to learn what that type is.
 func (c *Context) Build(source string, opts ...BuildOption) (*Program, error) {
-	c, cfg := orZero(c), configure(opts)
-	o, err := c.own("clx.Program", func() (cl.Object, error) {
-		if len(cfg.headers) == 0 {
-			return c.translate(source, &cfg, cl.Build)
-		}
-		unit, err := c.compile(source, &cfg)
+	c = orZero(c)
+	return c.ownProgram("build", func(p *Program) (cl.Object, error) {
+		s, err := newSource(source, opts)
 		if err != nil {
 			return cl.Object{}, err
 		}
-		program, err := c.link([]cl.Object{unit}, &buildConfig{})
-		return unlessFailed(program, errors.Join(err, unit.Release()))
+		entry := c.cacheEntry(s)
+		if saved, err := os.ReadFile(entry); err == nil {
+			if raw, err := c.load(p, saved); err == nil || errors.Is(err, fault.ErrInjected) {
+				return raw, err
+			}
+			*p = Program{}
+		}
+		raw, err := c.build(s)
+		if err != nil {
+			return cl.Object{}, err
+		}
+		if p.declared, err = c.declare(raw, c.originOf(s)); err == nil && entry != "" {
+			var saved []byte
+			if saved, err = c.save(raw, p); err == nil {
+				_ = writeEntry(entry, saved) // the next build only takes longer
+			} else if !errors.Is(err, fault.ErrInjected) {
+				err = nil
+			}
+		}
+		return unlessFailed(raw, err)
 	})
-	return made(&Program{object: o}, "build", "program", err)
+}
+
+func (c *Context) originOf(s *source) origin {
+	return origin{s.allText(), func(extra string) (cl.Object, error) { return c.build(s.plus(extra)) }}
 }
 
 // Compile compiles source for [Context.Link].
 func (c *Context) Compile(source string, opts ...BuildOption) (*Unit, error) {
-	c, cfg := orZero(c), configure(opts)
-	o, err := c.own("clx.Unit", func() (cl.Object, error) { return c.compile(source, &cfg) })
-	return made(&Unit{o}, "compile", "program", err)
+	c = orZero(c)
+	u := new(Unit)
+	o, err := c.own("clx.Unit", func() (_ cl.Object, err error) {
+		if u.source, err = newSource(source, opts); err != nil {
+			return cl.Object{}, err
+		}
+		return c.compile(u.source)
+	})
+	u.object = o
+	return made(u, "compile", "program", err)
 }
 
 // Link links units into a program, which outlives them. Of the options it takes only [Flags].
 func (c *Context) Link(units []*Unit, opts ...BuildOption) (*Program, error) {
 	c, cfg := orZero(c), configure(opts)
-	if len(units) == 0 || cfg.defines != "" || cfg.headers != nil {
-		cfg.err = invalid("linking needs at least one unit, and takes no Define or Header")
+	if cfg.err = cfg.onlyFlags(); len(units) == 0 {
+		cfg.err = invalid("linking needs at least one unit")
 	}
-	uses, raws := make([]use, len(units)), make([]cl.Object, len(units))
+	uses := make([]use, len(units))
 	for i, u := range units {
 		uses[i].object = &orZero(u).object
-		raws[i] = uses[i].raw
 	}
-	var o object
-	err := c.borrowAll(nil, uses, func() (err error) {
-		o, err = c.own("clx.Program", func() (cl.Object, error) { return c.link(raws, &cfg) })
-		return err
+	return c.ownProgram("link", func(p *Program) (raw cl.Object, err error) {
+		if cfg.err != nil {
+			return raw, cfg.err
+		}
+		err = c.borrowAll(nil, uses, func() (err error) {
+			raw, err = c.linkUnits(p, units, cfg.options())
+			return err
+		})
+		return unlessFailed(raw, err)
 	})
-	return made(&Program{object: o}, "link", "program", err)
 }
 
-// translate makes a program from source, and builds or compiles it.
-func (c *Context) translate(source string, cfg *buildConfig, step func(program cl.Object, options string) error) (cl.Object, error) {
-	if strings.TrimSpace(source) == "" || strings.ContainsRune(source, 0) {
-		return cl.Object{}, invalid("the source is empty, or contains NUL")
+// linkUnits may return a program along with an error.
+func (c *Context) linkUnits(p *Program, units []*Unit, options string) (raw cl.Object, err error) {
+	raws, origins := make([]cl.Object, len(units)), make([]origin, len(units))
+	for i, u := range units {
+		if slices.Contains(raws, u.raw) { // Rusticl would deadlock
+			return raw, invalid("unit %d is given twice", i)
+		}
+		raws[i] = u.raw
+		origins[i] = origin{u.source.allText(), func(extra string) (cl.Object, error) {
+			return c.compileAndLink(u.source.plus(extra), slices.Concat(raws[:i], raws[i+1:]), options)
+		}}
 	}
-	if cfg.err != nil {
-		return cl.Object{}, cfg.err
+	if raw, err = c.link(raws, options); err == nil {
+		p.declared, err = c.declare(raw, origins...)
 	}
-	if cfg.defines != "" {
-		source = cfg.defines + "#line 1\n" + strings.TrimPrefix(source, "\uFEFF") // a byte order mark can only come first
+	return raw, err
+}
+
+func (c *Context) build(s *source) (cl.Object, error) {
+	if len(s.headers) > 0 { // clBuildProgram takes none
+		return c.compileAndLink(s, nil, "")
 	}
-	program, err := cl.CreateProgram(c.raw, source)
+	return c.translate(s, cl.Build)
+}
+
+func (c *Context) compileAndLink(s *source, others []cl.Object, options string) (cl.Object, error) {
+	unit, err := c.compile(s)
 	if err != nil {
 		return cl.Object{}, err
 	}
-	return unlessFailed(program, c.withLog(program, step(program, cfg.options())))
+	program, err := c.link(append(others, unit), options)
+	return unlessFailed(program, errors.Join(err, unit.Release()))
 }
 
-func (c *Context) compile(source string, cfg *buildConfig) (cl.Object, error) {
+// translate makes a program from source, and builds or compiles it.
+func (c *Context) translate(s *source, step func(program cl.Object, options string) error) (cl.Object, error) {
+	program, err := cl.CreateProgram(c.raw, s.text)
+	if err != nil {
+		return cl.Object{}, err
+	}
+	return unlessFailed(program, c.withLog(program, step(program, s.options)))
+}
+
+func (c *Context) compile(s *source) (cl.Object, error) {
 	var headers []cl.Object
-	unit, err := c.translate(source, cfg, func(program cl.Object, options string) error {
-		for _, text := range cfg.headers {
-			header, err := cl.CreateProgram(c.raw, text+"\n") // drivers refuse an empty source
+	unit, err := c.translate(s, func(program cl.Object, options string) error {
+		var names []string
+		for _, h := range s.headers {
+			header, err := cl.CreateProgram(c.raw, h.text+"\n") // drivers refuse an empty source
 			if err != nil {
 				return err
 			}
-			headers = append(headers, header)
+			headers, names = append(headers, header), append(names, h.name)
 		}
-		return cl.Compile(program, options, headers, cfg.names)
+		return cl.Compile(program, options, headers, names)
 	})
 	return unlessFailed(unit, errors.Join(err, cl.ReleaseAll(headers)))
 }
 
-func (c *Context) link(units []cl.Object, cfg *buildConfig) (cl.Object, error) {
-	if cfg.err != nil {
-		return cl.Object{}, cfg.err
-	}
-	program, log, err := cl.Link(c.raw, c.device.id, cfg.options(), units)
+func (c *Context) link(units []cl.Object, options string) (cl.Object, error) {
+	program, log, err := cl.Link(c.raw, c.device.id, options, units)
 	if err != nil {
 		return cl.Object{}, &buildError{err, log}
 	}
@@ -124,7 +225,14 @@ func unlessFailed(o cl.Object, err error) (cl.Object, error) {
 }
 
 // Log returns the compiler's warnings.
-func (p *Program) Log() (string, error) { return orZero(p).log() }
+func (p *Program) Log() (string, error) {
+	p = orZero(p)
+	log, err := p.log()
+	if err == nil && p.warnings != "" {
+		log = p.warnings
+	}
+	return log, err
+}
 
 // Log returns the compiler's warnings.
 func (u *Unit) Log() (string, error) { return orZero(u).log() }

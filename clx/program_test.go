@@ -56,10 +56,12 @@ func TestCompileThenLink(t *testing.T) {
 	c, q := open(t)
 	header := clx.Header("twice.h", "int twice(int);")
 	user := must(c.Compile("#include \"twice.h\"\nkernel void answer(global int *out) { *out = twice(21); }", header))
-	library := must(c.Compile("int twice(int x) { return 2 * x; }"))
+	const twice = "int twice(int x) { return x << 1; }" // Rusticl 22 cannot link units of which only some have signed arithmetic
+	library := must(c.Compile(twice))
+	wantErr(t, errOf(c.Link([]*clx.Unit{user, library, library})), clx.ErrInvalid, "twice")
 	p := must(c.Link([]*clx.Unit{user, library}))
 	if !simulated(c) { // Oclgrind exits when a link fails
-		wantErr(t, errOf(c.Link([]*clx.Unit{user, library, library})), nil, "clLinkProgram")
+		wantErr(t, errOf(c.Link([]*clx.Unit{user, library, must(c.Compile(twice))})), nil, "clLinkProgram")
 	}
 	check(t, errors.Join(user.Close(), library.Close()))
 	if got := answer(c, q, p); got != 42 {
@@ -78,7 +80,7 @@ func TestAllKernelsAtOnce(t *testing.T) {
 	wantSlice(t, info.Params,
 		clx.Param{Name: "data", Type: "int*", Space: "global"}, clx.Param{Name: "tile", Type: "int*", Space: "local"},
 		clx.Param{Name: "add", Type: "int*", Space: "constant", Access: clx.ReadOnly})
-	wantErr(t, errOf(p.Kernel("absent")), nil, "absent", "CL_INVALID_KERNEL_NAME")
+	wantErr(t, errOf(p.Kernel("absent")), clx.ErrInvalid, "absent", "CL_INVALID_KERNEL_NAME", `"axpy" "compound"`)
 	wantErr(t, errOf(p.Kernel("axpy\x00")), clx.ErrInvalid)
 }
 

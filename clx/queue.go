@@ -27,6 +27,7 @@ type Queue struct {
 	object
 	lane  *sched.Lane
 	after []*Event
+	timed bool
 }
 
 // A QueueOption is an option for [Context.NewQueue].
@@ -46,10 +47,13 @@ func (c *Context) NewQueue(opts ...QueueOption) (*Queue, error) {
 }
 
 func (c *Context) newQueue(properties uintptr) (*Queue, error) {
-	return c.ownQueue(func() (cl.Object, error) { return cl.CreateQueue(c.raw, c.device.id, properties) })
+	if c.sched != nil && c.sched.Record != nil {
+		properties |= cl.QUEUE_PROFILING_ENABLE
+	}
+	return c.ownQueue(properties, func() (cl.Object, error) { return cl.CreateQueue(c.raw, c.device.id, properties) })
 }
 
-func (c *Context) ownQueue(create func() (cl.Object, error)) (*Queue, error) {
+func (c *Context) ownQueue(properties uintptr, create func() (cl.Object, error)) (*Queue, error) {
 	var l *sched.Lane
 	o, err := c.ownWith(func() (cl.Object, error) {
 		raw, err := create()
@@ -58,7 +62,7 @@ func (c *Context) ownQueue(create func() (cl.Object, error)) (*Queue, error) {
 		}
 		return raw, err
 	}, func(cl.Object) error { return l.Close() }, handle.Name("clx.Queue"), handle.Parent(c.h))
-	return &Queue{object: o, lane: l}, err
+	return &Queue{object: o, lane: l, timed: properties&cl.QUEUE_PROFILING_ENABLE != 0}, err
 }
 
 // Close waits for the queue's commands and releases it. Commands that depend on

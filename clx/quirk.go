@@ -13,6 +13,8 @@ import (
 type quirks struct {
 	namesFiles     bool // it makes a file named after each kernel; see maxFileName
 	sharesVariants bool // it can abort if one kernel runs over different ranges at once; see overlap
+	namesImages    bool // it knows images and samplers by their types' names; with a typedef it aborts, or reads junk
+	ignoresLayers  bool // it takes a copy between two layers of an array for an overlap; see copyThroughBuffer
 }
 
 func (d *Device) quirks() quirks {
@@ -20,6 +22,8 @@ func (d *Device) quirks() quirks {
 	major, _ := strconv.Atoi(first)
 	pocl := d.Platform.Name == "Portable Computing Language"
 	return quirks{
+		namesImages:    pocl,
+		ignoresLayers:  d.Platform.Name == "Intel(R) OpenCL",
 		namesFiles:     pocl,
 		sharesVariants: pocl && d.Kind == CPU && major < 6,
 	}

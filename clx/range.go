@@ -13,7 +13,8 @@ type Range struct {
 }
 
 // Global returns a range of one, two or three dimensions. The driver chooses
-// the size of the work-groups, unless the kernel requires one.
+// the size of the work-groups, unless the kernel requires one. If a dimension
+// is 0, the range is empty, and a launch does nothing.
 func Global(dims ...int) Range {
 	return Range{shape: cl.NDRange{Dims: len(dims), Global: padded(dims, 1)}}
 }
@@ -39,6 +40,10 @@ func (r Range) Offset(dims ...int) Range {
 	return r
 }
 
+func (r *Range) empty() bool {
+	return min(r.shape.Global[0], r.shape.Global[1], r.shape.Global[2]) == 0
+}
+
 // check refuses a range that k cannot run, and fills in the work-group size that k requires.
 func (r *Range) check(k *Kernel) error {
 	s, d := &r.shape, &k.ctx.device
@@ -50,7 +55,7 @@ func (r *Range) check(k *Kernel) error {
 	}
 	limit := math.MaxInt >> max(63-d.AddressBits, 0)
 	for i, n := range s.Global {
-		if n == 0 || !within(s.Offset[i], n, limit) {
+		if !within(s.Offset[i], n, limit) {
 			return invalid("the device cannot run %v work-items from offset %v", clone(s.Global, s.Dims), clone(s.Offset, s.Dims))
 		}
 	}

@@ -10,7 +10,7 @@ import (
 )
 
 // A Size is the extent of a rectangle or an image, in elements or pixels. One
-// with only two dimensions has Depth 0.
+// with only two dimensions has Depth 0, and a 1D image has Height 0 too.
 type Size struct{ Width, Height, Depth int }
 
 func (s Size) triple() [3]int { return [3]int{s.Width, s.Height, cmp.Or(s.Depth, 1)} }
@@ -137,7 +137,7 @@ func (b *buffer) copyRect(q *Queue, size Size, to Layout, src *buffer, from Layo
 	if dstUse.span.Overlaps(srcUse.span) && (b.base != src.base || boxesOverlap(to.Origin, from.Origin, size)) {
 		return b.ctx.refuse(uses, errOverlap)
 	}
-	_, err = q.submit(detached, sched.Work{Name: "copy", Bytes: d.bytes()}, uses, rectCopy(b, d.grid, src, s.grid, d.region)...)
+	_, err = q.submit(detached, sched.Work{Name: "copy buffer", Bytes: d.bytes()}, uses, rectCopy(b, d.grid, src, s.grid, d.region)...)
 	return err
 }
 

@@ -1,9 +1,11 @@
 package clx
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -34,16 +36,62 @@ var spaces = map[int]string{
 // maxFileName limits the names that PoCL makes files of. It crashes on longer ones.
 const maxFileName = 240
 
-// readSignature returns a kernel's declaration, from known if it is there.
-func readSignature(kernel cl.Object, d *Device, known map[string][]Param) (name string, params []Param, err error) {
+func checkKernelName(name string, d *Device) error {
+	if len(name) > maxFileName && d.quirks().namesFiles {
+		return invalid("PoCL cannot run a kernel whose name is longer than %d bytes", maxFileName)
+	}
+	return nil
+}
+
+// declarations describes the parameters of a program's kernels, by the kernel's
+// name. A driver need not know them for a binary, so they are saved with one.
+type declarations struct {
+	Signatures map[string][]Param
+	Types      map[string]map[string]typeInfo `json:",omitempty"` // then by the type's name
+}
+
+// declare describes all the kernels of a program.
+func (c *Context) declare(program cl.Object, origins ...origin) (declarations, error) {
+	kernels, err := cl.CreateKernels(program)
+	if err != nil && !cl.HasCode(err, cl.INVALID_PROGRAM_EXECUTABLE) { // a library has none
+		return declarations{}, err
+	}
+	d, err := c.declareKernels(kernels, origins)
+	return d, errors.Join(err, cl.ReleaseAll(kernels))
+}
+
+func (c *Context) declareKernels(kernels []cl.Object, origins []origin) (declarations, error) {
+	d := declarations{Signatures: map[string][]Param{}}
+	for _, k := range kernels {
+		name, params, err := readSignature(k)
+		if err != nil {
+			return declarations{}, err
+		}
+		d.Signatures[name] = params
+	}
+	err := c.resolve(&d, origins)
+	return d, err
+}
+
+// originsOfAdopted returns the source of a program that other code has built, if the driver has it.
+func (c *Context) originsOfAdopted(program cl.Object) ([]origin, error) {
+	text, options, err := cl.Source(program, c.device.id)
+	if text == "" || err != nil {
+		return nil, err
+	}
+	return []origin{c.originOf(&source{text: text, options: options})}, nil
+}
+
+func programOf(kernel cl.Object) (cl.Object, error) {
+	q := kernel.Query()
+	program := cl.Object{ID: cl.Value[uintptr](q, cl.KERNEL_PROGRAM), Class: cl.Program}
+	return program, q.Err
+}
+
+// readSignature asks the driver for a kernel's declaration.
+func readSignature(kernel cl.Object) (name string, params []Param, err error) {
 	q := kernel.Query()
 	name = q.Text(cl.KERNEL_FUNCTION_NAME)
-	if len(name) > maxFileName && d.quirks().namesFiles {
-		return "", nil, invalid("PoCL cannot run a kernel whose name is longer than %d bytes", maxFileName)
-	}
-	if params, ok := known[name]; ok {
-		return name, params, q.Err
-	}
 	params = make([]Param, q.Uint(cl.KERNEL_NUM_ARGS))
 	for i := range params {
 		q := cl.QueryParam(kernel, i)
@@ -72,12 +120,15 @@ func readSignature(kernel cl.Object, d *Device, known map[string][]Param) (name 
 
 // whyUndeclared explains that the driver knows nothing of a kernel's parameters.
 func whyUndeclared(kernel cl.Object, cause error) error {
-	q := kernel.Query()
-	program := cl.Object{ID: cl.Value[uintptr](q, cl.KERNEL_PROGRAM), Class: cl.Program}
-	if q.Err == nil {
-		q = program.Query()
+	program, err := programOf(kernel)
+	if err != nil {
+		return errors.Join(cause, err)
 	}
-	if q.Text(cl.PROGRAM_SOURCE) == "" && q.Err == nil {
+	q := program.Query()
+	switch text := q.Text(cl.PROGRAM_SOURCE); {
+	case cl.HasCode(q.Err, cl.INVALID_PROGRAM): // see cl.Source
+		return fmt.Errorf("its program was made from a binary, or built without -cl-kernel-arg-info: %w", cause)
+	case text == "" && q.Err == nil:
 		return fmt.Errorf("its program was made from a binary, or linked, and this driver keeps parameters only for source; "+
 			"use Context.Build, Link or LoadBinary: %w", cause)
 	}
@@ -88,12 +139,15 @@ func whyUndeclared(kernel cl.Object, cause error) error {
 type param struct {
 	Param
 	class paramClass
+	known bool // its type is built in, or has been resolved
 
-	// For a built-in type, or a pointer to one:
-	scalar reflect.Kind // Invalid for any other
-	lanes  int          // as declared
-	size   int
-	half   bool // held in a uint16, but not a number that Go can convert to
+	// Of its type, or for a pointer, of what that points to:
+	builtin     string       // the name of the built-in type that it is, if any
+	scalar      reflect.Kind // Invalid if it is not a number or a vector
+	lanes       int          // as declared
+	size, align int          // 0 if not known
+	half        bool         // held in a uint16, but not a number that Go can convert to
+	anySign     bool
 }
 
 type paramClass int
@@ -117,31 +171,47 @@ var builtins = map[string]reflect.Type{
 // Drivers that report what the compiler has expanded spell built-in types in C.
 var cSpellings = strings.NewReplacer("unsigned ", "u", "signed ", "", " __attribute__((ext_vector_type(", "", ")))", "")
 
-func classify(declared Param) param {
-	p := param{Param: declared, lanes: 1}
+// elementType returns the name of p's type, or for a pointer, of what that points to.
+func (p Param) elementType() string {
+	return strings.TrimSpace(strings.TrimSuffix(cSpellings.Replace(p.Type), "*"))
+}
+
+var numeric = regexp.MustCompile(`^([a-z]+)(2|3|4|8|16)?$`)
+
+// classify takes the types that are not built in from resolved.
+func classify(declared Param, resolved map[string]typeInfo) param {
+	p := param{Param: declared, lanes: 1, builtin: declared.elementType()}
+	if t, ok := resolved[p.builtin]; ok {
+		p.known, p.builtin, p.anySign, p.size, p.align = true, t.Builtin, t.AnySign, t.Size, t.Align
+	}
+	if m := numeric.FindStringSubmatch(p.builtin); m != nil && builtins[m[1]] != nil {
+		p.lanes, _ = strconv.Atoi(cmp.Or(m[2], "1"))
+		t := builtins[m[1]]
+		p.known, p.scalar, p.size, p.half = true, t.Kind(), int(t.Size())*p.storedLanes(), m[1] == "half"
+		p.align = p.size
+	}
 	switch {
 	case p.Space == "image":
-		p.class = imageParam
+		p.class, p.known = imageParam, strings.HasPrefix(p.builtin, "image") && strings.HasSuffix(p.builtin, "_t")
 	case p.Space == "local":
 		p.class = localPointer
 	case p.Space != "":
 		p.class = globalPointer
-	case p.Type == "sampler_t":
-		p.class = samplerParam
+	case p.builtin == "sampler_t":
+		p.class, p.known = samplerParam, true
 	}
-	name := strings.TrimSpace(strings.TrimSuffix(cSpellings.Replace(p.Type), "*"))
-	base := strings.TrimRight(name, "0123456789")
-	switch suffix := name[len(base):]; suffix {
-	case "":
-	case "2", "3", "4", "8", "16":
-		p.lanes, _ = strconv.Atoi(suffix)
-	default:
-		return p // a typedef such as int32
-	}
-	if t, ok := builtins[base]; ok {
-		p.scalar, p.size, p.half = t.Kind(), int(t.Size())*p.storedLanes(), base == "half"
-	}
+	p.known = p.known || p.builtin == "void"
 	return p
+}
+
+var otherSign = map[reflect.Kind]reflect.Kind{
+	reflect.Int8: reflect.Uint8, reflect.Int16: reflect.Uint16, reflect.Int32: reflect.Uint32, reflect.Int64: reflect.Uint64,
+	reflect.Uint8: reflect.Int8, reflect.Uint16: reflect.Int16, reflect.Uint32: reflect.Int32, reflect.Uint64: reflect.Int64,
+}
+
+// takes reports whether p's numbers are of the given kind.
+func (p *param) takes(kind reflect.Kind) bool {
+	return kind == p.scalar || p.anySign && kind == otherSign[p.scalar]
 }
 
 func (p *param) storedLanes() int {

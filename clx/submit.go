@@ -67,6 +67,7 @@ func (q *Queue) command(m mode, w *sched.Work, uses []use, now step, keep func()
 		case async:
 			w.Watcher = sched.AnyEvent
 			if e, err = q.ctx.newEvent(schedule, (*sched.Command).Release); e.command != nil {
+				e.untimed = !q.timed
 				mappings.noteTransfer(e.command, w.Host)
 			}
 		}

@@ -61,15 +61,15 @@ func (b *buffer) transferAll(q *Queue, d cl.Direction, host []byte) error {
 
 // A direction describes a transfer for the scheduler.
 type direction struct {
-	name        string
+	name, image string     // for a trace, where a space tells them from kernels
 	whole, part sched.Mode // for all the bytes of a span, and for some
 }
 
 func describe(d cl.Direction) direction {
 	if d == cl.ToDevice {
-		return direction{"write", sched.Replaces, sched.Updates}
+		return direction{"write buffer", "write image", sched.Replaces, sched.Updates}
 	}
-	return direction{"read", sched.Reads, sched.Reads}
+	return direction{"read buffer", "read image", sched.Reads, sched.Reads}
 }
 
 func (b *buffer) transfer(q *Queue, m mode, d cl.Direction, offset int, host []byte) (*Event, error) {

@@ -13,11 +13,13 @@ kernel void scalars(global double *out, char c, uchar uc, short s, ushort us, in
 }
 #endif
 
+#ifndef BUILTIN_TYPES
 kernel void compound(global Point *points, global float4 *out, Point p, real scale, float4 v, int3 w) {
 	points[0].x += p.x * scale;
 	points[0].id = p.id;
 	out[0] = v + (float4)(w.x, w.y, w.z, 0);
 }
+#endif
 
 kernel __attribute__((reqd_work_group_size(4, 1, 1))) void reverse(global int *data, local int *tile, constant int *add) {
 	size_t l = get_local_id(0), i = get_global_id(0);

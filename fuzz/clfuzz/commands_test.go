@@ -288,7 +288,7 @@ func (a launch) plan() plan {
 	x, y, k, factor := a.X.Buffer.Value, a.Y.Value, a.Kernel.Value, uint32(a.A)
 	n = max(min(n, len(x.cells)-offset, len(y.cells)-offset), 0)
 	p.memory, p.context = append(p.memory, &y.memory), k.context
-	p.invalid, p.racy = n == 0, x.store == y.store && x.base != y.base
+	p.invalid, p.racy = false, x.store == y.store && x.base != y.base // the range has been cut to fit
 	xs, ys, r := x.cells, y.cells, clx.Global(n).Offset(offset)
 	p.apply = func() {
 		for i := offset; i < offset+n; i++ {

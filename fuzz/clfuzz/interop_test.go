@@ -3,6 +3,7 @@ package clfuzz_test
 import (
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 	"unsafe"
@@ -27,8 +28,8 @@ func kindOf[T lender](class string, create func(*clx.Context) (T, error), adopt 
 	}
 }
 
-func loadKernel(c *clx.Context) (*clx.Kernel, error) {
-	p, err := c.LoadBinary(binary())
+func buildKernel(c *clx.Context) (*clx.Kernel, error) {
+	p, err := c.Build(source)
 	if err != nil {
 		return nil, err
 	}
@@ -45,8 +46,8 @@ var kinds = []kind{
 		return clx.NewImage[uint32](c, pixelFormat, clx.Size{Width: 2, Height: 2, Depth: 2}, clx.ReadOnly)
 	}, clx.AdoptImage[uint32]),
 	kindOf("Sampler", func(c *clx.Context) (*clx.Sampler, error) { return c.NewSampler(clx.Sampling{}) }, (*clx.Context).AdoptSampler),
-	kindOf("Program", func(c *clx.Context) (*clx.Program, error) { return c.LoadBinary(binary()) }, (*clx.Context).AdoptProgram),
-	kindOf("Kernel", loadKernel, (*clx.Context).AdoptKernel),
+	kindOf("Program", func(c *clx.Context) (*clx.Program, error) { return c.Build(source) }, (*clx.Context).AdoptProgram),
+	kindOf("Kernel", buildKernel, (*clx.Context).AdoptKernel),
 	kindOf("Event", func(c *clx.Context) (*clx.Event, error) {
 		q, err := c.NewQueue()
 		if err != nil {
@@ -127,7 +128,7 @@ func TestObjectsOfOtherCodeWork(t *testing.T) {
 	}
 
 	// Run must not trust the arguments that it set before the kernel was lent.
-	k, got := must(loadKernel(c)), make([]uint32, 2)
+	k, got := must(buildKernel(c)), make([]uint32, 2)
 	check(t, errors.Join(x.Fill(q, 1), q.Run(k, clx.Global(2), x, y, 2), k.WithPointer(func(p unsafe.Pointer) error {
 		a := uint32(1000)
 		native("clSetKernelArg", uintptr(p), 2, 4, uintptr(unsafe.Pointer(&a)))
@@ -135,5 +136,25 @@ func TestObjectsOfOtherCodeWork(t *testing.T) {
 	}), q.Run(k, clx.Global(2), x, y, 2), x.Read(q, got)))
 	if !slices.Equal(got, []uint32{34, 64}) {
 		t.Errorf("got %v", got)
+	}
+}
+
+func TestAdoptedKernelsAreCheckedOrSayWhyNot(t *testing.T) {
+	fuzz.NoLeaks(t, ledger(), fuzz.AllowCascade())
+	c := open(t)
+	q, out := must(c.NewQueue()), must(clx.NewBuffer[float32](c, 1))
+	p := must(c.Build("typedef REAL real; kernel void k(global real *out, real v) { *out = v; }", clx.Flags("-DREAL=float")))
+	adopt := func(p *clx.Program, name string) (*clx.Kernel, error) {
+		return c.AdoptKernel(pointer(must(retain("Kernel", must(p.Kernel(name))))))
+	}
+	for _, k := range []*clx.Kernel{must(adopt(p, "k")), must(must(c.AdoptProgram(pointer(must(retain("Program", p))))).Kernel("k"))} {
+		check(t, q.Run(k, clx.Global(1), out, float32(1)))
+		if err := q.Run(k, clx.Global(1), out, clx.Raw(1.0)); !errors.Is(err, clx.ErrInvalid) {
+			t.Errorf("got %v", err)
+		}
+	}
+	_, err := adopt(must(c.LoadBinary(binary())), "blend")
+	if err != nil && !strings.Contains(err.Error(), "made from a binary, or linked") || err == nil && onDriver(c, "Intel") {
+		t.Errorf("a kernel from a binary gave %v", err)
 	}
 }

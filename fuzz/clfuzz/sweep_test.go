@@ -176,7 +176,24 @@ var scenarios = []struct {
 			panic("Finish hid a lost command")
 		}
 	}},
-	{"build", func(r *run) { get(own(r, get(r.c.Build(source))).Log()) }},
+	{"build", func(r *run) { get(own(r, get(r.c.Build("kernel void k(void) {}"))).Log()) }},
+	{"typedefs", func(r *run) { own(r, get(r.c.Build("typedef int T; kernel void k(T t) {}"))) }},
+	{"SPIR-V", func(r *run) {
+		if p, err := r.c.BuildSPIRV(must(os.ReadFile("../../clx/testdata/module.spv"))); !errors.Is(err, errors.ErrUnsupported) {
+			own(r, get(p, err))
+		}
+	}},
+	{"cache", func(r *run) {
+		try(errors.Join(os.RemoveAll(cacheFolder), os.Mkdir(cacheFolder, 0o700)))
+		own(r, get(cached.Build("kernel void k(void) {}")))
+		own(r, get(cached.Build("kernel void k(void) {}")))
+	}},
+	{"views and arrays", func(r *run) {
+		q, b := r.queue(), r.buffer(0, 0)
+		try(own(r, get(clx.View[byte](b))).FillAt(q, 4, 1, 7))
+		try(own(r, get(clx.NewImageArray[uint32](r.c, pixelFormat, square, clx.ReadOnly))).CopyToBuffer(q, clx.Point{Y: 1}, clx.Size{Width: 1, Height: 1}, b, 0))
+		expect(q, b, 0, 7)
+	}},
 	{"failed build", func(r *run) { refused(r.c.Build("nonsense")) }},
 	{"several headers", func(r *run) {
 		own(r, get(r.c.Build("#include \"a.h\"\n#include \"b.h\"\nkernel void k(void) {}", clx.Header("a.h", ""), clx.Header("b.h", ""))))
@@ -185,7 +202,7 @@ var scenarios = []struct {
 	{"link", func(r *run) {
 		own(r, get(r.c.Link([]*clx.Unit{unit})))
 		if !simulated(r.c) { // Oclgrind exits when a link fails
-			refused(r.c.Link([]*clx.Unit{unit, unit}))
+			refused(r.c.Link([]*clx.Unit{unit, sameUnit}))
 		}
 	}},
 	{"binary", func(r *run) {
@@ -209,16 +226,22 @@ var scenarios = []struct {
 
 // What the scenarios share, because building is slow.
 var (
-	built       *clx.Program
-	unit        *clx.Unit
-	imageKernel *clx.Kernel
-	lenders     []lender
+	built          *clx.Program
+	unit, sameUnit *clx.Unit
+	imageKernel    *clx.Kernel
+	lenders        []lender
+	cached         *clx.Context
+	cacheFolder    string
 )
 
 func TestSweepEveryOperation(t *testing.T) {
 	c := open(t)
 	built = must(c.Build(source + "\nkernel void sample(read_only image2d_t m, sampler_t s) {}"))
 	unit, imageKernel, lenders = must(c.Compile(source)), must(built.Kernel("sample")), nil
+	cacheFolder = t.TempDir()
+	cached = must(clx.Open(clx.ProgramCache(cacheFolder)))
+	defer cached.Close()
+	sameUnit = must(c.Compile(source))
 	for _, k := range kinds {
 		l := must(k.create(c))
 		defer l.Close()
@@ -238,6 +261,42 @@ func TestSweepEveryOperation(t *testing.T) {
 		return // only some were chosen
 	}
 	for _, site := range fuzz.Unreached("cl", reports...) {
-		t.Errorf("no sweep reaches %s", site.Name)
+		if site.Name != "clCreateProgramWithIL" || onDriver(c, "Intel") { // the others cannot read SPIR-V
+			t.Errorf("no sweep reaches %s", site.Name)
+		}
+	}
+}
+
+// Launches skip the arguments that the driver already has. A launch that fails half
+// way through setting them must not leave the next with a wrong idea of which those are.
+func TestSweepOfLaunchesThatAreRetried(t *testing.T) {
+	c := open(t)
+	program := must(c.Build(source))
+	fuzz.Sweep(t, func() error {
+		return (&run{c: c}).do(func(r *run) {
+			k := own(r, get(program.Kernel("blend")))
+			q, x, y, z := r.queue(), r.buffer(1), r.buffer(10), r.buffer(100)
+			var failed error
+			for _, args := range [][]any{{x, y, 2}, {x, y, 2}, {z, x, 3}, {x, y, 3}} {
+				if err := q.Run(k, clx.Global(1), args...); err != nil {
+					failed = err
+					try(q.Run(k, clx.Global(1), args...))
+				}
+			}
+			expect(q, x, 112)
+			expect(q, z, 334)
+			try(failed)
+		})
+	}, ledger())
+	equal := fuzz.Sweep(t, func() error {
+		return (&run{c: c}).do(func(r *run) {
+			k, q, x := own(r, get(program.Kernel("blend"))), r.queue(), r.buffer(1)
+			for range 20 {
+				try(q.Run(k, clx.Global(1), x, x, 2))
+			}
+		})
+	})
+	if equal.Points >= 4*20 {
+		t.Errorf("20 equal launches have %d fault points: their arguments are set each time", equal.Points)
 	}
 }

@@ -21,7 +21,8 @@ type ImageFormat struct{ Order, Type uint32 }
 type imageDesc struct {
 	kind                 uint32
 	width, height, depth uintptr
-	_, _, _              uintptr // array size, row pitch, slice pitch
+	layers               uintptr
+	_, _                 uintptr // row pitch, slice pitch
 	_, _                 uint32  // mip levels, samples
 	_                    uintptr // buffer
 }
@@ -32,8 +33,15 @@ func ImageFormats(context Object, flags, kind uintptr) ([]ImageFormat, error) {
 }
 
 // CreateImage makes an image. If there is host memory, its pixels are packed.
+// The layers of an array are its last axis.
 func CreateImage(context Object, flags, kind uintptr, format ImageFormat, size [3]int, host []byte) (Object, error) {
 	desc := imageDesc{kind: uint32(kind), width: uintptr(size[0]), height: uintptr(size[1]), depth: uintptr(size[2])}
+	switch kind {
+	case MEM_OBJECT_IMAGE1D_ARRAY:
+		desc.layers, desc.height = desc.height, 1
+	case MEM_OBJECT_IMAGE2D_ARRAY:
+		desc.layers, desc.depth = desc.depth, 1
+	}
 	return createImage.with(context.ID, flags).small(BytesOf(&format)).small(BytesOf(&desc)).in(host).object(Memory)
 }
 

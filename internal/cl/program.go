@@ -9,6 +9,7 @@ import (
 var (
 	createWithSource = declare("clCreateProgramWithSource", 5, fault.Acquire)
 	createWithBinary = declare("clCreateProgramWithBinary", 7, fault.Acquire)
+	createWithIL     = declare("clCreateProgramWithIL", 4, fault.Acquire)
 	buildProgram     = declare("clBuildProgram", 6, fault.Call)
 	compileProgram   = declare("clCompileProgram", 9, fault.Call)
 	linkProgram      = declare("clLinkProgram", 9, fault.Acquire)
@@ -29,6 +30,11 @@ func CreateProgram(context Object, source string) (Object, error) {
 func CreateProgramFromBinary(context Object, device uintptr, binary []byte) (Object, error) {
 	return createWithBinary.with(context.ID, 1).array(device).array(uintptr(len(binary))).
 		in(Bytes([]*byte{&binary[0]})).word(0).object(Program)
+}
+
+// CreateProgramFromIL makes a program from SPIR-V that has yet to be built. It needs OpenCL 2.1.
+func CreateProgramFromIL(context Object, module []byte) (Object, error) {
+	return createWithIL.with(context.ID).in(module).word(uintptr(len(module))).object(Program)
 }
 
 // Build compiles and links a program.
@@ -79,6 +85,16 @@ func BuildLog(program Object, device uintptr) (string, error) {
 	q := query(getBuildInfo, program.ID, device)
 	log := q.Text(PROGRAM_BUILD_LOG)
 	return log, q.Err
+}
+
+// Source returns the source and the options that a program was built from, if the driver has them.
+func Source(program Object, device uintptr) (text, options string, err error) {
+	q, build := program.Query(), query(function{getBuildInfo.symbol, true}, program.ID, device)
+	text, options = q.Text(PROGRAM_SOURCE), build.Text(PROGRAM_BUILD_OPTIONS)
+	if HasCode(q.Err, INVALID_PROGRAM) { // Intel's forgets a released program, even while it has kernels
+		return "", "", nil
+	}
+	return text, options, errors.Join(q.Err, build.Err)
 }
 
 // Binary returns the binary of a program that was built for one device.

@@ -141,11 +141,12 @@ func (s *Scheduler) eachLane(pick func(*Lane) bool, f func(*Lane) error) (err er
 // Drain waits for all the commands that have been sent.
 func (s *Scheduler) Drain() error { return s.eachLane(func(*Lane) bool { return true }, (*Lane).Drain) }
 
-// Reap lets go of what the commands that have ended were using.
+// Reap lets go of what the commands that have ended were using, and starts the others.
 func (s *Scheduler) Reap() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, l := range s.lanes {
+		_ = cl.Flush(cl.Order{Queue: l.queue, Quiet: true}) // if it fails, they only end later
 		l.reap()
 	}
 }

@@ -1,0 +1,232 @@
+package clx
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/safehandle/safehandle/clx/internal/sched"
+	"github.com/safehandle/safehandle/internal/cl"
+)
+
+// A driver reports a typedef, an enum or a struct only by its name. To learn more,
+// the source is built again with one more kernel, the probe, which stores what
+// the compiler knows of each such type.
+
+// A typeInfo describes a type that is not built in. It is part of a saved program.
+type typeInfo struct {
+	Builtin     string `json:",omitempty"` // the built-in type that it stands for, if any
+	AnySign     bool   `json:",omitempty"` // it is an integer with no declared sign, such as an enum
+	Size, Align int
+}
+
+// An origin is one of the sources that a program was made from.
+type origin struct {
+	text    string                                // with its macros and headers
+	rebuild func(extra string) (cl.Object, error) // builds the program with more at the end of this source
+}
+
+var spellable = regexp.MustCompile(`^[\w \[\]]+$`) // unlike an unnamed struct
+
+// resolve fills in d.Types. It builds nothing if all types are built in.
+func (c *Context) resolve(d *declarations, origins []origin) error {
+	d.Types = map[string]map[string]typeInfo{}
+	wanted := make([]map[string]bool, len(origins)) // for each origin, whether each type is an image
+	homes := map[string][]int{}
+	for kernel, params := range d.Signatures {
+		for _, declared := range params {
+			p := classify(declared, nil)
+			if name := p.elementType(); !p.known && spellable.MatchString(name) {
+				homes[kernel] = originsOf(kernel, origins)
+				for _, i := range homes[kernel] {
+					if wanted[i] == nil {
+						wanted[i] = map[string]bool{}
+					}
+					wanted[i][name] = p.class == imageParam
+				}
+			}
+		}
+	}
+	answers := make([]map[string]typeInfo, len(origins))
+	for i, o := range origins {
+		answers[i] = map[string]typeInfo{}
+		if err := c.ask(o, slices.Sorted(maps.Keys(wanted[i])), wanted[i], answers[i]); err != nil {
+			return fmt.Errorf("asking the compiler about the parameters' types: %w", err)
+		}
+	}
+	for kernel, home := range homes {
+		d.Types[kernel] = agreed(d.Signatures[kernel], home, answers)
+	}
+	return nil
+}
+
+// originsOf lists the sources that may define a kernel. Two can give one name to different types.
+func originsOf(kernel string, origins []origin) (found []int) {
+	var all []int
+	named := regexp.MustCompile(`\b` + regexp.QuoteMeta(kernel) + `\b`)
+	for i, o := range origins {
+		if all = append(all, i); len(origins) > 1 && named.MatchString(withoutComments(o.text)) {
+			found = append(found, i)
+		}
+	}
+	if found == nil { // a macro made the name
+		return all
+	}
+	return found
+}
+
+// agreed returns the types of params on which the chosen answers do not differ.
+func agreed(params []Param, chosen []int, answers []map[string]typeInfo) map[string]typeInfo {
+	types := map[string]typeInfo{}
+	for _, p := range params {
+		name, said := p.elementType(), map[typeInfo]bool{}
+		for _, i := range chosen {
+			if t, ok := answers[i][name]; ok {
+				types[name], said[t] = t, true
+			}
+		}
+		if len(said) > 1 {
+			delete(types, name)
+		}
+	}
+	return types
+}
+
+// ask adds to answers what the compiler knows of the named types. One that it
+// cannot measure, such as a struct that is never defined, is left out.
+func (c *Context) ask(o origin, names []string, isImage map[string]bool, answers map[string]typeInfo) error {
+	if len(names) == 0 {
+		return nil
+	}
+	program, err := o.rebuild(probeSource(names, isImage))
+	if cl.HasCode(err, cl.BUILD_PROGRAM_FAILURE) || cl.HasCode(err, cl.COMPILE_PROGRAM_FAILURE) {
+		if len(names) == 1 {
+			return nil
+		}
+		if err := c.ask(o, names[:len(names)/2], isImage, answers); err != nil {
+			return err
+		}
+		return c.ask(o, names[len(names)/2:], isImage, answers)
+	}
+	if err != nil {
+		return err
+	}
+	results := make([]probeResult, len(names))
+	if err := errors.Join(c.runProbe(program, cl.Bytes(results)), program.Release()); err != nil {
+		return err
+	}
+	for i, r := range results {
+		t := typeInfo{AnySign: r.enum != 0, Size: int(r.size), Align: int(r.align)}
+		if n := int(r.candidate); 0 < n && n <= len(candidates) {
+			t.Builtin = candidates[n-1].builtin
+		}
+		answers[names[i]] = t
+	}
+	return nil
+}
+
+// A probeResult is what the probe stores for one type.
+type probeResult struct{ candidate, enum, size, align uint32 }
+
+// A candidate is a built-in type that the probe compares others with.
+type candidate struct {
+	spelling, builtin string
+	needs             string // a macro that is defined if the device has it
+	image             bool
+}
+
+var candidates = func() []candidate {
+	list := []candidate{{spelling: "signed char", builtin: "char"}, {spelling: "sampler_t", builtin: "sampler_t", needs: "__IMAGE_SUPPORT__"}}
+	for _, base := range slices.Sorted(maps.Keys(builtins)) {
+		for _, lanes := range []string{"", "2", "3", "4", "8", "16"} {
+			c := candidate{spelling: base + lanes, builtin: base + lanes}
+			if base == "double" {
+				c.needs = "cl_khr_fp64"
+			} else if base == "half" && lanes != "" {
+				c.needs = "cl_khr_fp16"
+			}
+			list = append(list, c)
+		}
+	}
+	for _, kind := range imageKinds {
+		for _, access := range []string{"read_only ", "write_only "} {
+			list = append(list, candidate{spelling: access + kind.param, builtin: kind.param, image: true})
+		}
+	}
+	return list
+}()
+
+const probeName = "clx_probe"
+
+// An enum is compatible with its integer type, as a typedef is, but not with another enum.
+const probePrologue = `
+
+#undef char
+#undef short
+#undef int
+#undef long
+#undef float
+#undef double
+#ifdef cl_khr_fp16
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+#endif
+#ifdef cl_khr_fp64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
+#define clx_same __builtin_types_compatible_p
+enum clx_signed { clx_minus = -1 };
+enum clx_unsigned { clx_plus = 1 };
+#define clx_enum(T) (clx_same(T, int) != clx_same(T, enum clx_signed) || clx_same(T, unsigned) != clx_same(T, enum clx_unsigned))
+__kernel void ` + probeName + `(__global unsigned *clx_out) {
+`
+
+func probeSource(names []string, isImage map[string]bool) string {
+	var b strings.Builder
+	b.WriteString(probePrologue)
+	for i, name := range names {
+		if macroName.MatchString(name) { // the driver's name for it is already expanded
+			fmt.Fprintf(&b, "#undef %s\n", name)
+		}
+		fmt.Fprintf(&b, "clx_out[%d] = 0\n", 4*i)
+		for n, c := range candidates {
+			term := fmt.Sprintf("+ %d * clx_same(%s, %s)\n", n+1, name, c.spelling)
+			if c.needs != "" {
+				term = "#ifdef " + c.needs + "\n" + term + "#endif\n"
+			}
+			if c.image == isImage[name] {
+				b.WriteString(term)
+			}
+		}
+		if isImage[name] {
+			name = "char" // an image has no size
+		}
+		fmt.Fprintf(&b, "; clx_out[%d] = clx_enum(%s); clx_out[%d] = sizeof(%[2]s); clx_out[%[4]d] = __alignof__(%[2]s);\n", 4*i+1, name, 4*i+2, 4*i+3)
+	}
+	return b.String() + "}\n"
+}
+
+// runProbe runs the probe of a program, and reads what it stored.
+func (c *Context) runProbe(program cl.Object, results []byte) (err error) {
+	kernel, err := cl.CreateKernel(program, probeName)
+	if err != nil {
+		return err
+	}
+	out, err := cl.CreateBuffer(c.raw, cl.MEM_WRITE_ONLY, len(results), nil)
+	defer func() { err = errors.Join(err, cl.ReleaseAll([]cl.Object{kernel, out})) }()
+	launcher, one := &cl.Launcher{Kernel: kernel}, [3]int{1, 1, 1}
+	if err == nil {
+		err = launcher.Set(0, &cl.Arg{Size: 8, Word: uint64(out.ID)})
+	}
+	if err != nil {
+		return err
+	}
+	return c.service.borrow(func() error {
+		return await(c.service.lane.Insert(&sched.Work{Watcher: sched.Caller, Host: results, Steps: 2}, nil, inTurn([]step{
+			func(o cl.Order) error { return launcher.Launch(o, &cl.NDRange{Dims: 1, Global: one, Local: one}) },
+			func(o cl.Order) error { return cl.Transfer(o, cl.ToHost, out, 0, results) },
+		})))
+	})
+}
