@@ -52,10 +52,16 @@ func (f *File) recover() error {
 	if s.marked {
 		return ErrMarked
 	}
-	// What a crash has left past the end belongs to no commit.
-	if err == nil {
-		f.fd.untidy = s.end < f.size
-		f.settle(s.end)
+	if err != nil {
+		return err
 	}
-	return err
+	// What lies past the end belongs to no commit, and must not show in new data.
+	// Some programs leave a few bytes there, which stay until there is a commit.
+	if tail := f.size - s.end; tail <= int64(len(zeros)) {
+		f.size = s.end
+		return f.hold(zeros[:tail], s.end)
+	}
+	f.fd.untidy = true
+	f.settle(s.end)
+	return nil
 }

@@ -40,6 +40,7 @@ type contents struct {
 	widths
 	base, root uint64
 	allowsSWMR bool
+	extension  *header
 	shared     []sharedIndex
 
 	size        atomic.Uint64 // from base on

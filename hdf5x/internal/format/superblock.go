@@ -92,7 +92,7 @@ var errManyFiles = unsupported("the file is one of several that the family or mu
 // readExtension reads the messages that did not fit the superblock.
 func (f *File) readExtension(address uint64) error {
 	h, err := f.header(address)
-	switch {
+	switch f.extension = h; {
 	case err != nil:
 		return err
 	case h.find(driverInfoMessage) != nil:

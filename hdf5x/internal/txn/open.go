@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/disk"
+	"github.com/safehandle/safehandle/hdf5x/internal/format"
 	"github.com/safehandle/safehandle/hdf5x/internal/h5"
 )
 
@@ -105,9 +106,26 @@ func Attach(l h5.Lib, d *disk.File, path string) (h5.ID, error) {
 	if d.Size() == 0 { // libhdf5 would make it one
 		return 0, errEmpty
 	}
+	forgetFreeSpace(d)
 	// Even a reader joins the writer as a writer: libhdf5 keeps the mode of the first to come.
 	return l.Fopen(d, path, d.Writable())
 }
+
+// A file can keep a list of its free space, but libhdf5 brings that up to date
+// only at close. After a Flush and a crash, the list would offer space that is in
+// use. So a writer starts without it, as in files that keep no list.
+func forgetFreeSpace(d *disk.File) {
+	if d.Writable() && !d.Joined() {
+		if patch, at := format.ForgetFreeSpace(fetcher{d}, d.Size()); patch != nil {
+			d.Write(patch, at)
+		}
+	}
+}
+
+// A fetcher reads on behalf of libhdf5, which reports a file that cannot be read.
+type fetcher struct{ *disk.File }
+
+func (f fetcher) ReadAt(p []byte, off int64) (int, error) { return f.Fetch(p, off) }
 
 // Adopt makes a File of an id that other code has opened.
 func Adopt(l h5.Lib, id h5.ID, o Options) (*File, error) {
@@ -127,14 +145,17 @@ func Adopt(l h5.Lib, id h5.ID, o Options) (*File, error) {
 }
 
 func init() {
-	h5.OpenByName = func(name string, writable, create bool) (d h5.Storage, err error) {
+	h5.OpenByName = func(name string, writable, create bool) (_ h5.Storage, err error) {
+		var d *disk.File
 		switch {
 		case create:
 			if d, err = disk.Create(name, false, false); errors.Is(err, fs.ErrExist) {
 				err = fmt.Errorf("the access list of an hdf5x file cannot truncate another: %w", err)
 			}
 		case writable:
-			d, err = disk.OpenWritable(name, false)
+			if d, err = disk.OpenWritable(name, false); err == nil {
+				forgetFreeSpace(d)
+			}
 		default:
 			d, err = disk.Open(name)
 		}
