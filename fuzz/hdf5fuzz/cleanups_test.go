@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"testing"
+	"time"
 
 	"github.com/safehandle/safehandle/fuzz"
 	"github.com/safehandle/safehandle/handle/fault"
@@ -21,6 +22,7 @@ func init() {
 
 // descriptors counts open files, which libhdf5 does not hold.
 var descriptors = fuzz.Ledger(func() func() error {
+	time.AfterFunc(time.Hour, nil).Stop() // the first timer makes the runtime open descriptors of its own
 	before, err := os.ReadDir("/dev/fd")
 	return func() error {
 		after, errAfter := os.ReadDir("/dev/fd")

@@ -67,7 +67,7 @@ func buildTests(dir, pkg string, cleanups []cleanup) (*testBinary, error) {
 		return nil, err
 	}
 	home, err := goCommand("list", "-f", "{{.Dir}}", pkg)
-	return &testBinary{path: binary, home: home, temp: dir}, err
+	return &testBinary{path: binary, home: home, temp: dir, passesAlone: map[reach]bool{}}, err
 }
 
 func goCommand(args ...string) (string, error) {

@@ -20,6 +20,8 @@ type testBinary struct {
 	path string
 	home string // the folder that it runs in
 	temp string // for its temporary files, which a crash would leave behind
+
+	passesAlone map[reach]bool
 }
 
 // A reach is the first time that one test comes to a clean-up.
@@ -72,34 +74,47 @@ func (b *testBinary) survey(pattern string) (map[int][]*reach, error) {
 }
 
 // catch says how a test fails without the clean-up id, or returns "" if none does.
-func (b *testBinary) catch(id int, reaches []*reach) string {
+func (b *testBinary) catch(id int, reaches []*reach) (string, error) {
 	// The run that first came to a clean-up nearly always needs it, and costs
 	// far less than its whole sweep.
-	if r := reaches[0]; r.fault != "" {
-		if how := b.failure(id, r, r.fault); how != "" {
-			return how
-		}
+	var tries []reach
+	if reaches[0].fault != "" {
+		tries = append(tries, *reaches[0])
 	}
 	for _, r := range reaches {
-		if how := b.failure(id, r, ""); how != "" {
-			return how
-		}
+		tries = append(tries, reach{test: r.test, took: r.took})
 	}
-	return ""
+	for _, r := range tries {
+		how := b.failure(id, r)
+		if how == "" {
+			continue
+		}
+		if !b.passesAlone[r] {
+			if how := b.failure(noMutant, r); how != "" {
+				return "", fmt.Errorf("a test fails when it runs alone, with nothing removed: %s", how)
+			}
+			b.passesAlone[r] = true
+		}
+		return how, nil
+	}
+	return "", nil
 }
+
+const noMutant = -1
 
 // complaints match the line that best says why a test failed, in order of preference.
 var complaints = []*regexp.Regexp{
 	regexp.MustCompile(`(leak: |panic: |fatal error: |SIG[A-Z]+: |native ledger ).*`),
+	regexp.MustCompile(`(?s)(with no fault injected:|after failing ).{0,200}`),
 	regexp.MustCompile(`(?s)\.go:\d+: .{0,200}`),
 	regexp.MustCompile(`(?s).{0,200}$`),
 }
 
-func (b *testBinary) failure(id int, r *reach, fault string) string {
+func (b *testBinary) failure(id int, r reach) string {
 	limit := time.Minute + 10*r.took
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
-	out, err := b.run(ctx, replay.Pattern(r.test), fmt.Sprint(mutantEnv, "=", id), "SAFEHANDLE_FAULT="+fault)
+	out, err := b.run(ctx, replay.Pattern(r.test), fmt.Sprint(mutantEnv, "=", id), "SAFEHANDLE_FAULT="+r.fault)
 	if ctx.Err() != nil {
 		return fmt.Sprintf("%s: no end within %v", r.test, limit)
 	}

@@ -97,7 +97,10 @@ func run(out io.Writer, o options) (err error) {
 		if reason, ok := excuses[c.name()]; ok {
 			verdict, why = excused, reason
 		} else if len(reaches[id]) > 0 {
-			if verdict, why = caught, tests.catch(id, reaches[id]); why == "" {
+			if why, err = tests.catch(id, reaches[id]); err != nil {
+				return err
+			}
+			if verdict = caught; why == "" {
 				verdict = survived
 			}
 		}

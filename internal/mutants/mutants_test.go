@@ -27,10 +27,12 @@ $`)
 }
 
 func TestTestsThatFailAnywayCatchNothing(t *testing.T) {
-	var out strings.Builder
-	err := run(&out, options{packages: []string{pair}, tests: pair, run: "."})
-	if !strings.Contains(fmt.Sprint(err), "broken on purpose") || out.Len() > 0 {
-		t.Errorf("got the error %v, and:\n%s", err, &out)
+	for tests, want := range map[string]string{"Broken": "broken on purpose", "Prepares|Dependent": "not prepared"} {
+		var out strings.Builder
+		err := run(&out, options{packages: []string{pair}, tests: pair, run: tests})
+		if !strings.Contains(fmt.Sprint(err), want) || strings.Contains(out.String(), caught) {
+			t.Errorf("%s gave the error %v, and:\n%s", tests, err, &out)
+		}
 	}
 }
 

@@ -12,3 +12,13 @@ func TestSweep(t *testing.T) {
 }
 
 func TestBroken(t *testing.T) { t.Error("broken on purpose") }
+
+var prepared bool
+
+func TestPrepares(*testing.T) { prepared = true }
+
+func TestDependent(t *testing.T) {
+	if Both() != nil || !prepared {
+		t.Error("not prepared")
+	}
+}
