@@ -4,7 +4,8 @@
 // It needs Linux, glibc and cgo.
 //
 // Import it from tests only: it defines malloc and its kin for the whole
-// binary. Outside its worker processes they only forward to libc.
+// binary. Outside its worker processes they only forward to libc, until [Heap]
+// is used.
 //
 // # Failing allocations
 //
@@ -16,8 +17,12 @@
 // C libraries often crash on their own when memory runs out. So a death or hang
 // is placed at the first stack frame outside the C and C++ runtimes. One in a
 // shared library is listed apart, grouped by site, and does not fail the test.
-// One in Go or in the test binary's own C does. The place is evidence, not
-// proof: a library also crashes on its caller's bad pointer. [Strict] catches that.
+// One in Go or in the test binary's own C does. So does a misuse, wherever it
+// lands: a double free, a write after a free or past a block's end, or a library's
+// crash on a NULL or a freed block that it was given. [Strict] fails on every death.
+//
+// C.malloc, C.CString and C.CBytes end the process if they fail, so they are
+// watched but not failed.
 //
 // A wrong result fails the test, and so does any leak, since what a library
 // allocates is often its caller's to free. For a library that leaks on its own,
@@ -38,6 +43,11 @@
 // SAFEHANDLE_SHARD=i/n runs the ith of n shares of the faults.
 // SAFEHANDLE_MALLOC_FAULT=17 runs one fault and describes it in full; every
 // [Run] carries that command.
+//
+// # Watching the heap
+//
+// [Heap] and [Handles] let the checks of package fuzz watch C memory and
+// cgo.Handles, with no failed allocation and no worker.
 //
 // # Stale bytes
 //
