@@ -169,9 +169,18 @@ func (r Run) describe() string {
 	field("block freed in", formatStack(r.Freed))
 	field("call "+r.Fault.String()+" failed in", formatStack(r.FaultStack))
 	field("scenario returned", r.Err)
+	ofLibraries := 0
 	for _, blocks := range r.Blocks {
+		if !blocks.own() {
+			if ofLibraries++; ofLibraries > libraryBlocks {
+				continue
+			}
+		}
 		field("not freed", fmt.Sprintf("%s%d bytes in %s from %s",
 			blocks.Line.lead(), blocks.Bytes, plural(blocks.Count, "block"), formatStack(blocks.Stack)))
+	}
+	if ofLibraries > libraryBlocks {
+		field("not freed", fmt.Sprintf("blocks from %s in shared libraries", plural(ofLibraries-libraryBlocks, "more place")))
 	}
 	if r.Failed && r.Outcome == Leak && r.Site.ThirdParty() {
 		field("hint", "free what the library gave you; if it leaks on its own, pass malloc.TolerateLibraryLeaks()")
@@ -190,8 +199,8 @@ func (r Run) noFaultError() error {
 // ownPackage starts the names of the functions that are below a scenario.
 const ownPackage = "github.com/safehandle/safehandle/fuzz/malloc."
 
-// outputLines is enough for a cause.
-const outputLines = 30
+// So much is enough for a cause. A library's object may have hundreds of parts.
+const outputLines, libraryBlocks = 30, 3
 
 func formatStack(stack []Site) string {
 	frames := make([]heap.Frame, len(stack))

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"reflect"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -38,18 +37,40 @@ var (
 	finding   = regexp.MustCompile(`(?m)^\S.*`) // its stack is indented
 )
 
-// keptByLibrary accepts the ids about which hdf5x can do nothing but return an
-// error: one whose close has failed, since closing it again can crash, and one
-// that HDF5 1.14 registers for a file and does not return when the open fails.
+// keptByLibrary accepts what hdf5x can do nothing about but return an error: an id
+// whose close has failed, since closing it again can crash; one that HDF5 1.14
+// registers for a file and does not return when the open fails; and a file that
+// libhdf5 keeps open for an object that it failed to make.
 func keptByLibrary(run malloc.Run) bool {
-	ownMemory := slices.ContainsFunc(run.Blocks, func(b malloc.Blocks) bool { return !b.Origin.ThirdParty() })
-	held := finding.FindAllString(run.Held, -1)
-	onlyIDs := len(held) > 0 && !slices.ContainsFunc(held, func(line string) bool { return !strings.Contains(line, "libhdf5 still holds") })
-	if run.Outcome != malloc.Leak || !onlyIDs || ownMemory || run.Err == "" {
+	closeFailed := closeCall.MatchString(fmt.Sprint(run.Err, run.FaultStack))
+	openFailed := openCall.MatchString(run.Err)
+	stuck := strings.Contains(run.Err, "libhdf5 could not close the file")
+	if run.Outcome != malloc.Leak || run.Err == "" || !closeFailed && !openFailed && !stuck {
 		return false
 	}
-	oneFile := len(held) == 1 && strings.Contains(held[0], "holds file ")
-	return closeCall.MatchString(fmt.Sprint(run.Err, run.FaultStack)) || openCall.MatchString(run.Err) && oneFile
+	// With a file, libhdf5 keeps our driver's record of it: one block and one cgo.Handle.
+	records := 0
+	for _, b := range run.Blocks {
+		if b.Origin.ThirdParty() {
+			continue
+		}
+		if records += b.Count; records > 1 || len(b.Stack) < 2 || b.Stack[1].Function != "H5FD_open" {
+			return false
+		}
+	}
+	files := 0
+	for _, line := range finding.FindAllString(run.Held, -1) {
+		switch {
+		case records == 1 && strings.HasSuffix(line, "leak: 1 cgo.Handle"):
+			records--
+		case closeFailed && strings.Contains(line, "libhdf5 still holds"):
+		case openFailed && files == 0 && strings.Contains(line, "libhdf5 still holds file "):
+			files++
+		default:
+			return false
+		}
+	}
+	return records == 0
 }
 
 // withFile calls use on a file that was just opened, and closes it.
