@@ -55,11 +55,18 @@ func (t *test) reportLeaks(ctx context.Context, f fault, first outcome) error {
 		}
 		return t.leakFindings(grown, many-few, f, first), nil
 	}
-	if t.once {
-		return nil
+	var found []Finding
+	var err error
+	if t.once && f.nth > 0 {
+		// Growth cannot be seen. But what is freed when nothing fails is no cache.
+		found = t.leakFindings(slices.DeleteFunc(slices.Clone(first.live), func(h holding) bool {
+			_, freed := t.frees[h.ID]
+			return !freed || t.usual[h.ID] > 0 || h.Roots == 0
+		}), 1, f, first)
+	} else if !t.once {
+		found, err = between(1, fewRounds, fewRounds-1)
 	}
-	found, err := between(1, fewRounds, fewRounds-1)
-	if len(found) > 0 {
+	if len(found) > 0 && !t.once {
 		n := min(max(int(roundsTime*fewRounds/runs[fewRounds].Elapsed), fewRounds), manyRounds)
 		found, err = between(n, 2*n, int64(max(n/2, fewRounds)))
 	}

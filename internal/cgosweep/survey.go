@@ -44,7 +44,7 @@ func (t *test) survey(ctx context.Context) (err error) {
 	}
 	if t.clean.Trouble != nil {
 		t.reportTrouble(fault{}, t.clean)
-	} else if len(t.clean.live) > 0 || t.clean.handles > 0 {
+	} else if t.clean.leftSomething() {
 		if err := t.reportLeaks(ctx, fault{}, t.clean); err != nil {
 			return err
 		}
@@ -74,7 +74,7 @@ func (p *pkg) summary() Summary {
 		}
 	}
 	note("these fail when run alone with no fault, and were swept as far as they go", func(t *test) bool { return !t.clean.passed() })
-	note("leaks were not judged in these, which cannot run twice in one process", func(t *test) bool { return t.once })
+	note("these leave memory or handles that may be leaks, but cannot run twice in one process", func(t *test) bool { return t.once && t.clean.leftSomething() })
 	reachesC := func(t *test) bool {
 		return !t.clean.Finished || t.clean.Calls+t.clean.FatalCalls > 0 || t.clean.madeHandles
 	}

@@ -41,6 +41,8 @@ type outcome struct {
 
 func (o outcome) passed() bool { return o.Trouble == nil && o.ExitStatus == 0 }
 
+func (o outcome) leftSomething() bool { return len(o.live) > 0 || o.handles > 0 }
+
 // A holding is the live C blocks, or cgo.Handles, that one stack made.
 type holding struct {
 	heap.Site

@@ -128,3 +128,12 @@ func (f *File) Close() error {
 	C.free(f.buffer)
 	return nil
 }
+
+func Greet() error {
+	name := C.CString("name") // want: error-path leak
+	if err := step(); err != nil {
+		return err
+	}
+	C.free(unsafe.Pointer(name))
+	return nil
+}

@@ -53,3 +53,8 @@ func ExampleFreesTwice() {
 	_ = FreesTwice()
 	// Output:
 }
+
+func ExampleGreet() {
+	_ = Greet()
+	// Output:
+}
