@@ -1,7 +1,8 @@
 // Pipeline reads a field from an openPMD-style HDF5 file, computes its energy
 // density on an OpenCL device, and stores the result. Then it runs the same code
 // again and again, failing each native call in turn, and checks that nothing
-// leaks. It is what "make demo" runs.
+// leaks. Last it crashes the code at each disk operation, and checks the files.
+// It is what "make demo" runs.
 package main
 
 import (
@@ -12,6 +13,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/safehandle/safehandle/fuzz"
 	"github.com/safehandle/safehandle/fuzz/clfuzz"
@@ -49,7 +51,7 @@ func demo(w io.Writer, dir string) (err error) {
 
 	// Building the kernel is slow, so it has a sweep of its own.
 	fmt.Fprintln(w, "Failing every native call in turn, once and from there on:")
-	return errors.Join(
+	err = errors.Join(
 		sweep(w, "open the device, build the kernel", func() error {
 			d, err := openDevice()
 			if err != nil {
@@ -62,6 +64,42 @@ func demo(w io.Writer, dir string) (err error) {
 			return err
 		}),
 	)
+	if err != nil {
+		return err
+	}
+	return sweepCrashes(w, d)
+}
+
+// sweepCrashes runs the pipeline over the files of an earlier run. Whenever it
+// stops, each file must be whole: the old one or the new.
+func sweepCrashes(w io.Writer, d *device) error {
+	fmt.Fprintln(w, "\nKilling it, and cutting the power, at every disk operation:")
+	var stored [2]run // the old one and the new
+	report, err := hdf5fuzz.RunCrashSweep(hdf5fuzz.CrashScenario{
+		Setup: func(dir string) error {
+			stored[0] = run{Device: "an earlier run"}
+			return errors.Join(
+				writeMesh(filepath.Join(dir, inputFile), electricField, make([]float32, cells*cells), run{}),
+				writeMesh(filepath.Join(dir, resultFile), energyDensity, make([]float32, cells*cells), stored[0]))
+		},
+		Run: func(dir string, reached func()) (err error) {
+			stored[1], err = pipeline(d, dir)
+			reached()
+			return err
+		},
+		Check: func(c hdf5fuzz.Crash) error {
+			_, _, inputErr := readMesh(filepath.Join(c.Dir, inputFile), electricField)
+			_, r, err := readMesh(filepath.Join(c.Dir, resultFile), energyDensity)
+			if err == nil && !slices.Contains(stored[c.Reached:], r) {
+				err = fmt.Errorf("the result is that of %v", r)
+			}
+			return errors.Join(inputErr, err)
+		},
+	})
+	if err == nil {
+		fmt.Fprintf(w, "  %-36s %v, every file whole\n", "write, read, compute, store, check", report)
+	}
+	return err
 }
 
 func sweep(w io.Writer, what string, scenario func() error) error {

@@ -23,7 +23,7 @@ func campaign(dir string) fuzz.Machine[*world] {
 	return fuzz.Machine[*world]{
 		New: func(pool *fuzz.Pool) (*world, error) {
 			w := &world{pool: pool, dir: dir}
-			return w, w.keepBusy()
+			return w, errors.Join(w.watchDisk(), w.keepBusy())
 		},
 		Ops: []fuzz.Operation[*world]{
 			change(1, "CreateGroup", createGroup),
@@ -42,8 +42,13 @@ func campaign(dir string) fuzz.Machine[*world] {
 			fuzz.Op(14, "Read", read, checkRead),
 			fuzz.Op(15, "read all", readAll, checkReadAll),
 			fuzz.Op(16, "Flush", flush, checkFlush),
-			fuzz.Op(17, "Create", createFile, nil),
+			fuzz.Op(17, "Create", createFile, checkCreate),
 			fuzz.Op(18, "set ten attributes", setMany, checkSetMany),
+			fuzz.Op(19, "crash in Flush", crashInFlush, checkCrash),
+			fuzz.Op(20, "fill or free the disk", toggleFull, nil),
+			fuzz.Op(21, "Discard and reopen", discard, checkReopened),
+			fuzz.Op(22, "use a second File", useSecondFile, checkSecondFile),
+			fuzz.Op(23, "open a file on disk", openOldFile, checkOldFile),
 		},
 		Check:   (*world).keepBusy,
 		End:     (*world).end,
@@ -56,6 +61,7 @@ type world struct {
 	dir    string
 	onDisk []*fileModel
 	newest *fileModel
+	disk
 }
 
 // keepBusy replaces the newest file once it is gone, with a dataset in it.
@@ -68,9 +74,17 @@ func (w *world) keepBusy() error {
 	if err != nil {
 		return err
 	}
-	root := group{w.addFile(f, &fileModel{root: newGroup()})}
-	e := writeDataset(w, datasetArgs{At: pathArgs{In: fuzz.Ref[anyGroup]{Value: root}, Path: 2}, Rows: 3, Columns: 2, Deflate: true})
-	return errors.Join(e.real(), e.model())
+	return w.addDataset(w.addFile(f, &fileModel{root: newGroup()}))
+}
+
+const firstDataset pathArg = 2
+
+func (w *world) addDataset(root *object) error {
+	e := writeDataset(w, datasetArgs{At: pathArgs{In: fuzz.Ref[anyGroup]{Value: group{root}}, Path: firstDataset}, Rows: 3, Columns: 2, Deflate: true})
+	if err := e.real(); err != nil {
+		return err
+	}
+	return e.model()
 }
 
 // A fileModel is what an open file, or one on disk, should hold.
@@ -81,8 +95,11 @@ type fileModel struct {
 	readOnly bool
 	// unknown says that a clean-up has failed too, so that the contents are not defined.
 	unknown bool
-	// saved says that Close has returned nil, and the file has not been opened since.
-	saved bool
+	// closed says that Close has returned, and the file has not been opened since.
+	closed bool
+	// commits has what the file on disk may hold: more than one after a failed commit.
+	commits []*node
+	created bool // by the File that has it open
 }
 
 // An object is what the pool holds: an open object with its model.
@@ -118,7 +135,8 @@ func (f file) real() *hdf5x.File           { return f.Object.(*hdf5x.File) }
 func (f file) Close() error {
 	err := f.Object.Close()
 	if !*f.closed {
-		*f.closed, f.file.saved = true, err == nil
+		*f.closed, f.file.closed = true, true
+		f.file.commit(err)
 	}
 	return err
 }
@@ -126,7 +144,7 @@ func (f file) Close() error {
 func (w *world) addFile(f *hdf5x.File, m *fileModel) *object {
 	o := &object{f, m, m.root}
 	w.newest = m
-	m.item, m.saved = w.pool.Add(file{group{o}, new(false)}), false
+	m.item, m.closed = w.pool.Add(file{group{o}, new(false)}), false
 	return o
 }
 
@@ -139,13 +157,12 @@ func (w *world) addObject(o hdf5x.Object, from *object, n *node) {
 	}
 }
 
-// end opens each file that was saved on disk once more.
+// end opens each file on disk once more.
 func (w *world) end() (err error) {
+	w.stopWatching()
 	for _, m := range w.onDisk {
-		if m.saved {
-			err = errors.Join(err, using(hdf5x.Open(m.path))(func(f *hdf5x.File) error {
-				return (&object{f, m, m.root}).compare()
-			}))
+		if m.closed {
+			err = errors.Join(err, m.compareCommit(m.path))
 		}
 		err = errors.Join(err, os.RemoveAll(m.path))
 	}
@@ -202,7 +219,7 @@ func (e edit) check(err error, faulted, closed bool) error {
 		return errors.New("use after close succeeded")
 	case closed:
 		return nil // it may be refused for its arguments first
-	case !faulted && errors.Is(err, fault.ErrInjected): // after a loss, all changes are refused
+	case !faulted && isLasting(err):
 		return e.on.compare()
 	case !faulted || err == nil:
 		if refusal := model(); (refusal == nil) != (err == nil) {
@@ -230,21 +247,25 @@ func (e edit) check(err error, faulted, closed bool) error {
 
 type createArgs struct{ OnDisk bool }
 
-func createFile(w *world, a createArgs) (_ fuzz.None, err error) {
+func createFile(w *world, a createArgs) (_ *object, err error) {
 	m := &fileModel{root: newGroup()}
 	var f *hdf5x.File
 	if a.OnDisk {
 		m.path = filepath.Join(w.dir, fmt.Sprint(len(w.onDisk), ".h5"))
 		w.onDisk = append(w.onDisk, m)
 		f, err = hdf5x.Create(m.path)
+		m.created = true
+		m.commit(nil)
 	} else {
 		f, err = hdf5x.CreateInMemory()
 	}
-	if err == nil {
-		w.addFile(f, m)
+	if err != nil {
+		return nil, err
 	}
-	return fuzz.None{}, err
+	return w.addFile(f, m), nil
 }
+
+func checkCreate(_ *world, _ createArgs, r fuzz.Result[*object]) error { return verifySticky(r) }
 
 type reopenArgs struct {
 	File     fuzz.Ref[file]
@@ -253,7 +274,7 @@ type reopenArgs struct {
 
 // reopen closes a file on disk and opens it again, or opens a copy of one in memory.
 func reopen(w *world, a reopenArgs) (*object, error) {
-	m, open := a.File.Value.file, hdf5x.OpenReadWrite
+	m := a.File.Value.file
 	if m.path == "" {
 		image, err := a.File.Value.real().Bytes()
 		if err != nil {
@@ -265,21 +286,14 @@ func reopen(w *world, a reopenArgs) (*object, error) {
 		}
 		return w.addFile(f, &fileModel{root: m.root.clone(map[*node]*node{}), unknown: m.unknown}), nil
 	}
-	if m.item != a.File.Item || !a.File.Open() && !m.saved {
+	if m.item != a.File.Item || !a.File.Open() && !m.closed {
 		return nil, fuzz.ErrSkip
 	}
-	if err := w.pool.Close(a.File.Item); err != nil {
+	wasOpen := a.File.Open()
+	if err := w.pool.Close(a.File.Item); err != nil && wasOpen {
 		return nil, err
 	}
-	if a.ReadOnly {
-		open = hdf5x.Open
-	}
-	f, err := open(m.path)
-	if err != nil {
-		return nil, err
-	}
-	m.readOnly = a.ReadOnly
-	return w.addFile(f, m), nil
+	return w.open(m, a.ReadOnly)
 }
 
 func checkReopened(_ *world, a reopenArgs, r fuzz.Result[*object]) error {
@@ -287,12 +301,18 @@ func checkReopened(_ *world, a reopenArgs, r fuzz.Result[*object]) error {
 	if err := verifySticky(r); err != nil || r.Err != nil {
 		return err
 	}
-	return r.Value.compare()
+	return r.Value.settle()
 }
 
-// verifySticky is Verify for a call that also reports an earlier loss of data.
+// isLasting reports whether err has a cause that outlasts one step: the disk is
+// full, or the file refuses all changes since it lost data.
+func isLasting(err error) bool {
+	return errors.Is(err, fault.ErrInjected) || errors.Is(err, errDiskFull)
+}
+
+// verifySticky is Verify for a call that such a cause can make fail.
 func verifySticky[R any](r fuzz.Result[R]) error {
-	r.Faulted = r.Faulted || errors.Is(r.Err, fault.ErrInjected)
+	r.Faulted = r.Faulted || isLasting(r.Err)
 	return r.Verify()
 }
 
@@ -300,7 +320,14 @@ type flushArgs struct{ File fuzz.Ref[file] }
 
 func flush(_ *world, a flushArgs) (fuzz.None, error) { return fuzz.None{}, a.File.Value.real().Flush() }
 
-func checkFlush(_ *world, _ flushArgs, r fuzz.Result[fuzz.None]) error { return verifySticky(r) }
+func checkFlush(_ *world, a flushArgs, r fuzz.Result[fuzz.None]) error {
+	m := a.File.Value.file
+	if err := verifySticky(r); err != nil || r.Closed || m.path == "" {
+		return err
+	}
+	m.commit(r.Err)
+	return m.compareCommit(m.path)
+}
 
 type objectArgs struct{ Object fuzz.Ref[anyObject] }
 

@@ -49,7 +49,7 @@ func (c Commit) Finish(d Durability) error {
 		return f.failure
 	}
 	synced := d == PowerCut || d == PowerCutUnlessNew && !f.unsynced
-	if f.changed || synced && f.unsynced {
+	if f.changed || synced && (f.unsynced || f.noSync) {
 		if err := f.commit(synced); err != nil {
 			return err
 		}
@@ -72,7 +72,7 @@ func (f *File) commit(synced bool) error {
 		err = f.medium.sync() // the log
 	}
 	if err == nil {
-		err = f.finish(changes, synced && (len(changes) > 0 || f.unsynced || f.inPlace || f.size > f.length))
+		err = f.finish(changes, synced && (len(changes) > 0 || f.unsynced || f.noSync || f.inPlace || f.size > f.length))
 	}
 	if err != nil {
 		f.failure = fmt.Errorf("committing: %w", err)

@@ -106,14 +106,15 @@ func (r faulty) ReadAt(p []byte, off int64) (int, error) {
 
 // write spends the margin if the disk is full.
 func (d *descriptor) write(site fault.Site, p []byte, off int64) error {
-	return perform(site, d.op(diskhook.Write, off+int64(len(p))), func() error {
+	err := perform(site, d.op(diskhook.Write, off+int64(len(p))), func() error {
 		_, err := d.WriteAt(p, off)
 		if isFull(err) && d.margin.release() {
 			_, err = d.WriteAt(p, off)
 		}
-		d.untidy = d.untidy || err != nil
 		return err
 	})
+	d.untidy = d.untidy || err != nil
+	return err
 }
 
 func isFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
