@@ -63,14 +63,6 @@ func randomBytes(n int, seed byte) []byte {
 	return p
 }
 
-func withDataset(f *hdf5x.File, path string, use func(*hdf5x.Dataset) error) error {
-	d, err := f.OpenDataset(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(use(d), d.Close())
-}
-
 func oldLaboratory(path string) error {
 	return using(hdf5x.Create(path))(func(f *hdf5x.File) error {
 		return errors.Join(
