@@ -45,18 +45,6 @@ func Chunks(dims ...int) DatasetOption {
 	return func(o *datasetOptions) { o.Chunk = dims }
 }
 
-// Deflate compresses each chunk, at a level from 0 (none) to 9 (smallest).
-// It is h5py's "gzip", whose default level is 4.
-func Deflate(level int) DatasetOption { return func(o *datasetOptions) { o.Level = &level } }
-
-// Shuffle groups the bytes of each chunk by their place in an element, which
-// makes most numbers compress better, and faster.
-func Shuffle() DatasetOption { return func(o *datasetOptions) { o.Shuffle = true } }
-
-// Checksum stores a Fletcher-32 sum with each chunk, which every read checks.
-// HDF5 refuses it for variable-length strings and sequences.
-func Checksum() DatasetOption { return func(o *datasetOptions) { o.Checksum = true } }
-
 // Fill sets the value of elements that have not been written. The default is
 // zero, and the only choice for variable-length strings and sequences: other
 // programs fail to read such a dataset if any chunk is unwritten.

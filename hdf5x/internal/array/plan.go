@@ -16,7 +16,9 @@ import (
 // Options are what a user has asked of a new dataset.
 type Options struct {
 	Dims, MaxDims, Chunk []int // nil unless given
-	Level                *int  // of deflate
+	Plugins              codec.Pipeline
+	Compressor           *codec.Filter
+	BadCompressor        error
 	Shuffle, Checksum    bool
 	Fill                 func(*dtype.Type) ([]byte, error) // returns one element
 }
@@ -66,11 +68,28 @@ func (o *Options) filters(t *dtype.Type) (filters codec.Pipeline, err error) {
 	if o.Shuffle {
 		filters = append(filters, codec.Filter{ID: codec.Shuffle})
 	}
-	if o.Level != nil {
-		if *o.Level < 0 || *o.Level > 9 {
-			return nil, fmt.Errorf("the deflate level %d is not from 0 to 9", *o.Level)
+	for _, f := range o.Plugins {
+		const first, last = 256, 65535 // HDF5 keeps lower numbers for itself
+		if f.ID < first || f.ID > last {
+			return nil, fmt.Errorf("the filter %d is not a plugin's, from %d to %d", f.ID, first, last)
 		}
-		filters = append(filters, codec.Filter{ID: codec.Deflate, Params: []uint32{uint32(*o.Level)}})
+		filters = append(filters, f)
+	}
+	if o.BadCompressor != nil {
+		return nil, o.BadCompressor
+	} else if o.Compressor != nil {
+		filters = append(filters, *o.Compressor)
+	}
+	for i, f := range filters {
+		// libhdf5 finds a filter's parameters by its number, and gives it no element size for strings.
+		switch name := new(store.Storage).FilterName(f.ID); {
+		case slices.ContainsFunc(filters[:i], func(g codec.Filter) bool { return g.ID == f.ID }):
+			return nil, fmt.Errorf("the filter %d (%s) is given twice", f.ID, name)
+		case t.HasPointers() && (f.ID == codec.Blosc || f.ID == codec.Bitshuffle):
+			return nil, fmt.Errorf("variable-length strings and sequences cannot go through %s", name)
+		case f.ID == codec.Bitshuffle && (i > 1 || i == 1 && !o.Shuffle || !(codec.Pipeline{f.Complete(t.Size, t.Size, 0)}).CanEncode()):
+			return nil, errors.New("bitshuffle must be the first filter, with a block of a multiple of 8 elements, and the compressor 0, 2 or 3")
+		}
 	}
 	if o.Checksum {
 		if t.HasPointers() {

@@ -130,6 +130,11 @@ func (w *writer[T]) write(s grid.Selection, ends []int) error {
 		return w.to.Put(s, convert.Bytes(w.src), 0)
 	}
 	shape, size := w.pieces(s, w.elem.Size)
+	if w.Filters.MayLose() { // so that a later piece cannot stop the write half way
+		if err := w.each(s, shape, size, w.pack, func(j *job) error { return w.to.Fits(j.Selection, j.stored) }); err != nil {
+			return err
+		}
+	}
 	return w.each(s, shape, size, w.pack, w.put)
 }
 

@@ -59,13 +59,13 @@ func TestLZF(t *testing.T) {
 		{"\x02abc\x20\x02", "abcabc"},
 		{"\x01ab\xe0\x01\x01\x00!", "abababababab!"},
 	} {
-		out := make([]byte, SizeLZF([]byte(c.stream)))
-		if _, err := DecodeLZF(out, []byte(c.stream)); err != nil || string(out) != c.want {
+		out := make([]byte, len(c.want))
+		if _, err := decodeLZF(out, []byte(c.stream)); err != nil || string(out) != c.want {
 			t.Errorf("%q decodes to %q, %v; want %q", c.stream, out, err, c.want)
 		}
 	}
 	for _, stream := range []string{"\x02ab", "\x00a\x20", "\x00a\xe0\x00", "\x00a\x20\x01", "\x00a\xe0\xff\x00"} {
-		if _, err := DecodeLZF(make([]byte, 64), []byte(stream)); !errors.Is(err, ErrDamaged) {
+		if _, err := decodeLZF(make([]byte, 64), []byte(stream)); !errors.Is(err, ErrDamaged) {
 			t.Errorf("%q: got %v, want ErrDamaged", stream, err)
 		}
 	}
@@ -97,25 +97,6 @@ func FuzzChecksum(f *testing.F) {
 		stored := appendChecksum(bytes.Clone(data))
 		if got, err := stripChecksum(stored); err != nil || !bytes.Equal(got, data) {
 			t.Fatalf("stripped to %x, %v", got, err)
-		}
-	})
-}
-
-func FuzzLZF(f *testing.F) {
-	f.Add([]byte("\x01ab\xe0\x01\x01\x00!"))
-	f.Fuzz(func(t *testing.T, stream []byte) {
-		size := SizeLZF(stream)
-		if size > 88*len(stream) {
-			t.Fatalf("%d bytes claim to hold %d", len(stream), size)
-		}
-		// Bytes that the decoder skipped would differ between the two.
-		zeros, ones := make([]byte, size), bytes.Repeat([]byte{1}, size)
-		n, err := DecodeLZF(zeros, stream)
-		if err != nil {
-			return
-		}
-		if _, err := DecodeLZF(ones, stream); err != nil || n != size || !bytes.Equal(zeros, ones) {
-			t.Fatalf("decoded %d of %d bytes to %x, then to %x, %v", n, size, zeros, ones, err)
 		}
 	})
 }
@@ -156,9 +137,8 @@ func FuzzPipeline(f *testing.F) {
 				applied = append(applied, stage)
 			}
 		}
-		err := all.Decode(new(Scratch), make([]byte, 64), data, skipped)
-		if checked := all.Check(new(Scratch), 64, data, skipped); err != nil && !errors.Is(err, ErrDamaged) || (err == nil) != (checked == nil) {
-			t.Fatalf("decoding gives %v, and checking %v", err, checked)
+		if err := all.Decode(new(Scratch), make([]byte, 64), data, skipped); err != nil && !errors.Is(err, ErrDamaged) {
+			t.Fatal(err)
 		}
 		if !applied.CanEncode() {
 			return

@@ -34,20 +34,8 @@ func lzfToken(in []byte, at int) (length, distance, next int) {
 	return length, first&31<<8 + int(in[next-1]) + 1, next
 }
 
-// SizeLZF returns the length that in decodes to, if it is sound. That is at
-// most 88 times len(in).
-func SizeLZF(in []byte) int {
-	size := 0
-	for at := 0; at < len(in); {
-		var length int
-		length, _, at = lzfToken(in, at)
-		size += length
-	}
-	return size
-}
-
-// DecodeLZF expands in to out and returns the length.
-func DecodeLZF(out, in []byte) (int, error) {
+// decodeLZF expands in to out and returns the length.
+func decodeLZF(out, in []byte) (int, error) {
 	n := 0
 	for at := 0; at < len(in); {
 		length, distance, next := lzfToken(in, at)

@@ -135,7 +135,7 @@ type Scratch struct {
 	lz4          *lz4.CompressorCCompat
 	lzf          *lzfTable
 
-	whole []byte // for Check
+	whole []byte // for Undo
 }
 
 // next returns n bytes that do not overlap those it returned last.
@@ -246,7 +246,7 @@ func (f Filter) decode(s *Scratch, out, in []byte) ([]byte, error) {
 	case Zstd:
 		return decodeZstd(out, in)
 	case LZF:
-		n, err := DecodeLZF(out, in)
+		n, err := decodeLZF(out, in)
 		return out[:n], err
 	case Szip:
 		return f.decodeSzip(out, in)

@@ -1,7 +1,11 @@
 package codec
 
 import (
+	"errors"
+	"fmt"
 	"math"
+	"math/bits"
+	"slices"
 	"strconv"
 )
 
@@ -16,7 +20,7 @@ const (
 	scaleCount
 	scaleClass
 	scaleSize
-	_ // whether integers are signed, which addition need not know
+	scaleSigned
 	scaleOrder
 	scaleHasFill
 	scaleFill // in words of 32 bits, the low one first
@@ -88,4 +92,66 @@ func floatRestorer(least uint64, digits int32, size int) func(uint64) uint64 {
 	return func(distance uint64) uint64 {
 		return math.Float64bits(float64(int64(distance))/scale + math.Float64frombits(least))
 	}
+}
+
+// MayLose reports whether libhdf5 may store other values than it is given, with no
+// error, and beyond the rounding that the filters declare.
+func (p Pipeline) MayLose() bool { return slices.ContainsFunc(p, Filter.isScaleOffset) }
+
+func (f Filter) isScaleOffset() bool { return f.ID == ScaleOffset }
+
+// Keeps refuses a chunk to which that would happen.
+func (p Pipeline) Keeps(chunk []byte) error {
+	i := slices.IndexFunc(p, Filter.isScaleOffset)
+	if i < 0 {
+		return nil
+	}
+	f, size := p[i], p[i].param(scaleSize)
+	chunk, err := p[:i].Encode(new(Scratch), chunk)
+	if err != nil || size == 0 || size > 8 {
+		return errors.Join(err, errBadScaleOffset)
+	}
+	float, width := f.param(scaleClass) == scaledFloat, f.param(scaleFactor)
+	if !float && (width == 0 || width >= 8*size) { // it takes as many bits as it needs
+		return nil
+	}
+	// Numbers go at the top of a word, with a sign bit flipped, so that they compare as unsigned.
+	shift, flip := 64-8*size, uint64(f.param(scaleSigned)&1)<<63
+	hasFill, fill := f.param(scaleHasFill) == 1, (uint64(f.param(scaleFill))|uint64(f.param(scaleFill+1))<<32)<<shift
+	least, most := uint64(math.MaxUint64), uint64(0)
+	lowest, highest := math.Inf(1), math.Inf(-1)
+	for ; len(chunk) >= size; chunk = chunk[size:] {
+		v := littleEndian(chunk[:size]) << shift
+		if f.param(scaleOrder) == 1 {
+			v = bits.ReverseBytes64(v >> shift)
+		}
+		x := math.Float64frombits(v)
+		if size == 4 {
+			x = float64(math.Float32frombits(uint32(v >> 32)))
+		}
+		if !hasFill || v != fill || float && math.IsNaN(x) {
+			least, most, lowest, highest = min(least, v^flip), max(most, v^flip), min(lowest, x), max(highest, x)
+		}
+	}
+	room := uint64(1)<<width - 1
+	if hasFill {
+		room--
+	}
+	switch span := (most - least) >> shift; {
+	case least > most:
+	case float && !scalable(lowest, highest, f.signed(scaleFactor), size):
+		return errors.New("the scale-offset filter cannot store NaN, or only numbers that it scales to infinity")
+	case !float && span > room:
+		return fmt.Errorf("the chunk's values would be %d apart, and its scale-offset filter of %d bits allows %d", span, width, room)
+	}
+	return nil
+}
+
+// scalable reports whether the distance between two floats is a number after they are scaled.
+func scalable(lowest, highest float64, digits, size int) bool {
+	lowest, highest = lowest*math.Pow10(digits), highest*math.Pow10(digits)
+	if size == 4 {
+		lowest, highest = float64(float32(lowest)), float64(float32(highest))
+	}
+	return !math.IsNaN(highest - lowest)
 }

@@ -56,35 +56,3 @@ func (t *Type) stored() *Type {
 }
 
 func (t *Type) isVariable() bool { return t.Class == VarString || t.Class == Sequence }
-
-// Replace returns a type that has leaf for each of t's strings and sequences
-// that lies within depth others, and none of t's other fields. It returns nil
-// if there is no such part.
-func (t *Type) Replace(depth int, leaf *Type) *Type {
-	switch t.Class {
-	case VarString, Sequence:
-		if depth == 0 {
-			return leaf
-		}
-		if t.Base != nil {
-			if base := t.Base.Replace(depth-1, leaf); base != nil {
-				return &Type{Class: Sequence, Size: SequenceSize, Base: base}
-			}
-		}
-	case Array:
-		if base := t.Base.Replace(depth, leaf); base != nil {
-			return &Type{Class: Array, Size: t.Size / t.Base.Size * base.Size, Dims: t.Dims, Base: base}
-		}
-	case Compound:
-		r := &Type{Class: Compound}
-		for _, f := range t.Fields {
-			if part := f.Type.Replace(depth, leaf); part != nil {
-				r.Fields, r.Size = append(r.Fields, Field{f.Name, r.Size, part}), r.Size+part.Size
-			}
-		}
-		if r.Fields != nil {
-			return r
-		}
-	}
-	return nil
-}

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"slices"
 
-	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
 	"github.com/safehandle/safehandle/hdf5x/internal/store"
 )
 
@@ -177,12 +176,8 @@ func (f *File) decodeAttr(parts attrParts, c *cursor, withData bool) (store.Attr
 		}
 		a.Data = c.take(int(size))
 	}
-	if usesHeap(t) {
+	if t.UsesHeap() {
 		a.Heap = f.heap
 	}
 	return a, nil
-}
-
-func usesHeap(t *dtype.Type) bool {
-	return t.Contains(func(t *dtype.Type) bool { return t.InHeap || t.IsNewReference() })
 }

@@ -51,7 +51,7 @@ func (d *dataset) Storage() (*store.Storage, error) {
 		return nil, c.err
 	}
 	s := &store.Storage{Type: t, Dims: space.dims, MaxDims: space.maxDims, Null: space.null}
-	if usesHeap(t) {
+	if t.UsesHeap() {
 		s.Heap = h.file.heap
 	}
 	if err := h.readFill(s); err != nil {

@@ -75,26 +75,3 @@ int64_t sh_read_chunk(hid_t dataset, const hsize_t *origin, void *buf, size_t ro
 	return status < 0 ? unwritten_or_failed() : (int64_t)size;
 }
 
-// lzf only decodes. The filter is optional, so libhdf5 stores a chunk as it is
-// when encoding fails.
-static size_t lzf(unsigned flags, size_t count, const unsigned params[], size_t n, size_t *room, void **buf)
-{
-	if (!(flags & H5Z_FLAG_REVERSE))
-		return 0;
-	// libhdf5 would read past the end of a chunk that came out short.
-	size_t size = shSizeLZF(*buf, n), least = count > 2 ? params[2] : 1;
-	void *out = size < least ? NULL : H5allocate_memory(size, 0);
-	if (!out || !shDecodeLZF(out, size, *buf, n)) {
-		H5free_memory(out);
-		return 0;
-	}
-	H5free_memory(*buf);
-	*buf = out;
-	return *room = size;
-}
-
-herr_t sh_register_lzf(void)
-{
-	static const H5Z_class2_t filter = {H5Z_CLASS_T_VERS, 32000, 1, 1, "lzf", NULL, NULL, lzf};
-	return H5Zfilter_avail(filter.id) > 0 ? 0 : H5Zregister(&filter);
-}

@@ -13,7 +13,6 @@ enum { SH_CHUNK_CACHE = 1 << 20 };
 int64_t sh_storage_size(hid_t dataset);
 int64_t sh_read_chunk(hid_t dataset, const hsize_t *origin, void *buf, size_t room, uint32_t *skipped);
 herr_t sh_external(hid_t list, unsigned n, size_t room, char *name, hsize_t *offset_and_size);
-herr_t sh_register_lzf(void);
 int sh_addressing(hid_t object, hsize_t *base);
 int sh_slab(hid_t space, hsize_t (*vectors)[H5S_MAX_RANK]);
 

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"unsafe"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/codec"
 	"github.com/safehandle/safehandle/hdf5x/internal/store"
@@ -65,10 +66,11 @@ func setFilter(list C.hid_t, f codec.Filter) C.herr_t {
 	switch f.ID {
 	case codec.Shuffle:
 		return C.H5Pset_shuffle(list)
-	case codec.Deflate:
-		return C.H5Pset_deflate(list, C.uint(f.Params[0]))
+	case codec.Fletcher32:
+		return C.H5Pset_fletcher32(list)
 	}
-	return C.H5Pset_fletcher32(list)
+	// Only an optional filter may be given strings.
+	return C.H5Pset_filter(list, C.H5Z_filter_t(f.ID), C.H5Z_FLAG_OPTIONAL, C.size_t(len(f.Params)), (*C.uint)(unsafe.SliceData(f.Params)))
 }
 
 // Creation is how a dataset is stored.

@@ -3,10 +3,8 @@
 package native
 
 import (
-	"slices"
 	"sync/atomic"
 
-	"github.com/safehandle/safehandle/hdf5x/internal/codec"
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
 	"github.com/safehandle/safehandle/hdf5x/internal/fifo"
 	"github.com/safehandle/safehandle/hdf5x/internal/grid"
@@ -84,8 +82,8 @@ func (d *dataset) describe(l h5.Lib) (st *description, err error) {
 // creationOf returns a dataset's creation list, and readies the filters in it.
 func creationOf(l h5.Lib, id h5.ID) (h5.Creation, error) {
 	c, err := l.Dcreation(id)
-	if err == nil && slices.ContainsFunc(c.Filters, func(f codec.Filter) bool { return f.ID == codec.LZF }) {
-		err = l.ZregisterLZF()
+	if err == nil {
+		err = l.Zregister(c.Filters)
 	}
 	return c, err
 }

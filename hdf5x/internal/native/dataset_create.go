@@ -63,6 +63,14 @@ func createUnnamed(l h5.Lib, at h5.ID, d *store.NewDataset) (id h5.ID, err error
 			l.Oclose(id, &err)
 		}
 	}()
+	if err := l.Zregister(d.Filters); err != nil {
+		return 0, err
+	}
+	if !d.Filters.CanEncode() { // libhdf5 would leave out a filter that it lacks
+		if err := checkFilters(l, &store.Storage{Filters: d.Filters, FilterNames: make([]string, len(d.Filters))}); err != nil {
+			return 0, err
+		}
+	}
 	datatype, err := l.NewType(d.Type)
 	if err != nil {
 		return 0, err

@@ -22,7 +22,7 @@ func (d *dataset) Begin() (*dtype.Type, error) {
 	case st.Layout == store.Virtual:
 		return nil, fmt.Errorf("changing a virtual dataset: %w", errors.ErrUnsupported)
 	case !st.Filters.CanEncode():
-		if err := d.file.do(st.checkFilters); err != nil {
+		if err := d.file.do(func(l h5.Lib) error { return checkFilters(l, &st.Storage) }); err != nil {
 			return nil, err
 		}
 	}
@@ -33,7 +33,7 @@ func (d *dataset) Begin() (*dtype.Type, error) {
 func (d *dataset) End() { d.file.EndCall() }
 
 // checkFilters names the first filter that libhdf5 lacks.
-func (st *description) checkFilters(l h5.Lib) error {
+func checkFilters(l h5.Lib, st *store.Storage) error {
 	for _, f := range st.Filters {
 		if ok, err := l.ZfilterAvail(f.ID); err != nil {
 			return err
@@ -67,10 +67,60 @@ func (d *dataset) Put(s grid.Selection, packed []byte, heap int64) error {
 }
 
 func (a access) put(s grid.Selection, packed []byte, heap int64) error {
+	if err := a.fits(s, packed); err != nil {
+		return err
+	}
 	if err := a.reserveWrite(s, heap); err != nil {
 		return err
 	}
 	return a.transfer(s, false, func(t h5.Transfer) error { return a.file.Lost(a.Dwrite(t, packed)) })
+}
+
+func (d *dataset) Fits(s grid.Selection, packed []byte) error {
+	return d.file.do(func(l h5.Lib) error {
+		a := d.access(l)
+		if _, err := a.inspectAll(s); err != nil {
+			return err
+		}
+		return a.fits(s, packed)
+	})
+}
+
+// fits tries the filters on each chunk as it would be after the write.
+func (a access) fits(s grid.Selection, packed []byte) error {
+	if !a.Filters.MayLose() || !a.elem.IsVerbatim() {
+		return nil
+	}
+	dims, err := a.dims()
+	if err != nil {
+		return err
+	}
+	shape, size, fill := a.description.Chunk, a.elem.Size, a.Fill
+	if a.Unfilled {
+		fill = nil
+	}
+	cell, part := make([]byte, a.ChunkBytes()), make([]byte, a.ChunkBytes())
+	for t := range s.Tiles(shape) {
+		inside := grid.Whole(slices.Clone(shape))
+		for d, at := range t.Origin {
+			inside.Start[d], inside.Count[d] = at, min(shape[d], dims[d]-at)
+		}
+		store.Repeat(cell, fill)
+		for old := range inside.Tiles(shape) { // there is one
+			values := store.Repeat(part[:old.Len()*size], fill)
+			if err := a.transfer(inside, false, func(t h5.Transfer) error { return a.readFailed(a.Dread(t, values)) }); err != nil {
+				return err
+			}
+			old.Spread(cell, values, shape, size)
+		}
+		values := part[:t.Len()*size]
+		grid.Gather(t, values, packed, size)
+		t.Spread(cell, values, shape, size)
+		if err := a.Filters.Keeps(cell); err != nil {
+			return store.InChunk(t.Origin, err)
+		}
+	}
+	return nil
 }
 
 func (d *dataset) PutChunk(origin []int, stored []byte) error {

@@ -49,6 +49,9 @@ type Writer interface {
 	// Put stores the elements of s. Their strings and sequences take heap bytes.
 	Put(s grid.Selection, packed []byte, heap int64) error
 
+	// Fits refuses what Put would, because a filter cannot store those values.
+	Fits(s grid.Selection, packed []byte) error
+
 	// PutChunk replaces the chunk at origin with one that has been through all the filters.
 	PutChunk(origin []int, stored []byte) error
 
