@@ -167,8 +167,10 @@ func (m *mapping) pair(p *grid.Placed, part grid.Pattern, dims []int) (to, from 
 	case m.From.All:
 		whole := grid.WholeSlab(dims)
 		// A source that has gained or lost rows keeps its other elements in their order.
-		if slab, ok := to.Slab(); ok && len(dims) > 0 && len(dims) <= len(slab) && slices.Equal(dims[1:], slab.Shape()[len(slab)-len(dims)+1:]) {
-			whole[0].Block = slab[len(slab)-len(dims)].Len()
+		if slab, ok := to.Slab(); ok && len(dims) > 0 && len(dims) <= len(slab) {
+			if shape := slab.Shape()[len(slab)-len(dims):]; grid.Product(shape...) == to.Len() && slices.Equal(shape[1:], dims[1:]) {
+				whole[0].Block = shape[0]
+			}
 		}
 		from = grid.Regular(whole)
 	case m.axis >= 0 && !m.numbered:
