@@ -64,6 +64,8 @@ func addAttrCases(kind attrKind, perGroup int, withinC, timesH5py float64) {
 		for i, p := range peers {
 			if p.language == langPython {
 				peers[i] = p.Faster(timesH5py)
+			} else if c.input != nil {
+				peers[i] = p.Faster(5)
 			} else if withinC > 0 {
 				peers[i] = p.Within(withinC)
 			}

@@ -190,13 +190,13 @@ func addSmall(count int) {
 			}
 		}
 	}
-	newCase := func(verb string, ours func(*B)) Case {
+	newCase := func(verb string, ours func(*B), overC float64) Case {
 		return Case{
 			Name: fmt.Sprintf("hdf5x/%s %d datasets of 100", verb, count), Ours: ours, Input: writeFile,
-			Peers: []Peer{C("datasets", verb+"_small", count), Python("datasets", verb+"_small", count)},
+			Peers: []Peer{C("datasets", verb+"_small", count).Faster(overC), Python("datasets", verb+"_small", count)},
 		}
 	}
-	add(newCase("write", func(b *B) { eachNewFile(b, writeFile) }), newCase("read", read))
+	add(newCase("write", func(b *B) { eachNewFile(b, writeFile) }, 0), newCase("read", read, 3))
 }
 
 // signal is a slow wave as a 16-bit instrument would record it.
@@ -213,7 +213,7 @@ func pixel(i int, random *rand.Rand) uint16 {
 // rareEvent is zero but for one value in fifty.
 func rareEvent(_ int, random *rand.Rand) uint16 { return uint16(1 - min(random.IntN(50), 1)) }
 
-// setting changes rarely: data on which it takes zlib to match libhdf5's size.
+// setting changes rarely.
 func setting(i int, _ *rand.Rand) float32 { return float32(math.Sin(float64(i / 300))) }
 
 func label(i int, _ *rand.Rand) string { return fmt.Sprint("sample-", i) }

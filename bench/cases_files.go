@@ -23,7 +23,7 @@ func init() {
 				check(must(hdf5x.Open(path)).Close())
 			}
 		},
-		Peers: hdf5Peers("open_file"),
+		Peers: readingPeers(3, "open_file"),
 	}, Case{
 		Name: "hdf5x/create a file with one attribute",
 		Ours: func(b *B) {
@@ -52,6 +52,13 @@ func init() {
 
 func hdf5Peers(function string, args ...any) []Peer {
 	return []Peer{C("hdf5", function, args...), Python("hdf5", function, args...).Named("h5py")}
+}
+
+// readingPeers is hdf5Peers for what Go does alone, with the least speed-up over C.
+func readingPeers(overC float64, function string, args ...any) []Peer {
+	peers := hdf5Peers(function, args...)
+	peers[0] = peers[0].Faster(overC)
+	return peers
 }
 
 func numbered(prefix string, n int) []string {
@@ -84,18 +91,19 @@ func treeOf(n int) func(path string) {
 func addReadingCases(n int) {
 	for _, c := range []struct {
 		title, function string
+		overC           float64
 		count           func(*hdf5x.Group) int
 	}{
-		{"list %d groups", "list_groups", func(g *hdf5x.Group) int { return len(must(g.Names())) }},
-		{"list %d attributes", "list_attrs", func(g *hdf5x.Group) int { return len(must(g.AttrNames())) }},
-		{"read all %d attributes", "read_all_attrs", func(g *hdf5x.Group) (count int) {
+		{"list %d groups", "list_groups", 3, func(g *hdf5x.Group) int { return len(must(g.Names())) }},
+		{"list %d attributes", "list_attrs", 3, func(g *hdf5x.Group) int { return len(must(g.AttrNames())) }},
+		{"read all %d attributes", "read_all_attrs", 5, func(g *hdf5x.Group) (count int) {
 			for _, err := range g.Attrs() {
 				check(err)
 				count++
 			}
 			return count
 		}},
-		{"walk %d groups", "walk", func(g *hdf5x.Group) (count int) {
+		{"walk %d groups", "walk", 3, func(g *hdf5x.Group) (count int) {
 			check(g.Walk(func(hdf5x.Entry) error { count++; return nil }))
 			return count
 		}},
@@ -113,7 +121,7 @@ func addReadingCases(n int) {
 					}
 				}
 			},
-			Peers: hdf5Peers(c.function, n),
+			Peers: readingPeers(c.overC, c.function, n),
 		})
 	}
 }
