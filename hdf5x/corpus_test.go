@@ -81,6 +81,9 @@ func compareWithH5py(t *testing.T, dir string) (unreadable int) {
 		compareReadings(t, readings, func(path string) (*hdf5x.File, error) { return hdf5x.Open(path, hdf5x.AllowExternal()) })
 	})
 	t.Run("OpenReadWrite", func(t *testing.T) {
+		if hdf5x.Version() == "" {
+			t.Skip("this program was built without cgo")
+		}
 		compareReadings(t, readings, func(path string) (*hdf5x.File, error) {
 			return hdf5x.OpenReadWrite(filepath.Join(copies, must(filepath.Rel(dir, path))), hdf5x.AllowExternal(), hdf5x.NoSync())
 		})

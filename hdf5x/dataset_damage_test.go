@@ -14,16 +14,6 @@ import (
 	"github.com/safehandle/safehandle/hdf5x"
 )
 
-// eachWayToOpen opens a file read-only, when Go parses it, and writable, when libhdf5 does.
-func eachWayToOpen(t *testing.T, path string, use func(*hdf5x.File), opts ...hdf5x.FileOption) {
-	t.Helper()
-	for _, open := range []func(string, ...hdf5x.FileOption) (*hdf5x.File, error){hdf5x.Open, hdf5x.OpenReadWrite} {
-		f := closing(t, must(open(path, opts...)))
-		use(f)
-		check(t, f.Close())
-	}
-}
-
 func TestChunkOfTheWrongSizeNeverReachesLibhdf5(t *testing.T) {
 	fuzz.NoLeaks(t, hdf5fuzz.Ledger(), fuzz.AllowCascade())
 	path := h5pyFile(t, `

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -132,28 +131,6 @@ for name, number, skipped in ("zfp", 32013, 0), ("private", 40000, 0), ("skipped
 	wantError(t, hdf5x.Write(must(f.OpenDataset("private")), []byte("cd"), nil, nil), errors.ErrUnsupported, "filter 40000")
 	wantEqual(t, must(must(f.OpenDataset("zfp")).Info()).Filters, []string{"zfp"})
 	wantEqual(t, must(hdf5x.ReadDataset[byte](f, "skipped")), []byte("ab"))
-}
-
-func TestFilterPluginIsUsed(t *testing.T) {
-	if path, ok := inSubprocess(); ok {
-		f := closing(t, must(hdf5x.OpenReadWrite(path)))
-		d := must(f.OpenDataset("d"))
-		wantEqual(t, must(hdf5x.Read[byte](d, nil, nil)), []byte("AB"))
-		check(t, hdf5x.Write(d, []byte("CD"), nil, nil))
-		h5pyCheck(t, f, `assert f["d"].id.read_direct_chunk((0,)) == (0, b"cd")`)
-		return
-	}
-	path := h5pyFile(t, `
-f.create_dataset("d", (2,), "u1", compression=40001, allow_unknown_filter=True).id.write_direct_chunk((0,), b"ab")`)
-	dir := t.TempDir()
-	build := `cc -shared -fPIC $(pkg-config --cflags hdf5) -o "$0/libswapcase.so" testdata/swapcase.c`
-	test := subprocess(t, path)
-	test.Env = append(test.Env, "HDF5_PLUGIN_PATH="+dir)
-	for _, cmd := range []*exec.Cmd{exec.Command("sh", "-c", build, dir), test} {
-		if out, err := cmd.CombinedOutput(); err != nil {
-			t.Fatalf("%v\n%s", err, out)
-		}
-	}
 }
 
 func TestDatasetsStayInTheFolderTree(t *testing.T) {

@@ -79,13 +79,37 @@ func newFile(t testing.TB, opts ...hdf5x.FileOption) *hdf5x.File {
 	return closing(t, must(hdf5x.Create(tempPath(t), opts...)))
 }
 
+type opener = func(string, ...hdf5x.FileOption) (*hdf5x.File, error)
+
+// waysToOpen lists Open, with which Go parses a file, and, given cgo, OpenReadWrite,
+// with which libhdf5 does.
+func waysToOpen() []opener {
+	if hdf5x.Version() == "" {
+		return []opener{hdf5x.Open}
+	}
+	return []opener{hdf5x.Open, hdf5x.OpenReadWrite}
+}
+
+func eachWayToOpen(t *testing.T, path string, use func(*hdf5x.File), opts ...hdf5x.FileOption) {
+	t.Helper()
+	for _, open := range waysToOpen() {
+		f := closing(t, must(open(path, opts...)))
+		use(f)
+		check(t, f.Close())
+	}
+}
+
+func pythonCommand(ctx context.Context, script string, args ...string) *exec.Cmd {
+	args = append([]string{"-c", "import sys, h5py, numpy as np\n" + script}, args...)
+	return exec.CommandContext(ctx, cmp.Or(os.Getenv("PYTHON"), "/usr/bin/python3"), args...)
+}
+
 // python runs a script with h5py, np and sys imported, and returns its output.
 func python(t testing.TB, script string, args ...string) string {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
 	defer cancel()
-	args = append([]string{"-c", "import sys, h5py, numpy as np\n" + script}, args...)
-	out, err := exec.CommandContext(ctx, cmp.Or(os.Getenv("PYTHON"), "/usr/bin/python3"), args...).CombinedOutput()
+	out, err := pythonCommand(ctx, script, args...).CombinedOutput()
 	if err != nil {
 		t.Fatalf("python: %v\n%s", err, out)
 	}

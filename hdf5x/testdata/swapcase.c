@@ -1,8 +1,20 @@
 // A filter plugin that swaps the case of letters.
+#include <stdio.h>
+#include <stdlib.h>
+
 #include <H5PLextern.h>
 
 static size_t swap_case(unsigned flags, size_t count, const unsigned params[], size_t n, size_t *room, void **buf)
 {
+#ifdef BROKEN // it cannot be loaded
+	extern int absent_variable;
+	n += absent_variable;
+#endif
+#ifdef WAITS // until a pipe is closed
+	FILE *pipe = fopen(getenv("SWAPCASE_PIPE"), "r");
+	fgetc(pipe);
+	fclose(pipe);
+#endif
 	for (size_t i = 0; i < n; i++)
 		((char *)*buf)[i] ^= 'a' ^ 'A';
 	return n;
