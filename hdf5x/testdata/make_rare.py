@@ -1,4 +1,7 @@
-"""Writes structures that chance would seldom make, to the folder that is named."""
+"""Writes structures that chance would seldom make, to the folder that is named.
+
+With "small" after that, it leaves out the large ones.
+"""
 
 import os
 import sys
@@ -9,26 +12,6 @@ from h5py import h5d, h5f, h5p, h5s, h5t
 
 os.chdir(sys.argv[1])
 random = np.random.default_rng(1)
-
-with h5py.File("indexes.h5", "w", libver="latest") as f:
-    for name, shape, most, written in [
-        ("paged fixed array", (70, 90), (80, 100), 4),
-        ("paged extensible array", (9, 7), (3000, None), 30),  # its chunks are numbered 3,000 apart
-        ("extensible array with secondary pages", (2, 300), (3000, None), 100),
-        ("extensible array in the middle", (3, 40, 2), (5, None, 3), 100),
-        ("deep B-tree", (90, 90), (None, None), 0),
-    ]:
-        for filters in {}, dict(fletcher32=True):
-            d = f.create_dataset(f"{name} {len(filters)}", shape, "u2", maxshape=most, chunks=(1,) * len(shape), fillvalue=7, **filters)
-            for _ in range(written):
-                d[tuple(random.integers(n) for n in shape)] = random.integers(60000)
-            if not written:
-                d[...] = random.integers(60000, size=shape)
-
-# The heap outgrows its direct blocks, and then has indirect ones inside each other.
-with h5py.File("heap.h5", "w", libver="latest") as f:
-    for i in range(700):
-        f[f"{i:02000}"] = h5py.SoftLink("/absent")
 
 # With addresses this short, a link fits in its own id.
 for sizes in (2, 4), (16, 8):
@@ -58,7 +41,33 @@ with h5py.File("virtual.h5", "w", libver="latest") as f:
     for name, creation in (b"numbered", numbered), (b"growing", growing):
         h5d.create(f.id, name, h5t.STD_I64LE, h5s.create_simple((0,), (h5s.UNLIMITED,)), creation)
 
+with h5py.File("raw.h5", "w") as f:
+    f.create_dataset("d", (8,), "u1", external=[(os.path.abspath("first.raw"), 3, 5), (os.path.abspath("rest.raw"), 0, h5f.UNLIMITED)])[...] = range(8)
+
 if h5py.version.hdf5_version_tuple >= (2,):
     with h5py.File("complex.h5", "w", libver="latest") as f:
         values = np.array([1 + 2j, -0.5j])
         h5d.create(f.id, b"native", h5t.COMPLEX_IEEE_F32BE, h5s.create_simple((2,))).write(h5s.ALL, h5s.ALL, values, h5t.NATIVE_DOUBLE_COMPLEX)
+
+if "small" in sys.argv[2:]:
+    sys.exit()
+
+with h5py.File("indexes.h5", "w", libver="latest") as f:
+    for name, shape, most, written in [
+        ("paged fixed array", (70, 90), (80, 100), 4),
+        ("paged extensible array", (9, 7), (3000, None), 30),  # its chunks are numbered 3,000 apart
+        ("extensible array with secondary pages", (2, 300), (3000, None), 100),
+        ("extensible array in the middle", (3, 40, 2), (5, None, 3), 100),
+        ("deep B-tree", (90, 90), (None, None), 0),
+    ]:
+        for filters in {}, dict(fletcher32=True):
+            d = f.create_dataset(f"{name} {len(filters)}", shape, "u2", maxshape=most, chunks=(1,) * len(shape), fillvalue=7, **filters)
+            for _ in range(written):
+                d[tuple(random.integers(n) for n in shape)] = random.integers(60000)
+            if not written:
+                d[...] = random.integers(60000, size=shape)
+
+# The heap outgrows its direct blocks, and then has indirect ones inside each other.
+with h5py.File("heap.h5", "w", libver="latest") as f:
+    for i in range(700):
+        f[f"{i:02000}"] = h5py.SoftLink("/absent")
