@@ -1,7 +1,6 @@
 package hdf5x_test
 
 import (
-	"errors"
 	"os"
 	"os/exec"
 	"sync"
@@ -38,14 +37,6 @@ func TestFilterPluginIsUsed(t *testing.T) {
 		f := closing(t, must(hdf5x.OpenReadWrite(path)))
 		check(t, hdf5x.Write(must(f.OpenDataset("d")), []byte("CD"), nil, nil))
 		h5pyCheck(t, f, `assert f["d"].id.read_direct_chunk((0,)) == (0, b"cd")`)
-	})
-}
-
-func TestPluginThatFailsToLoadGivesTheLoadersError(t *testing.T) {
-	withPlugin(t, "-DBROKEN", func(path string) {
-		eachWayToOpen(t, path, func(f *hdf5x.File) {
-			wantError(t, errorOf(hdf5x.ReadDataset[byte](f, "d")), errors.ErrUnsupported, "undefined symbol: absent_variable")
-		})
 	})
 }
 

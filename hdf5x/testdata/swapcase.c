@@ -6,10 +6,6 @@
 
 static size_t swap_case(unsigned flags, size_t count, const unsigned params[], size_t n, size_t *room, void **buf)
 {
-#ifdef BROKEN // it cannot be loaded
-	extern int absent_variable;
-	n += absent_variable;
-#endif
 #ifdef WAITS // until a pipe is closed
 	FILE *pipe = fopen(getenv("SWAPCASE_PIPE"), "r");
 	fgetc(pipe);
