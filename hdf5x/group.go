@@ -17,12 +17,14 @@ type Container interface {
 	Object
 
 	CreateGroup(path string) (*Group, error)
+	CreateOrderedGroup(path string) (*Group, error)
 	OpenGroup(path string) (*Group, error)
 	OpenDataset(path string) (*Dataset, error)
 	OpenObject(path string) (Object, error)
 	Exists(path string) (bool, error)
 
 	Names() ([]string, error)
+	NamesInOrder() ([]string, error)
 	Children() iter.Seq2[Object, error]
 	Walk(visit func(Entry) error) error
 
@@ -56,13 +58,15 @@ func containerOf(c Container) *container { return &container{*baseOf(c)} }
 
 // CreateGroup creates a group, and any missing groups above it. If path is
 // taken, the error matches [fs.ErrExist].
-func (c *container) CreateGroup(path string) (*Group, error) {
+func (c *container) CreateGroup(path string) (*Group, error) { return c.createGroup(path, 0) }
+
+func (c *container) createGroup(path string, tracks store.Tracking) (*Group, error) {
 	return asGroup(c.child("create group", path, anyKind, func(b *backend.Object) (tree.Node, error) {
 		g, err := editor[store.GroupEditor](b)
 		if err != nil {
 			return tree.Node{}, err
 		}
-		return b.File.Node(g.CreateGroup(path))
+		return b.File.Node(g.CreateGroup(path, tracks))
 	}))
 }
 
@@ -95,13 +99,17 @@ func (c *container) Exists(path string) (bool, error) {
 	return err == nil, err
 }
 
-func (c *container) links() ([]store.Link, error) {
-	return get(&c.object, "list", "", func(b *backend.Object) ([]store.Link, error) { return b.Object.(store.Group).Links(store.ByName) })
+func (c *container) links() ([]store.Link, error) { return c.linksBy(store.ByName) }
+
+func (c *container) linksBy(order store.Order) ([]store.Link, error) {
+	return get(&c.object, "list", "", func(b *backend.Object) ([]store.Link, error) { return b.Object.(store.Group).Links(order) })
 }
 
 // Names returns the names in the group, sorted.
-func (c *container) Names() (names []string, err error) {
-	links, err := c.links()
+func (c *container) Names() ([]string, error) { return c.names(store.ByName) }
+
+func (c *container) names(order store.Order) (names []string, err error) {
+	links, err := c.linksBy(order)
 	names = slices.Grow(names, len(links))
 	for _, link := range links {
 		names = append(names, link.Name)

@@ -16,6 +16,7 @@ type Object interface {
 	SetAttr(name string, value any) error
 	DeleteAttr(name string) error
 	AttrNames() ([]string, error)
+	AttrNamesInOrder() ([]string, error)
 	AttrInfo(name string) (AttrInfo, error)
 	Attrs() iter.Seq2[Attribute, error]
 

@@ -21,6 +21,7 @@ type Options struct {
 	BadCompressor        error
 	Shuffle, Checksum    bool
 	Fill                 func(*dtype.Type) ([]byte, error) // returns one element
+	Mappings             func() ([]store.Mapping, error)   // set for a virtual dataset
 }
 
 // EncodeFill returns a fill value as one element of type t.
@@ -57,6 +58,9 @@ func (o Options) Plan(t *dtype.Type) (c *store.NewDataset, err error) {
 	}
 	if c.Filters, err = o.filters(t); err != nil {
 		return nil, err
+	}
+	if o.Mappings != nil {
+		return c, o.planVirtual(c)
 	}
 	if resizable || c.Filters != nil || o.Chunk != nil {
 		c.Chunk, err = o.chunkShape(t)

@@ -7,6 +7,8 @@ import (
 	"io"
 )
 
+const signature = "\x89HDF\r\n\x1a\n"
+
 // A superblock is the little that this package must know of HDF5's format.
 type superblock struct {
 	end    int64 // of the file's contents; the size of the file if that is unknown
@@ -20,7 +22,7 @@ func readSuperblock(r io.ReaderAt, size int64) (superblock, error) {
 		if _, err := r.ReadAt(b[:], at); err != nil && !errors.Is(err, io.EOF) {
 			return superblock{}, err
 		}
-		if !bytes.HasPrefix(b[:], []byte("\x89HDF\r\n\x1a\n")) {
+		if !bytes.HasPrefix(b[:], []byte(signature)) {
 			continue
 		}
 		version := int(b[8])
@@ -49,4 +51,33 @@ func readSuperblock(r io.ReaderAt, size int64) (superblock, error) {
 func (f *File) Marked() (bool, error) {
 	s, err := readSuperblock(f, f.Size())
 	return s.marked, err
+}
+
+// HasSuperblock reports whether a search for one would end in block.
+func HasSuperblock(block []byte) bool {
+	for at := 0; at < len(block); at = max(2*at, sector) {
+		if bytes.HasPrefix(block[at:], []byte(signature)) {
+			return true
+		}
+	}
+	return false
+}
+
+// WriteUserBlock writes the bytes that come before the superblock, which libhdf5
+// must not have written yet. In a new file they go to the disk at once, and the
+// sector after them is held in place of the first.
+func (f *File) WriteUserBlock(block []byte) {
+	isNew := f.draft != nil && f.Commits() == 0
+	if isNew {
+		f.holdBelow(0)
+	}
+	if f.Write(block, 0); isNew {
+		f.holdBelow(int64(len(block)) + sector)
+	}
+}
+
+func (f *File) holdBelow(end int64) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.committed = end
 }

@@ -16,6 +16,8 @@ func (d *dataset) Kind() store.Kind                  { return store.KindDataset 
 func (d *dataset) Close() error                      { return nil }
 func (d *dataset) Stat() (store.Address, int, error) { return d.now.Load().Stat() }
 
+func (d *dataset) Tracks() (store.Tracking, error) { return d.now.Load().Tracks() }
+
 func (d *dataset) AttrNames(order store.Order) ([]string, error) {
 	return d.now.Load().AttrNames(order)
 }

@@ -128,5 +128,10 @@ func (f *File) Object(at store.Address) (store.Object, error) {
 // Base returns the size of the user block, which comes before the superblock.
 func (f *File) Base() int64 { return int64(f.base) }
 
+// UserBlock returns a copy of it.
+func (f *File) UserBlock() ([]byte, error) {
+	return store.ReadUserBlock(f.source, f.Base(), store.Limit(f.limit))
+}
+
 // Close does nothing. The reader belongs to the caller, and the rest is memory.
 func (f *File) Close() error { return nil }

@@ -29,6 +29,20 @@ func (h *header) Stat() (store.Address, int, error) {
 	return store.Address(h.address), int(h.links), nil
 }
 
+func (h *header) Tracks() (orders store.Tracking, err error) {
+	if h.flags&tracksAttrOrder != 0 {
+		orders = store.AttrOrder
+	}
+	ordered := false
+	if m := h.find(linkInfoMessage); m != nil {
+		_, ordered, err = group{h}.denseLinks(m)
+	}
+	if ordered {
+		orders |= store.LinkOrder
+	}
+	return orders, err
+}
+
 func (h *header) Close() error { return nil }
 
 type namedType struct{ *header }

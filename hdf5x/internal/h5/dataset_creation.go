@@ -45,6 +45,12 @@ func (l Lib) PcreateDataset(datatype ID, c *store.NewDataset) (ID, error) {
 	if err == nil && c.Chunk != nil {
 		err = l.status(psetChunk, func() C.herr_t { return C.H5Pset_chunk(list, C.int(len(c.Chunk)), vector(0, c.Chunk)) })
 	}
+	if err == nil {
+		err = l.setPlacement(id, c)
+	}
+	if err == nil {
+		err = l.track(id, c.Tracks&store.AttrOrder)
+	}
 	for _, f := range c.Filters {
 		if err == nil {
 			err = l.status(psetFilter, func() C.herr_t { return setFilter(list, f) })

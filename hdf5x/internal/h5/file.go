@@ -5,7 +5,11 @@ package h5
 // #include "shim.h"
 import "C"
 
-import "runtime/cgo"
+import (
+	"runtime/cgo"
+
+	"github.com/safehandle/safehandle/hdf5x/internal/store"
+)
 
 var (
 	fcreate       = acquire("H5Fcreate")
@@ -30,10 +34,15 @@ const (
 
 // Fcreate makes an empty Storage a file. libhdf5 uses the name only to find
 // the other files that this one names.
-func (l Lib) Fcreate(s Storage, name string) (ID, error) {
-	h, c := cgo.NewHandle(s), &C.sh_constants
+// The user block is only given its room. The id may be open even if there is an error.
+func (l Lib) Fcreate(s Storage, name string, root store.Root) (file ID, err error) {
+	h := cgo.NewHandle(s)
 	defer h.Delete()
-	return l.id(fcreate, func() C.hid_t { return C.sh_create(C.uintptr_t(h), l.str(name), c.file_create, c.file_access) })
+	err = l.withFileCreation(root, func(list ID) error {
+		file, err = l.id(fcreate, func() C.hid_t { return C.sh_create(C.uintptr_t(h), l.str(name), list.c(), C.sh_constants.file_access) })
+		return err
+	})
+	return file, err
 }
 
 // Fopen opens the file in a Storage. The name is as for Fcreate.

@@ -35,10 +35,10 @@ const (
 )
 
 // Gcreate creates a group.
-func (l Lib) Gcreate(at ID, path string) (ID, error) {
+func (l Lib) Gcreate(at ID, path string, tracks store.Tracking) (ID, error) {
 	c := &C.sh_constants
 	return l.id(gcreate, func() C.hid_t {
-		return C.H5Gcreate2(at.c(), l.str(path), linkCreation(path), c.group_create, c.group_access)
+		return C.H5Gcreate2(at.c(), l.str(path), linkCreation(path), c.group_create[tracks], c.group_access)
 	})
 }
 

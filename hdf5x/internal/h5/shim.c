@@ -1,6 +1,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "create.h"
 #include "driver.h"
 #include "shim.h"
 
@@ -52,9 +53,11 @@ static int make_constants(sh_constants_t *c)
 	memcpy(c->integers, integers, sizeof integers);
 	c->float32 = H5T_IEEE_F32LE;
 	c->float64 = H5T_IEEE_F64LE;
+	for (int orders = 0; orders < 4; orders++)
+		if (!make_list(&c->group_create[orders], H5P_GROUP_CREATE, no_times) || sh_track(c->group_create[orders], orders) < 0)
+			return 0;
 	return make_list(&c->file_create, H5P_FILE_CREATE, no_times) &&
 		make_list(&c->file_access, H5P_FILE_ACCESS, our_driver) &&
-		make_list(&c->group_create, H5P_GROUP_CREATE, no_times) &&
 		make_list(&c->group_access, H5P_GROUP_ACCESS, no_external) &&
 		make_list(&c->dataset_access, H5P_DATASET_ACCESS, no_external) &&
 		make_list(&c->link_create, H5P_LINK_CREATE, utf8_names) &&
@@ -127,10 +130,10 @@ static herr_t add_attr(hid_t object, const char *name, const H5A_info_t *info, v
 herr_t sh_attr_names(hid_t object, sh_names_t *names)
 {
 	if (names->by_creation) { // libhdf5 makes up an order where there is none
-		H5O_native_info_t info;
-		if (H5Oget_native_info(object, &info, H5O_NATIVE_INFO_HDR) < 0)
+		int flags = sh_header_flags(object);
+		if (flags < 0)
 			return -1;
-		names->by_creation = info.hdr.flags & H5O_HDR_ATTR_CRT_ORDER_TRACKED;
+		names->by_creation = flags & H5O_HDR_ATTR_CRT_ORDER_TRACKED;
 	}
 	return H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, add_attr, names);
 }
@@ -182,6 +185,12 @@ int sh_header_version(hid_t object)
 {
 	H5O_native_info_t info;
 	return H5Oget_native_info(object, &info, H5O_NATIVE_INFO_HDR) < 0 ? -1 : (int)info.hdr.version;
+}
+
+int sh_header_flags(hid_t object)
+{
+	H5O_native_info_t info;
+	return H5Oget_native_info(object, &info, H5O_NATIVE_INFO_HDR) < 0 ? -1 : (int)info.hdr.flags;
 }
 
 int64_t sh_stored_size(hid_t object)

@@ -134,7 +134,7 @@ func (c *copier) bare(src h5.ID, kind h5.Kind, to place, foreign bool) (dst h5.I
 		return 0, err
 	}
 	if kind == h5.Group {
-		dst, err = c.Gcreate(to.group, to.name)
+		dst, err = c.Gcreate(to.group, to.name, 0)
 		c.begun = c.begun || err == nil
 		return dst, err
 	}

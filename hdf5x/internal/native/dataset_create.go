@@ -13,8 +13,13 @@ import (
 func (g *group) CreateDataset(path string, spec *store.NewDataset, write func(store.Object) error) (store.Object, error) {
 	f := g.file
 	d := &dataset{object: object{file: f}, created: true}
-	err := f.change(int64(len(path)+len(spec.Fill)), func(l h5.Lib) (err error) {
-		if err = checkVacant(l, g.id, path); err == nil {
+	err := f.changeHeap(spec.Virtual, int64(len(path))+headerRoom(spec), func(l h5.Lib) (err error) {
+		if err = checkVacant(l, g.id, path); err != nil {
+			return err
+		}
+		inherited, err := g.inherited(l, path)
+		if err == nil {
+			spec.Tracks |= inherited
 			d.id, err = createUnnamed(l, g.id, spec)
 		}
 		return err
@@ -22,7 +27,7 @@ func (g *group) CreateDataset(path string, spec *store.NewDataset, write func(st
 	if err != nil {
 		return nil, err
 	}
-	if spec.Chunk == nil && spec.Type.IsVerbatim() { // there is nothing that we would have to ask libhdf5
+	if spec.Chunk == nil && !spec.Compact && !spec.Virtual && spec.External == nil && spec.Type.IsVerbatim() { // there is nothing that we would have to ask libhdf5
 		st := store.Storage{Type: spec.Type, Dims: spec.Dims, MaxDims: spec.MaxDims, Layout: store.Contiguous, Fill: spec.Fill}
 		d.described.Store(&description{h5.Creation{Storage: st, HasFill: spec.Fill != nil}, spec.Type, true})
 	}

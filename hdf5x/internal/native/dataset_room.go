@@ -16,6 +16,23 @@ func (st *description) chunkRoom(n int) int64 {
 	return int64(min(grid.Product(n, st.Filters.Bound(st.ChunkBytes())+indexEntry), 1<<61))
 }
 
+// headerRoom returns the most bytes that a new dataset takes before it is written,
+// besides those that any object does.
+func headerRoom(d *store.NewDataset) int64 {
+	const coordinates = 2 * 32 * dtype.MaxRank // of a slab, in a heap that is half empty
+	size := 2 * len(d.Fill)
+	if d.Compact {
+		size += 64 << 10
+	}
+	for _, s := range d.External {
+		size += 2*len(s.File) + 64
+	}
+	for _, m := range d.Mappings {
+		size += 2*len(m.File+m.Dataset) + coordinates*(2+len(m.To.Boxes)+len(m.From.Boxes))
+	}
+	return int64(size)
+}
+
 // reserveWrite makes room for libhdf5 to write s, whose strings and sequences
 // take heap bytes.
 func (a access) reserveWrite(s grid.Selection, heap int64) error {

@@ -4,6 +4,7 @@ package native
 
 import (
 	"encoding/binary"
+	"errors"
 	"sync/atomic"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/convert"
@@ -34,7 +35,7 @@ func newFile(t *txn.File, err error, limit store.Limit, isNew bool) (store.Chang
 }
 
 func writing(o store.Options) txn.Options {
-	return txn.Options{Overwrite: o.Overwrite, NoSync: o.NoSync, InPlace: o.InPlace}
+	return txn.Options{Overwrite: o.Overwrite, NoSync: o.NoSync, InPlace: o.InPlace, Root: o.Root}
 }
 
 // Create creates a file. Like the others here, it takes an absolute path.
@@ -57,7 +58,7 @@ func OpenReadOnly(d *disk.File, path string, limit store.Limit) (store.Changing,
 
 // CreateInMemory creates a file that is never on disk.
 func CreateInMemory(o store.Options) (store.Changing, error) {
-	t, err := txn.CreateInMemory()
+	t, err := txn.CreateInMemory(writing(o))
 	return newFile(t, err, o.MaxRead, true)
 }
 
@@ -98,7 +99,7 @@ func (f *file) change(size int64, step func(h5.Lib) error) error {
 	})
 }
 
-func (f *file) Top() store.Object { return &group{object{f, f.ID}} }
+func (f *file) Top() store.Object { return &group{object: object{f, f.ID}} }
 
 func (f *file) Root() (store.Object, error) {
 	return f.open(func(l h5.Lib) (h5.ID, error) { return l.Oopen(f.ID, "/") })
@@ -135,6 +136,20 @@ func (f *file) Region(ref []byte, revised bool) (at store.Address, s store.Selec
 		return err
 	})
 	return at, s, err
+}
+
+func (f *file) UserBlock() (block []byte, err error) {
+	err = f.do(func(l h5.Lib) error {
+		if _, err := f.hasUsualSizes(l); err != nil || f.view.base == 0 {
+			return err
+		}
+		if f.Disk == nil {
+			return store.Errorf(errors.ErrUnsupported, "libhdf5 cannot read the user block of an adopted file")
+		}
+		block, err = store.ReadUserBlock(f.Disk, f.view.base, f.limit)
+		return err
+	})
+	return block, err
 }
 
 func (f *file) Image() (image []byte, err error) {

@@ -11,7 +11,13 @@ import (
 	"github.com/safehandle/safehandle/hdf5x/internal/store"
 )
 
-type group struct{ object }
+type group struct {
+	object
+
+	// Under the gate's lock.
+	orders      store.Tracking
+	knowsOrders bool
+}
 
 var errTaken = store.Errorf(fs.ErrExist, "the name is taken")
 
@@ -37,11 +43,16 @@ func (g *group) Open(link store.Link) (store.Object, error) {
 	return g.file.open(func(l h5.Lib) (h5.ID, error) { return l.Oopen(g.id, link.Name) })
 }
 
-func (g *group) CreateGroup(path string) (store.Object, error) {
-	made := &group{object{file: g.file}}
+func (g *group) CreateGroup(path string, tracks store.Tracking) (store.Object, error) {
+	made := &group{object: object{file: g.file}, knowsOrders: true}
 	err := g.file.change(int64(len(path)), func(l h5.Lib) error {
+		inherited, err := g.inherited(l, path)
+		if err != nil {
+			return err
+		}
+		made.orders = tracks | inherited
 		return g.withParents(l, path, func() (err error) {
-			made.id, err = l.Gcreate(g.id, path)
+			made.id, err = l.Gcreate(g.id, path, made.orders)
 			return err
 		})
 	})
@@ -68,13 +79,29 @@ func (g *group) CreateLink(path string, to store.Link) error {
 	})
 }
 
+// checkPath refuses a path that no new link can have.
+func checkPath(path string) error {
+	if path == "" {
+		return store.ErrNoName
+	}
+	if dir, _ := store.Split(path); strings.Count(dir, "/") > store.MaxDepth {
+		return store.ErrTooDeep
+	}
+	for name := range strings.SplitSeq(path, "/") {
+		if len(name) > store.MaxName {
+			return store.ErrLongName
+		}
+	}
+	return nil
+}
+
 // withParents creates the missing groups above path, then calls link to put
 // something there. If that fails it removes them again. libhdf5 could create
 // them itself, but would stamp them with the time and leave them behind.
 func (g *group) withParents(l h5.Lib, path string, link func() error) (err error) {
 	at := g.id
-	if path == "" {
-		return store.ErrNoName
+	if err := checkPath(path); err != nil {
+		return err
 	}
 	created := ""
 	defer func() {
@@ -83,14 +110,6 @@ func (g *group) withParents(l h5.Lib, path string, link func() error) (err error
 		}
 	}()
 	dir, _ := store.Split(path)
-	if strings.Count(dir, "/") > store.MaxDepth {
-		return store.ErrTooDeep
-	}
-	for name := range strings.SplitSeq(path, "/") {
-		if len(name) > store.MaxName {
-			return store.ErrLongName
-		}
-	}
 	end := 0
 	for part := range strings.SplitAfterSeq(dir, "/") {
 		end += len(part)
@@ -106,7 +125,11 @@ func (g *group) withParents(l h5.Lib, path string, link func() error) (err error
 		if err := g.file.reserve(l, int64(len(path))); err != nil {
 			return err
 		}
-		group, err := l.Gcreate(at, parent)
+		inherited, err := g.inherited(l, parent)
+		if err != nil {
+			return err
+		}
+		group, err := l.Gcreate(at, parent, inherited)
 		if err != nil {
 			return err
 		}

@@ -48,7 +48,7 @@ func (f *file) identify(l h5.Lib, id h5.ID) (store.Object, error) {
 	case err != nil:
 		return nil, err
 	case kind == h5.Group:
-		return &group{object{f, id}}, nil
+		return &group{object: object{f, id}}, nil
 	case kind == h5.Dataset:
 		return &dataset{object: object{f, id}}, nil
 	case kind == h5.Datatype:

@@ -38,10 +38,11 @@ type Value struct {
 
 // A GroupEditor is an Editor that is a group. Its paths may follow soft links,
 // but not external ones. What adds a name also creates the missing groups above it.
+// A new object tracks the orders that it is asked to, and those of the group that holds it.
 type GroupEditor interface {
 	Editor
 
-	CreateGroup(path string) (Object, error)
+	CreateGroup(path string, tracks Tracking) (Object, error)
 
 	// CreateDataset makes a dataset with no name, calls write, and only then links
 	// it at path. The Object is Live, and a Writer.
@@ -67,6 +68,12 @@ type NewDataset struct {
 	Filters       codec.Pipeline
 	Fill          []byte // one element, or nil for zeros
 	Prefill       bool   // write the fill value to storage when it is allocated
+	Tracks        Tracking
+
+	// As in a Storage.
+	Compact, Virtual, PlainEdges bool
+	External                     []Segment
+	Mappings                     []Mapping
 }
 
 // CheckShape refuses a shape that no dataset with these limits can have.

@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"strings"
 
@@ -67,6 +68,16 @@ func (limit Limit) Check(n, size int) error {
 		return fmt.Errorf("%w: %d values of %d bytes exceed MaxRead, which is %d bytes", ErrTooLarge, n, size, limit)
 	}
 	return nil
+}
+
+// ReadUserBlock returns the first size bytes of a file.
+func ReadUserBlock(file io.ReaderAt, size int64, limit Limit) ([]byte, error) {
+	if err := limit.Check(int(size), 1); err != nil || size == 0 {
+		return nil, err
+	}
+	block := make([]byte, size)
+	_, err := io.ReadFull(io.NewSectionReader(file, 0, size), block)
+	return block, err
 }
 
 // Split returns the path of the group that holds a link, and the link's name.

@@ -96,4 +96,14 @@ type Changing interface {
 type Options struct {
 	MaxRead                    Limit
 	Overwrite, NoSync, InPlace bool
+	Root                       Root
 }
+
+// A Root is what can be chosen only when a file is created.
+type Root struct {
+	Tracks    Tracking
+	UserBlock []byte // none, or a power of two from 512
+}
+
+// IsPlain reports whether r asks for nothing.
+func (r Root) IsPlain() bool { return r.Tracks == 0 && len(r.UserBlock) == 0 }

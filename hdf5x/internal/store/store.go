@@ -29,6 +29,9 @@ type File interface {
 	// index; padding may follow. If revised is set, the heap object is that of a
 	// reference of HDF5 1.12.
 	Region(ref []byte, revised bool) (Address, Selection, error)
+
+	// UserBlock returns a copy of the bytes that come before the superblock.
+	UserBlock() ([]byte, error)
 }
 
 // An Address is where an object's header is, counted from the file's base
@@ -57,6 +60,9 @@ type Object interface {
 	// AttrNames returns the names of the attributes, in a slice that the caller may keep and change.
 	AttrNames(Order) ([]string, error)
 
+	// Tracks returns the orders of creation that the object records.
+	Tracks() (Tracking, error)
+
 	// Attr finds an attribute, or gives an error that matches fs.ErrNotExist.
 	// Unless withData is set, Data may be left out.
 	Attr(name string, withData bool) (Attr, error)
@@ -71,6 +77,16 @@ type Order uint8
 const (
 	ByName     Order = iota // as strings compare in Go
 	ByCreation              // by name, where the object does not track creation order
+)
+
+// Tracking is a set of orders of creation.
+type Tracking uint8
+
+// The orders that an object can track.
+const (
+	LinkOrder Tracking = 1 << iota
+	AttrOrder
+	BothOrders = LinkOrder | AttrOrder
 )
 
 // An Attr is an attribute as it is stored.

@@ -13,6 +13,7 @@ import (
 	"github.com/safehandle/safehandle/hdf5x/internal/disk"
 	"github.com/safehandle/safehandle/hdf5x/internal/format"
 	"github.com/safehandle/safehandle/hdf5x/internal/h5"
+	"github.com/safehandle/safehandle/hdf5x/internal/store"
 )
 
 // A File is one user's open of a file in libhdf5. Files on one inode share a
@@ -33,7 +34,10 @@ type File struct {
 }
 
 // Options say how a file is written.
-type Options struct{ Overwrite, NoSync, InPlace bool }
+type Options struct {
+	Overwrite, NoSync, InPlace bool
+	Root                       store.Root // of a new file
+}
 
 // Create creates a file, and commits it while it is empty, so that it is an HDF5
 // file from the start. The path is absolute, as for all of these functions.
@@ -43,11 +47,7 @@ func Create(path string, o Options) (*File, error) {
 		return nil, err
 	}
 	f := &File{Disk: d, Writable: true, noSync: o.NoSync, created: true}
-	err = h5.Do(func(l h5.Lib) (err error) {
-		f.ID, err = l.Fcreate(d, path)
-		return err
-	})
-	if err != nil {
+	if err := h5.Do(func(l h5.Lib) error { return f.format(l, path, o.Root) }); err != nil {
 		return nil, errors.Join(err, d.Remove(), d.Drop())
 	}
 	if err := f.commitAfter(disk.Kill, f.flush); err != nil {
@@ -75,12 +75,22 @@ func OpenReadOnly(d *disk.File, path string) (*File, error) { return (&File{Disk
 const noFolder = "/dev/null/memory"
 
 // CreateInMemory creates a file that is never on disk.
-func CreateInMemory() (*File, error) {
+func CreateInMemory(o Options) (*File, error) {
 	f := &File{Disk: disk.Memory(nil), Writable: true}
-	return f, h5.Do(func(l h5.Lib) (err error) {
-		f.ID, err = l.Fcreate(f.Disk, noFolder)
-		return err
-	})
+	return f, h5.Do(func(l h5.Lib) error { return f.format(l, noFolder, o.Root) })
+}
+
+// format makes an HDF5 file of an empty disk.
+func (f *File) format(l h5.Lib, path string, root store.Root) (err error) {
+	if disk.HasSuperblock(root.UserBlock) {
+		return errors.New("the user block holds HDF5's signature, so readers would take it for the file")
+	}
+	if f.ID, err = l.Fcreate(f.Disk, path, root); err == nil {
+		f.Disk.WriteUserBlock(root.UserBlock)
+	} else if f.ID > 0 {
+		l.Fclose(f.ID, &err)
+	}
+	return err
 }
 
 // OpenBytes opens a copy of a file's contents.
