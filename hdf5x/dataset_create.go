@@ -1,6 +1,7 @@
 package hdf5x
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -30,6 +31,10 @@ func Shape(dims ...int) DatasetOption {
 	dims = given(dims)
 	return func(o *datasetOptions) { o.Dims = dims }
 }
+
+// Null makes [CreateDataset] create a dataset that has a type, but no shape and no
+// value. It is h5py's Empty.
+func Null() DatasetOption { return func(o *datasetOptions) { o.Null = true } }
 
 // MaxShape lets the dataset be resized up to dims, each of which may be [Unlimited].
 func MaxShape(dims ...int) DatasetOption {
@@ -79,7 +84,9 @@ func WriteDataset[T any](c Container, path string, data []T, opts ...DatasetOpti
 	const op = "write dataset"
 	o := applyDatasetOptions(opts, len(data))
 	t, err := convert.TypeFor(types, data)
-	if err == nil && (slices.Min(append(given(o.Dims), 0)) < 0 || grid.Product(o.Dims...) != len(data)) {
+	if err == nil && o.Null {
+		err = errors.New("a null dataset takes no data: use CreateDataset")
+	} else if err == nil && (slices.Min(append(given(o.Dims), 0)) < 0 || grid.Product(o.Dims...) != len(data)) {
 		err = fmt.Errorf("%d elements do not match the shape %v", len(data), o.Dims)
 	}
 	if err != nil {

@@ -19,6 +19,7 @@ type Options struct {
 	Plugins              codec.Pipeline
 	Compressor           *codec.Filter
 	BadCompressor        error
+	Null                 bool
 	Shuffle, Checksum    bool
 	Fill                 func(*dtype.Type) ([]byte, error) // returns one element
 	Mappings             func() ([]store.Mapping, error)   // set for a virtual dataset
@@ -40,6 +41,9 @@ func EncodeFill[T any](types *convert.Codec, t *dtype.Type, value T) ([]byte, er
 
 // Plan checks the options, and fills in their defaults.
 func (o Options) Plan(t *dtype.Type) (c *store.NewDataset, err error) {
+	if o.Null {
+		o.Dims, o.MaxDims = nil, nil
+	}
 	resizable := o.MaxDims != nil && len(o.Dims) > 0
 	if o.MaxDims == nil {
 		o.MaxDims = o.Dims
@@ -50,7 +54,7 @@ func (o Options) Plan(t *dtype.Type) (c *store.NewDataset, err error) {
 	if err := store.CheckShape(o.Dims, o.MaxDims, t.Size); err != nil {
 		return nil, err
 	}
-	c = &store.NewDataset{Type: t, Dims: o.Dims, MaxDims: o.MaxDims}
+	c = &store.NewDataset{Type: t, Dims: o.Dims, MaxDims: o.MaxDims, Null: o.Null}
 	if o.Fill != nil {
 		if c.Fill, err = o.Fill(t); err != nil {
 			return nil, fmt.Errorf("fill value: %w", err)

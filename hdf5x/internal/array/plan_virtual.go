@@ -10,8 +10,8 @@ import (
 
 // planVirtual completes the plan of a virtual dataset.
 func (o *Options) planVirtual(c *store.NewDataset) (err error) {
-	if c.Filters != nil || o.Chunk != nil {
-		return errors.New("a virtual dataset can have no chunks or filters")
+	if c.Filters != nil || o.Chunk != nil || o.Null {
+		return errors.New("a virtual dataset can have no chunks or filters, and cannot be null")
 	}
 	if c.Mappings, err = o.Mappings(); err != nil {
 		return err

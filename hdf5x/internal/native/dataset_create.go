@@ -28,7 +28,7 @@ func (g *group) CreateDataset(path string, spec *store.NewDataset, write func(st
 		return nil, err
 	}
 	if spec.Chunk == nil && !spec.Compact && !spec.Virtual && spec.External == nil && spec.Type.IsVerbatim() { // there is nothing that we would have to ask libhdf5
-		st := store.Storage{Type: spec.Type, Dims: spec.Dims, MaxDims: spec.MaxDims, Layout: store.Contiguous, Fill: spec.Fill}
+		st := store.Storage{Type: spec.Type, Dims: spec.Dims, MaxDims: spec.MaxDims, Null: spec.Null, Layout: store.Contiguous, Fill: spec.Fill}
 		d.described.Store(&description{h5.Creation{Storage: st, HasFill: spec.Fill != nil}, spec.Type, true})
 	}
 	if err = write(d); err == nil {
@@ -81,7 +81,12 @@ func createUnnamed(l h5.Lib, at h5.ID, d *store.NewDataset) (id h5.ID, err error
 		return 0, err
 	}
 	defer l.Tclose(datatype, &err)
-	space, err := l.ScreateGrowing(d.Dims, d.MaxDims)
+	var space h5.ID
+	if d.Null {
+		space, err = l.ScreateNull()
+	} else {
+		space, err = l.ScreateGrowing(d.Dims, d.MaxDims)
+	}
 	if err != nil {
 		return 0, err
 	}

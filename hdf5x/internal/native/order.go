@@ -29,9 +29,10 @@ func (g *group) inherited(l h5.Lib, path string) (orders store.Tracking, err err
 			return orders, err
 		}
 	}
-	if !g.knowsOrders {
-		g.orders, err = l.Otracking(g.id, ".")
-		g.knowsOrders = err == nil
+	if g.knowsOrders {
+		return g.orders, nil
 	}
+	g.orders, err = l.Otracking(g.id, ".")
+	g.knowsOrders = err == nil
 	return g.orders, err
 }

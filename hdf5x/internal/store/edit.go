@@ -71,9 +71,9 @@ type NewDataset struct {
 	Tracks        Tracking
 
 	// As in a Storage.
-	Compact, Virtual, PlainEdges bool
-	External                     []Segment
-	Mappings                     []Mapping
+	Null, Compact, Virtual, PlainEdges bool
+	External                           []Segment
+	Mappings                           []Mapping
 }
 
 // CheckShape refuses a shape that no dataset with these limits can have.
