@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/safehandle/safehandle/clx"
@@ -128,6 +129,7 @@ func init() {
 	addLaunchCases()
 	addTransferCases()
 	addMemoryCases()
+	addSolverCases()
 }
 
 func addLaunchCases() {
@@ -150,6 +152,15 @@ func addLaunchCases() {
 	}, axpySource)
 	build.Peers = build.Peers[:1]
 	add(build)
+	stored := clCase("build a program through ProgramCache", 256, "build_cached", func(b *B, _ *clSetup) {
+		s := &clSetup{c: must(clx.Open(clx.ProgramCache(b.Path("programs"))))}
+		defer s.c.Close()
+		for check(s.kernel().Close()); b.Loop(); {
+			check(s.kernel().Close())
+		}
+	}, axpySource)
+	stored.Peers = stored.Peers[:1]
+	add(stored)
 }
 
 var clSizes = []int{4 << 10, 4 << 20, 40 << 20}
@@ -209,7 +220,9 @@ func addMemoryCases() {
 	})
 	addSized("new zeroed buffer of %s", "new_zeroed", 0, clSizes, func(b *B, s *clSetup) {
 		for b.Loop() {
-			check(must(clx.NewBuffer[float32](s.c, len(s.host))).Close())
+			zeroed := must(clx.NewBuffer[float32](s.c, len(s.host)))
+			check(zeroed.ReadAt(s.q, 0, s.host[:1])) // or the zeros would never be written
+			check(zeroed.Close())
 		}
 	})
 	addSized("new buffer from %s", "new_from", 0, clSizes[:2], func(b *B, s *clSetup) {
@@ -229,4 +242,37 @@ func addMemoryCases() {
 			check(must(clx.ImageFrom(s.c, like.Format(), like.Size(), clx.ReadWrite, pixels)).Close())
 		}
 	})
+}
+
+const solverSource = `typedef float real;
+kernel void residual(global real *r, global const real *x, global const real *y) { int i = get_global_id(0); r[i] = x[i] - y[i]; }
+kernel void relax(global real *y, global const real *r, real a) { int i = get_global_id(0); y[i] += a * r[i]; }`
+
+// A solver's step makes a temporary, runs two kernels, and closes it. Every eighth step reads a value.
+func addSolverCases() {
+	for _, size := range []int{64 << 10, 1 << 20, 4 << 20, 24 << 20} {
+		c := clCase(fmt.Sprintf("solver step with a temporary of %d KiB", size>>10), size, "solver", func(b *B, s *clSetup) {
+			program := must(s.c.Build(solverSource))
+			defer program.Close()
+			residual, relax, all := must(program.Kernel("residual")), must(program.Kernel("relax")), clx.Global(len(s.host))
+			defer residual.Close()
+			defer relax.Close()
+			for n := range b.Batches() {
+				for i := range n {
+					r := must(clx.NewBuffer[float32](s.c, len(s.host)))
+					check(s.q.Run(residual, all, r, s.x, s.y))
+					check(s.q.Run(relax, all, s.y, r, 0.5))
+					check(r.Close())
+					if i%8 == 7 || i == n-1 {
+						check(s.y.ReadAt(s.q, 0, s.host[:1]))
+					}
+				}
+			}
+		})
+		pool := func(zero int) Peer {
+			return Python("opencl", "solver", func() string { return must(clDevice()).Name }, size, strings.ReplaceAll(solverSource, "\n", " "), zero)
+		}
+		c.Peers = []Peer{pool(1).Named("MemoryPool, zeroed"), pool(0).Named("MemoryPool")}
+		add(c)
+	}
 }

@@ -100,7 +100,7 @@ func (b *buffer) create(c *Context, elem *element, n int, data []byte, opts []Bu
 			return err
 		}
 		b.host = cl.Address(data)
-	case data == nil && size <= len(zeros):
+	case data == nil && size < minPooled:
 		host, flags = zeros[:size], flags|cl.MEM_COPY_HOST_PTR
 	case data == nil:
 		reuse = flags

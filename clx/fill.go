@@ -45,11 +45,12 @@ func (b *buffer) fill(q *Queue, m mode, offset, n int, value []byte) (*Event, er
 // driver takes only patterns whose size is a small power of two. Any other value
 // is written once, as a seed, and then doubled by copying.
 func planFill(buffer cl.Object, start, size int, value []byte) ([]byte, []step) {
+	// Drivers are quick with one byte, and otherwise with the longest pattern that the range allows.
+	longest := 1 << bits.TrailingZeros(uint(start|size|cl.MaxPattern))
 	if bytes.Count(value, value[:1]) == len(value) {
-		value = value[:1]
+		value, longest = value[:1], 1
 	}
-	// The longest pattern that the range allows. Drivers are slow with short ones.
-	if longest := 1 << bits.TrailingZeros(uint(start|size|cl.MaxPattern)); longest%len(value) == 0 {
+	if longest%len(value) == 0 {
 		pattern := bytes.Repeat(value, longest/len(value))
 		return nil, []step{func(o cl.Order) error { return cl.Fill(o, buffer, start, size, pattern) }}
 	}

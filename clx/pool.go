@@ -9,9 +9,12 @@ import (
 )
 
 // The pool keeps large buffers that have been closed. A solver that makes and
-// closes temporaries would otherwise spend half its time on fresh pages. It takes
-// at most a quarter of the budget, and no more than this.
-const maxPool = 512 << 20
+// closes temporaries would otherwise spend half its time on fresh pages.
+const (
+	minPooled    = 32 << 10  // a smaller buffer is quicker to make anew
+	maxPool      = 512 << 20 // and at most a quarter of the budget
+	maxPoolCount = 256       // so that a search is short
+)
 
 // keep puts b in the pool, if it can be reused. The caller holds the lock.
 func (a *account) keep(b *block) (kept bool, err error) {
@@ -23,7 +26,11 @@ func (a *account) keep(b *block) (kept bool, err error) {
 		return false, nil
 	}
 	a.pool.add(b)
-	return true, errors.Join(cl.SkipRelease(), a.evict(func(*block) bool { return a.pool.bytes > limit }))
+	excess := len(a.pool.list) - maxPoolCount
+	return true, errors.Join(cl.SkipRelease(), a.evict(func(*block) bool {
+		excess--
+		return excess >= 0 || a.pool.bytes > limit
+	}))
 }
 
 // evict releases the blocks in the pool that pick chooses, oldest first. The caller holds the lock.

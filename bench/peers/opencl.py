@@ -2,6 +2,7 @@
 
 import numpy as np
 import pyopencl as cl
+import pyopencl.tools
 
 ABOUT = f"pyopencl {cl.VERSION_TEXT}"
 ROW = 4096
@@ -125,3 +126,23 @@ def image_round_trip(b, name, size):
     for _ in b.loop():
         cl.enqueue_copy(s.queue, image, s.host, origin=(0, 0), region=region)
         cl.enqueue_copy(s.queue, s.host, image, origin=(0, 0), region=region)
+
+
+def solver(b, name, size, source, zero):
+    s = Setup(name, size)
+    queue, shape, ones = s.queue, (size // 4,), np.ones(size // 4, np.float32)
+    program, pool = cl.Program(s.context, source).build(), cl.tools.MemoryPool(cl.tools.ImmediateAllocator(queue))
+    residual, relax = program.residual, program.relax
+    relax.set_scalar_arg_dtypes([None, None, np.float32])
+    for buffer in s.x, s.y:
+        cl.enqueue_copy(queue, buffer, ones)
+    for n in b.batches():
+        for i in range(n):
+            r = pool.allocate(size)
+            if zero:
+                cl.enqueue_fill_buffer(queue, r, np.float32(0), 0, size)
+            residual(queue, shape, None, r, s.x, s.y)
+            relax(queue, shape, None, s.y, r, 0.5)
+            r.release()
+            if i % 8 == 7 or i == n - 1:
+                cl.enqueue_copy(queue, ones[:1], s.y)
