@@ -5,7 +5,6 @@ import (
 	"math"
 	"reflect"
 
-	"github.com/safehandle/safehandle/clx/internal/sched"
 	"github.com/safehandle/safehandle/handle"
 	"github.com/safehandle/safehandle/internal/cl"
 )
@@ -126,7 +125,7 @@ func (b *buffer) bind(p *param, v *argument, u *use) error {
 		return invalid("the buffer is WriteOnly")
 	}
 	v.setObject(&b.object)
-	u.object, u.span = &b.object, sched.Span{Memory: b.block.Memory, Start: b.base, Size: size, Mode: p.Access.mode()}
+	u.object, u.span.Memory, u.span.Start, u.span.Size, u.span.Mode = &b.object, b.block.Memory, b.base, size, p.Access.mode()
 	return nil
 }
 

@@ -60,8 +60,8 @@ func HostBacked() BufferOption { return placement(cl.MEM_USE_HOST_PTR) }
 
 // NewBuffer makes a buffer of n zero elements. It does not wait for the device.
 //
-// The memory of a large one is kept when it is closed, within the budget, and
-// serves the next buffer of that size.
+// If it has 32 KiB or more, its memory is kept when it is closed, within the budget,
+// and serves the next buffer of that size.
 func NewBuffer[T any](c *Context, n int, opts ...BufferOption) (*Buffer[T], error) {
 	b := new(Buffer[T])
 	return made(b, "create", "buffer", b.create(orZero(c), elementFor[T](), n, nil, opts))

@@ -45,8 +45,12 @@
 // Kernels are trusted code. On a CPU device, an index out of range corrupts the
 // process; run the program under Oclgrind to find such mistakes.
 //
+// Shared virtual memory, pipes, out-of-order queues and contexts of several devices
+// are not supported.
+//
 // # Environment
 //
 // SAFEHANDLE_OPENCL_DEVICE chooses the device; see [Open].
+// SAFEHANDLE_OPENCL_TRACE names a file for a profile of the run; see [Tracing].
 // SAFEHANDLE_OPENCL_LIBRARY names a library to load instead of libOpenCL.so.1.
 package clx

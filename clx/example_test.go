@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"image"
 	"log"
+	"testing/fstest"
 	"time"
 	"unsafe"
 
@@ -220,4 +221,45 @@ func ExampleBuffer_WithPointer() {
 		return nil
 	}))
 	// Output: true
+}
+
+func ExampleView() {
+	c := must(clx.Open())
+	defer c.Close()
+	q, floats := must(c.NewQueue()), must(clx.BufferFrom(c, []float32{1, -2}))
+
+	bits := make([]uint32, 2)
+	try(must(clx.View[uint32](floats)).Read(q, bits))
+	fmt.Printf("%#x\n", bits)
+	// Output: [0x3f800000 0xc0000000]
+}
+
+func ExampleHeaders() {
+	c := must(clx.Open())
+	defer c.Close()
+
+	// An embed.FS or os.DirFS serves as well.
+	headers := fstest.MapFS{"real.h": {Data: []byte("typedef float real;")}}
+	program := must(c.Build(`#include "real.h"
+		kernel void set(global real *x, real v) { *x = v; }`, clx.Headers(headers)))
+
+	fmt.Println(must(c.NewQueue()).Run(must(program.Kernel("set")), clx.Global(1), must(clx.NewBuffer[float64](c, 1)), 2))
+	// Output:
+	// clx: run kernel set: argument 0, global real* x: invalid argument: want a *clx.Buffer of float32, got a buffer of 1 float64
+}
+
+func ExampleTracing() {
+	var trace clx.Trace
+	c := must(clx.Open(clx.Tracing(&trace)))
+	defer c.Close()
+	q, b := must(c.NewQueue()), must(clx.NewBuffer[byte](c, 1000))
+	for range 3 {
+		try(b.Write(q, make([]byte, 1000)))
+	}
+	try(q.Finish())
+
+	for _, total := range trace.Totals() { // or trace.WriteTable and trace.WriteJSON
+		fmt.Println(total.Name, total.Count, total.Bytes)
+	}
+	// Output: write buffer 3 3000
 }

@@ -78,9 +78,12 @@ func (q *Queue) command(m mode, w *sched.Work, uses []use, now step, keep func()
 
 // schedule submits a command with q's wait list. The caller has borrowed q and the uses.
 func (q *Queue) schedule(ctx context.Context, w *sched.Work, uses []use, now step, keep func() step) (c *sched.Command, err error) {
-	raw := make([]sched.Use, 0, 6)
+	raw := slices.Grow(make([]sched.Use, 0, 6), len(uses))[:len(uses)]
 	for i := range uses {
-		raw = append(raw, sched.Use{Object: uses[i].raw, Span: uses[i].span})
+		raw[i].Object, raw[i].Span = uses[i].raw, uses[i].span
+	}
+	if len(q.after) == 0 {
+		return q.lane.Submit(ctx, w, raw, now, keep)
 	}
 	err = q.withWaitList(func(after []*sched.Command) error {
 		w := *w

@@ -149,7 +149,7 @@ func (m *Memory) Settle(l *Lane) error {
 func (l *Lane) prepare(uses []Use, maps bool, after []*Command) (_ []*Command, err error) {
 	for i := range uses {
 		m := uses[i].Memory
-		if m == nil {
+		if m == nil || !maps && m.blank == nil && m.filled.passed() {
 			continue
 		}
 		if maps || m.blank != nil { // nothing may touch a mapping, nor the memory's last life this one
@@ -185,7 +185,7 @@ func (l *Lane) noteUses(uses []Use, whole bool) {
 			continue
 		}
 		if len(m.users) == 1 && m.users[0].lane == l {
-			m.users[0] = here
+			m.users[0].position, m.users[0].mark = l.sent, nil
 		} else {
 			m.users = append(slices.DeleteFunc(m.users, func(p place) bool { return p.lane == l || p.passed() }), here)
 		}
