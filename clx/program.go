@@ -2,6 +2,7 @@ package clx
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -108,6 +109,9 @@ func (c *Context) Compile(source string, opts ...BuildOption) (*Unit, error) {
 	o, err := c.own("clx.Unit", func() (_ cl.Object, err error) {
 		if u.source, err = newSource(source, opts); err != nil {
 			return cl.Object{}, err
+		}
+		if c.device.quirks().mixesVersions {
+			u.source.text += fmt.Sprintf("\n\nint clx_unit_%d(int clx_n) { return clx_n + 1; }\n", serials.Add(1))
 		}
 		return c.compile(u.source)
 	})

@@ -56,7 +56,7 @@ func TestCompileThenLink(t *testing.T) {
 	c, q := open(t)
 	header := clx.Header("twice.h", "int twice(int);")
 	user := must(c.Compile("#include \"twice.h\"\nkernel void answer(global int *out) { *out = twice(21); }", header))
-	const twice = "int twice(int x) { return x << 1; }" // Rusticl 22 cannot link units of which only some have signed arithmetic
+	const twice = "int twice(int x) { return 2 * x; }"
 	library := must(c.Compile(twice))
 	wantErr(t, errOf(c.Link([]*clx.Unit{user, library, library})), clx.ErrInvalid, "twice")
 	p := must(c.Link([]*clx.Unit{user, library}))

@@ -15,6 +15,7 @@ type quirks struct {
 	sharesVariants bool // it can abort if one kernel runs over different ranges at once; see overlap
 	namesImages    bool // it knows images and samplers by their types' names; with a typedef it aborts, or reads junk
 	ignoresLayers  bool // it takes a copy between two layers of an array for an overlap; see copyThroughBuffer
+	mixesVersions  bool // it cannot link its own units unless all or none have signed arithmetic; see Compile
 }
 
 func (d *Device) quirks() quirks {
@@ -23,6 +24,7 @@ func (d *Device) quirks() quirks {
 	pocl := d.Platform.Name == "Portable Computing Language"
 	return quirks{
 		namesImages:    pocl,
+		mixesVersions:  d.Platform.Name == "rusticl",
 		ignoresLayers:  d.Platform.Name == "Intel(R) OpenCL",
 		namesFiles:     pocl,
 		sharesVariants: pocl && d.Kind == CPU && major < 6,

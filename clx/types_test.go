@@ -88,7 +88,7 @@ func TestEachUnitKeepsItsOwnTypedefs(t *testing.T) {
 	p := must(c.Link([]*clx.Unit{
 		must(c.Compile("#include \"t.h\"\nint twice(int); kernel void wide(global T *out, T v) { *out = twice(v); }", clx.Header("t.h", "typedef long T;"))),
 		must(c.Compile("typedef short T; /* not wide */ kernel void narrow(global T *out, T v) { *out = v; }")),
-		must(c.Compile("int twice(int x) { return x << 1; }")),
+		must(c.Compile("int twice(int x) { return 2 * x; }")),
 	}))
 	long, short := must(clx.NewBuffer[int64](c, 1)), must(clx.NewBuffer[int16](c, 1))
 	wide, narrow := must(p.Kernel("wide")), must(p.Kernel("narrow"))
