@@ -58,15 +58,16 @@ func (t *test) reportLeaks(ctx context.Context, f fault, first outcome) error {
 	var found []Finding
 	var err error
 	if t.once && f.nth > 0 {
-		// Growth cannot be seen. But what is freed when nothing fails is no cache.
+		// Growth cannot be seen. But what the binding allocates, and frees when nothing
+		// fails, is no cache. A library's block may be: its last error message, say.
 		found = t.leakFindings(slices.DeleteFunc(slices.Clone(first.live), func(h holding) bool {
 			_, freed := t.frees[h.ID]
-			return !freed || t.usual[h.ID] > 0 || h.Roots == 0
+			return !freed || t.usual[h.ID] > 0 || h.Roots == 0 || len(h.stack.C) == 0 || h.stack.Top().ThirdParty()
 		}), 1, f, first)
 	} else if !t.once {
 		found, err = between(1, fewRounds, fewRounds-1)
 	}
-	if len(found) > 0 && !t.once {
+	if !t.once && slices.ContainsFunc(found, func(f Finding) bool { return !f.library }) {
 		n := min(max(int(roundsTime*fewRounds/runs[fewRounds].Elapsed), fewRounds), manyRounds)
 		found, err = between(n, 2*n, int64(max(n/2, fewRounds)))
 	}
