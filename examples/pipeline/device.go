@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 
 	"github.com/safehandle/safehandle/clx"
 	"github.com/safehandle/safehandle/handle"
@@ -26,10 +27,11 @@ func openDevice() (_ *device, err error) {
 	if d.Context, err = clx.Open(); err != nil {
 		return nil, err
 	}
-	s.Add(d.Context) // which closes all that follows
+	s.Add(d.Context)
 	if d.queue, err = d.NewQueue(clx.Profiling()); err != nil {
 		return nil, err
 	}
+	s.Add(d.queue)
 	program, err := d.Build(source)
 	if err != nil {
 		return nil, err
@@ -40,6 +42,10 @@ func openDevice() (_ *device, err error) {
 	}
 	s.Keep()
 	return d, nil
+}
+
+func (d *device) Close() error {
+	return errors.Join(d.kernel.Close(), d.queue.Close(), d.Context.Close())
 }
 
 func (d *device) energyDensity(field []float32) ([]float32, run, error) {

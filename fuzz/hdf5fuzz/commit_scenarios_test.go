@@ -10,7 +10,7 @@ import (
 )
 
 func init() {
-	addScenarios(map[string]scenario{"commit": commitScenario, "two files": twoFilesScenario})
+	addScenarios(map[string]scenario{"commit": commitScenario, "two files": twoFilesScenario, "swmr": swmrScenario})
 }
 
 // oldFile runs body, which is to store ones, on a file that has 1,000 zeros in
@@ -72,4 +72,17 @@ func twoFilesScenario(t *testing.T) func() error {
 			return errors.Join(using(hdf5x.OpenReadWrite(path))(setOnes), d.Close())
 		})
 	})
+}
+
+func swmrScenario(t *testing.T) func() error {
+	path := filepath.Join(t.TempDir(), "log.h5")
+	return func() error {
+		err := using(hdf5x.Create(path, hdf5x.SWMR()))(func(f *hdf5x.File) error {
+			return inOrder(func() error { return hdf5x.WriteDataset(f, "d", make([]int, 1000)) }, f.Flush)
+		})
+		if err == nil {
+			err = using(hdf5x.OpenReadWrite(path, hdf5x.SWMR()))(setOnes)
+		}
+		return errors.Join(err, os.RemoveAll(path))
+	}
 }

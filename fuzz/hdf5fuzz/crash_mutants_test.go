@@ -15,7 +15,7 @@ var protections = []struct{ name, file, code, without string }{
 	{"the sync of the log", "commit.go", "f.medium.sync() // the log", "unless(%q, f.medium.sync)"},
 	{"the sync of the changes", "commit.go", "f.medium.sync(); err != nil { // the changes", "unless(%q, f.medium.sync); err != nil {"},
 	{"the sync of a draft", "draft.go", "f.medium.sync(); err != nil { // the draft", "unless(%q, f.medium.sync); err != nil {"},
-	{"the sync of its folder", "draft.go", "syncFolder(f.draft.replaces)", "unless(%q, func() error { return syncFolder(f.draft.replaces) })"},
+	{"the sync of its folder", "draft.go", "syncFolder(f.draft.path)", "unless(%q, func() error { return syncFolder(f.draft.path) })"},
 	{"the checksums of the log", "log.go", "return computed == le.Uint32(stored)", "return without == %q || computed == le.Uint32(stored)"},
 }
 

@@ -42,6 +42,9 @@ func Open(path string, limit store.Limit) (tree.Backend, error) {
 	if err != nil {
 		return nil, errors.Join(err, d.Release())
 	}
+	if f.(*readOnly).Live() { // as libhdf5 does, so that the writer can start again
+		d.Unlock()
+	}
 	return f, nil
 }
 

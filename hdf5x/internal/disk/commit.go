@@ -96,7 +96,7 @@ func (f *File) prepare() (changes []extent, err error) {
 	buf := getBuffer()
 	defer buffers.Put(buf)
 	index, indexSum, end := buf.index[:0], uint32(0), t.base+t.length()
-	for _, e := range f.held.below(f.size) {
+	for _, e := range f.swmr.separate(f.held.below(f.size)) {
 		before, after := buf.a[:e.end-e.off], buf.b[:e.end-e.off]
 		if err := errors.Join(readSite.Point(), f.readMedium(before, e.off), t.read(after, e.pos)); err != nil {
 			return nil, err
@@ -142,7 +142,11 @@ func inOneSector(changes []extent) bool {
 func (f *File) finish(changes []extent, synced bool) error {
 	mustCut := !inOneSector(changes) || f.held.stored > 0 || f.written > f.size
 	f.applying = true
-	if err := f.apply(changes); err != nil {
+	apply := f.apply
+	if f.swmr != nil && !inOneSector(changes) {
+		apply = f.applyInOrder
+	}
+	if err := apply(changes); err != nil {
 		return err
 	}
 	if synced {
@@ -157,6 +161,7 @@ func (f *File) finish(changes []extent, synced bool) error {
 	}
 	f.applying, f.changed = false, false
 	f.held.reset()
+	f.swmr.reset()
 	f.settle(f.size)
 	return nil
 }

@@ -127,7 +127,7 @@ func keepFromWriters(path string) (*descriptor, error) {
 // checkNoWriter looks for a writer that holds no lock: a SWMR writer, or one
 // that has locking off.
 func checkNoWriter(fd *descriptor) error {
-	if writers.find(fd.info) != nil {
+	if writers.find(fd.info) != nil || isAnnounced(fd.File) {
 		return errBeingWritten
 	}
 	if open, known := isOpenForWriting(fd.File); open {
@@ -160,12 +160,14 @@ func (f *File) Publish(d Durability) error {
 	if err := f.draft.rename(f.fd); err != nil {
 		return fmt.Errorf("the new file is whole, and stays at %s: %w", f.draft.path, err)
 	}
+	f.draft.path, f.draft.replaces = f.draft.replaces, ""
+	err := f.draft.close()
 	if d != Kill {
-		if err := syncFolder(f.draft.replaces); err != nil {
+		if err := syncFolder(f.draft.path); err != nil {
 			return fmt.Errorf("the new file has replaced the old, but a power cut could undo that: %w", err)
 		}
 	}
-	return nil
+	return err
 }
 
 const errChanged busyError = "another program has changed the old file meanwhile"

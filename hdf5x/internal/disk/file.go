@@ -45,6 +45,7 @@ type File struct {
 	blind   bool  // writes have been dropped, so reads would be wrong
 
 	room  room
+	swmr  *swmr  // nil unless other processes may be reading
 	draft *draft // nil unless Create made the file
 }
 
@@ -130,7 +131,19 @@ func (f *File) readMedium(p []byte, off int64) error {
 
 // Write changes the file. It cannot fail: bytes that the disk refuses are held
 // until the commit, and if even that is impossible, [File.Err] says so.
-func (f *File) Write(p []byte, off int64) {
+func (f *File) Write(p []byte, off int64) { f.write(p, off, elements) }
+
+// WriteMetadata is Write for bytes that are not the elements of a dataset.
+func (f *File) WriteMetadata(p []byte, off int64) {
+	f.SawMetadata(len(p))
+	r := rankOf(p)
+	if r == super {
+		p = completeMark(p)
+	}
+	f.write(p, off, r)
+}
+
+func (f *File) write(p []byte, off int64, r rank) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.blind = f.blind || f.applying; f.blind {
@@ -142,8 +155,10 @@ func (f *File) Write(p []byte, off int64) {
 		below = min(max(f.committed-off, 0), int64(len(p)))
 	}
 	err := f.hold(p[:below], off)
+	f.swmr.note(r, off, below)
 	if p, off = p[below:], off+below; err == nil && !f.writeThrough(p, off) {
 		err = f.hold(p, off)
+		f.swmr.note(r, off, int64(len(p)))
 	}
 	if err != nil {
 		f.failure, f.blind = cmp.Or(f.failure, err), true
@@ -315,6 +330,9 @@ func (f *File) close(reason error) error {
 		defer writers.remove(f)
 		if f.changed && !f.applying {
 			err = f.rollBack()
+		}
+		if f.swmr != nil && !f.applying {
+			err = errors.Join(err, f.unmark())
 		}
 		f.held = held{}
 	}

@@ -60,9 +60,10 @@ func withoutPath(err error) error {
 // A descriptor is an open file on disk.
 type descriptor struct {
 	*os.File
-	info   fs.FileInfo // when it was opened; this is its identity
-	margin margin
-	untidy bool // the end of the file has bytes that count for nothing, such as part of a failed write
+	info      fs.FileInfo // when it was opened; this is its identity
+	margin    margin
+	announced bool // as a SWMR writer
+	untidy    bool // the end of the file has bytes that count for nothing, such as part of a failed write
 }
 
 func openDescriptor(path string, flags int, perm fs.FileMode) (*descriptor, error) {
@@ -135,6 +136,9 @@ func (d *descriptor) close() error {
 	d.margin.release()
 	// A child between fork and exec shares the lock, so closing is not enough.
 	unlock(d.File)
+	if d.announced {
+		_ = announce(d.File, false) // closing does it too
+	}
 	return withoutPath(d.Close())
 }
 

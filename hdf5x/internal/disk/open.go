@@ -58,6 +58,14 @@ func Open(path string) (*File, error) {
 // OpenWritable opens a file for writing, and finishes a commit that was cut
 // short. With inPlace, writes are not held back.
 func OpenWritable(path string, inPlace bool) (*File, error) {
+	f, err := openWritable(path, inPlace, false)
+	if errors.Is(err, errMarkedSWMR) && hasNoWriter(path) {
+		return openWritable(path, inPlace, true)
+	}
+	return f, err
+}
+
+func openWritable(path string, inPlace, unused bool) (*File, error) {
 	for {
 		if _, err := StatRegular(path); err != nil {
 			return nil, err
@@ -70,7 +78,7 @@ func OpenWritable(path string, inPlace bool) (*File, error) {
 			if !fd.isAt(path) {
 				return errReplaced
 			}
-			return f.recover()
+			return f.recover(unused)
 		})
 		if !errors.Is(err, errReplaced) {
 			return f, err

@@ -14,7 +14,9 @@ func (f *File) load() (*foundLog, error) {
 	if err != nil {
 		return nil, withoutPath(err)
 	}
-	f.settle(length)
+	if f.settle(length); !f.writable && isAnnounced(f.fd.File) { // its commits come and go, and are safe to watch
+		return nil, nil
+	}
 	log, err := findLog(faulty{f.medium}, length)
 	switch {
 	case err != nil || log == nil:
@@ -34,7 +36,8 @@ func (f *File) load() (*foundLog, error) {
 
 // recover readies a file for writing. It leaves no log behind, since later
 // changes could make an ignored one look half applied.
-func (f *File) recover() error {
+// If unused is set, no other descriptor was writing the file just now.
+func (f *File) recover(unused bool) error {
 	log, err := f.load()
 	if err != nil {
 		return err
@@ -49,7 +52,12 @@ func (f *File) recover() error {
 		return err
 	}
 	s, err := readSuperblock(faulty{f.medium}, f.size)
-	if s.marked {
+	switch {
+	case s.swmr && unused: // SWMR keeps a file sound, so only the mark is left of its writer's death
+		return f.unmark()
+	case s.swmr:
+		return errMarkedSWMR
+	case s.marked:
 		return ErrMarked
 	}
 	if err != nil {

@@ -9,10 +9,20 @@ import (
 
 const signature = "\x89HDF\r\n\x1a\n"
 
+// Where things are in a superblock of version 2 or 3, and its flags.
+const (
+	versionAt, widthAt, flagsAt, addressesAt = 8, 9, 11, 12
+	writing, swmrWriting                     = 1, 4
+)
+
 // A superblock is the little that this package must know of HDF5's format.
 type superblock struct {
 	end    int64 // of the file's contents; the size of the file if that is unknown
 	marked bool  // as open for writing
+	swmr   bool  // in SWMR mode
+
+	at      int64
+	version int
 }
 
 // readSuperblock looks where the format allows one: at 0, 512, 1024, 2048 and so on.
@@ -25,8 +35,8 @@ func readSuperblock(r io.ReaderAt, size int64) (superblock, error) {
 		if !bytes.HasPrefix(b[:], []byte(signature)) {
 			continue
 		}
-		version := int(b[8])
-		width, addresses := int(b[9]), b[12:]
+		version := int(b[versionAt])
+		width, addresses := int(b[widthAt]), b[addressesAt:]
 		if version < 2 {
 			width, addresses = int(b[13]), b[24+4*version:]
 		}
@@ -36,21 +46,14 @@ func readSuperblock(r io.ReaderAt, size int64) (superblock, error) {
 			return int64(binary.LittleEndian.Uint64(low[:]))
 		}
 		// The base is not where the superblock is, if a user block was added later.
-		const writing, swmrWriting = 1, 4
-		s := superblock{address(2) - address(0) + at, version >= 3 && b[11]&(writing|swmrWriting) != 0}
+		s := superblock{end: address(2) - address(0) + at, at: at, version: version}
+		s.marked, s.swmr = version >= 3 && b[flagsAt]&(writing|swmrWriting) != 0, version >= 3 && b[flagsAt]&swmrWriting != 0
 		if s.end <= at || s.end > size {
 			s.end = size
 		}
 		return s, nil
 	}
 	return superblock{end: size}, nil
-}
-
-// Marked reports whether the superblock says that the file is open for writing.
-// Other programs set that mark; a commit never has it.
-func (f *File) Marked() (bool, error) {
-	s, err := readSuperblock(f, f.Size())
-	return s.marked, err
 }
 
 // HasSuperblock reports whether a search for one would end in block.

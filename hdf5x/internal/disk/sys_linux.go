@@ -42,3 +42,24 @@ func isOpenForWriting(f *os.File) (open, known bool) {
 	}
 	return true, true
 }
+
+// announce shows others that a SWMR writer has the file, until f is closed or the
+// process dies. It locks a byte that no file reaches.
+func announce(f *os.File, on bool) error {
+	l := unix.Flock_t{Type: unix.F_UNLCK, Start: announcedAt, Len: 1}
+	if on {
+		l.Type = unix.F_RDLCK
+	}
+	if err := unix.FcntlFlock(f.Fd(), unix.F_OFD_SETLK, &l); !errors.Is(err, errors.ErrUnsupported) {
+		return os.NewSyscallError("locking the file", err)
+	}
+	return nil
+}
+
+const announcedAt = 1<<63 - 2
+
+func isAnnounced(f *os.File) bool {
+	l := unix.Flock_t{Type: unix.F_WRLCK, Start: announcedAt, Len: 1}
+	// On NFS, a reader's flock shows here too, as a lock on the whole file.
+	return unix.FcntlFlock(f.Fd(), unix.F_OFD_GETLK, &l) == nil && l.Type != unix.F_UNLCK && l.Start == announcedAt
+}

@@ -10,3 +10,5 @@ import (
 func openUnnamed(string) (*os.File, error)         { return nil, errors.ErrUnsupported }
 func allocate(*os.File, int64, int64) error        { return errors.ErrUnsupported }
 func isOpenForWriting(*os.File) (open, known bool) { return false, false }
+func announce(*os.File, bool) error                { return nil }
+func isAnnounced(*os.File) bool                    { return false }

@@ -133,5 +133,8 @@ func (f *File) UserBlock() ([]byte, error) {
 	return store.ReadUserBlock(f.source, f.Base(), store.Limit(f.limit))
 }
 
+// Live reports whether a SWMR writer had the file open, or had died in it, when it was opened.
+func (f *File) Live() bool { return f.live }
+
 // Close does nothing. The reader belongs to the caller, and the rest is memory.
 func (f *File) Close() error { return nil }

@@ -72,6 +72,8 @@ type header struct {
 	version  int
 	flags    int
 	links    uint32 // how many hard links lead here
+
+	firstSize uint64 // of its first chunk
 }
 
 // The flags of a header of version 2. The low two give the width of its size.
@@ -136,7 +138,8 @@ func (f *File) firstChunk(h *header) cursor {
 		h.links = c.u32()
 		const prefix = 16
 		if size := uint64(c.u32()); c.err == nil {
-			b, err := f.copyOf(c.place, prefix+size)
+			h.firstSize = prefix + size
+			b, err := f.copyOf(c.place, h.firstSize)
 			c.rest = b
 			c.fail(err)
 			c.take(prefix)
@@ -153,7 +156,8 @@ func (f *File) firstChunk(h *header) cursor {
 	}
 	if size := c.uint(1 << (h.flags & 3)); c.err == nil {
 		prefix := whole - len(c.rest)
-		c.rest, c.err = f.verified(c.place, signature, sum(uint64(prefix+checksumSize), size))
+		h.firstSize = sum(uint64(prefix+checksumSize), size)
+		c.rest, c.err = f.verified(c.place, signature, h.firstSize)
 		c.take(prefix)
 	}
 	return c

@@ -19,11 +19,13 @@ type Storage interface {
 	// Fetch is as [io.ReaderAt].
 	Fetch(p []byte, off int64) (int, error)
 
-	// Write and Resize cannot fail, because libhdf5 does not survive that.
+	// These cannot fail, because libhdf5 does not survive that. Metadata is all
+	// but the elements of datasets.
 	Write(p []byte, off int64)
+	WriteMetadata(p []byte, off int64)
 	Resize(size int64)
 
-	// SawMetadata is told the size of each block that is not a dataset's elements.
+	// SawMetadata is told the size of each block of it that is read.
 	SawMetadata(size int)
 	// Abandon is told of a failed read, after which libhdf5's state may be inconsistent.
 	Abandon(error)
@@ -93,11 +95,11 @@ func hdf5xRead(file *C.sh_storage_t, buf unsafe.Pointer, size C.size_t, off C.in
 
 //export hdf5xWrite
 func hdf5xWrite(file *C.sh_storage_t, buf unsafe.Pointer, size C.size_t, off C.int64_t, metadata C.int) {
-	s := storageOf(file.handle)
-	if metadata != 0 {
-		s.SawMetadata(int(size))
+	if s, p := storageOf(file.handle), unsafe.Slice((*byte)(buf), size); metadata != 0 {
+		s.WriteMetadata(p, int64(off))
+	} else {
+		s.Write(p, int64(off))
 	}
-	s.Write(unsafe.Slice((*byte)(buf), size), int64(off))
 	file.size = max(file.size, off+C.int64_t(size))
 }
 

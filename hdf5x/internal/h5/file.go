@@ -14,6 +14,7 @@ import (
 var (
 	fcreate       = acquire("H5Fcreate")
 	fopen         = acquire("H5Fopen")
+	fstartSWMR    = call("H5Fstart_swmr_write")
 	fflush        = call("H5Fflush")
 	fclose        = release("H5Fclose")
 	fgetFilesize  = call("H5Fget_filesize")
@@ -38,8 +39,12 @@ const (
 func (l Lib) Fcreate(s Storage, name string, root store.Root) (file ID, err error) {
 	h := cgo.NewHandle(s)
 	defer h.Delete()
+	access := C.sh_constants.file_access
+	if root.SWMR {
+		access = C.sh_constants.swmr_access
+	}
 	err = l.withFileCreation(root, func(list ID) error {
-		file, err = l.id(fcreate, func() C.hid_t { return C.sh_create(C.uintptr_t(h), l.str(name), list.c(), C.sh_constants.file_access) })
+		file, err = l.id(fcreate, func() C.hid_t { return C.sh_create(C.uintptr_t(h), l.str(name), list.c(), access) })
 		return err
 	})
 	return file, err
@@ -54,6 +59,11 @@ func (l Lib) Fopen(s Storage, name string, writable bool) (ID, error) {
 	h := cgo.NewHandle(s)
 	defer h.Delete()
 	return l.id(fopen, func() C.hid_t { return C.sh_open(C.uintptr_t(h), l.str(name), flags, C.sh_constants.file_access) })
+}
+
+// FstartSWMR puts a file in which nothing is open into SWMR mode.
+func (l Lib) FstartSWMR(file ID) error {
+	return l.status(fstartSWMR, func() C.herr_t { return C.H5Fstart_swmr_write(file.c()) })
 }
 
 // Fstorage returns the Storage of a file, or nil if it has another driver.

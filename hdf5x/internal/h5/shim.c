@@ -36,6 +36,11 @@ static herr_t utf8_names(hid_t list) { return H5Pset_char_encoding(list, H5T_CSE
 static herr_t no_attrs(hid_t list) { return H5Pset_copy_object(list, H5O_COPY_WITHOUT_ATTR_FLAG); }
 static herr_t our_driver(hid_t list) { return set_format(list) < 0 ? -1 : sh_use_driver(list); }
 
+static herr_t for_swmr(hid_t list)
+{
+	return sh_use_driver(list) < 0 ? -1 : H5Pset_libver_bounds(list, H5F_LIBVER_V110, H5F_LIBVER_LATEST);
+}
+
 // make_list keeps what an earlier, failed attempt has made.
 static int make_list(hid_t *list, hid_t class, herr_t (*set)(hid_t))
 {
@@ -58,6 +63,7 @@ static int make_constants(sh_constants_t *c)
 			return 0;
 	return make_list(&c->file_create, H5P_FILE_CREATE, no_times) &&
 		make_list(&c->file_access, H5P_FILE_ACCESS, our_driver) &&
+		make_list(&c->swmr_access, H5P_FILE_ACCESS, for_swmr) &&
 		make_list(&c->group_access, H5P_GROUP_ACCESS, no_external) &&
 		make_list(&c->dataset_access, H5P_DATASET_ACCESS, no_external) &&
 		make_list(&c->link_create, H5P_LINK_CREATE, utf8_names) &&

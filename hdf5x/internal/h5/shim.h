@@ -8,7 +8,7 @@
 
 // Identifiers that live as long as the process. sh_start makes them.
 typedef struct {
-	hid_t file_create, file_access;
+	hid_t file_create, file_access, swmr_access;
 	hid_t group_create[4]; // by the orders that it tracks
 	hid_t group_access, dataset_access;
 	hid_t link_create, link_access, attr_create, bare_copy;

@@ -10,6 +10,7 @@ import (
 	"github.com/safehandle/safehandle/hdf5x/internal/convert"
 	"github.com/safehandle/safehandle/hdf5x/internal/disk"
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
+	"github.com/safehandle/safehandle/hdf5x/internal/format"
 	"github.com/safehandle/safehandle/hdf5x/internal/h5"
 	"github.com/safehandle/safehandle/hdf5x/internal/store"
 	"github.com/safehandle/safehandle/hdf5x/internal/txn"
@@ -168,7 +169,8 @@ func (f *file) Image() (image []byte, err error) {
 	if err != nil {
 		return nil, err
 	}
-	sealSuperblock(image)
+	// In 1.10, H5Fget_file_image clears the open-for-write flags but keeps the old checksum.
+	format.SealSuperblock(image)
 	return image, nil
 }
 

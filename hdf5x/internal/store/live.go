@@ -103,6 +103,7 @@ type Options struct {
 type Root struct {
 	Tracks    Tracking
 	UserBlock []byte // none, or a power of two from 512
+	SWMR      bool   // it has the format that SWMR needs, and is opened in that mode
 }
 
 // IsPlain reports whether r asks for nothing.

@@ -36,7 +36,7 @@ type File struct {
 // Options say how a file is written.
 type Options struct {
 	Overwrite, NoSync, InPlace bool
-	Root                       store.Root // of a new file
+	Root                       store.Root // of a new file, but for SWMR
 }
 
 // Create creates a file, and commits it while it is empty, so that it is an HDF5
@@ -50,13 +50,21 @@ func Create(path string, o Options) (*File, error) {
 	if err := h5.Do(func(l h5.Lib) error { return f.format(l, path, o.Root) }); err != nil {
 		return nil, errors.Join(err, d.Remove(), d.Drop())
 	}
-	if err := f.commitAfter(disk.Kill, f.flush); err != nil {
-		if closeErr := f.Close(Discard); !errors.Is(err, closeErr) {
-			err = errors.Join(err, closeErr)
-		}
-		return nil, err
+	if o.Root.SWMR {
+		return f.orDiscard(f.startSWMR())
 	}
-	return f, nil
+	return f.orDiscard(f.commitAfter(disk.Kill, f.flush))
+}
+
+// orDiscard returns f, unless the last step of opening it has failed.
+func (f *File) orDiscard(err error) (*File, error) {
+	if err == nil {
+		return f, nil
+	}
+	if closeErr := f.Close(Discard); !errors.Is(err, closeErr) {
+		err = join(err, closeErr)
+	}
+	return nil, err
 }
 
 // OpenWritable opens a file for reading and writing.
@@ -65,7 +73,11 @@ func OpenWritable(path string, o Options) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return (&File{Disk: d, Writable: true, noSync: o.NoSync}).attach(path)
+	f, err := (&File{Disk: d, Writable: true, noSync: o.NoSync}).attach(path)
+	if err != nil || !o.Root.SWMR {
+		return f, err
+	}
+	return f.orDiscard(f.startSWMR())
 }
 
 // OpenReadOnly takes over a reference to d, and opens it for a user who only reads.
@@ -116,7 +128,9 @@ func Attach(l h5.Lib, d *disk.File, path string) (h5.ID, error) {
 	if d.Size() == 0 { // libhdf5 would make it one
 		return 0, errEmpty
 	}
-	forgetFreeSpace(d)
+	if err := forgetFreeSpace(d); err != nil {
+		return 0, err
+	}
 	// Even a reader joins the writer as a writer: libhdf5 keeps the mode of the first to come.
 	return l.Fopen(d, path, d.Writable())
 }
@@ -124,18 +138,19 @@ func Attach(l h5.Lib, d *disk.File, path string) (h5.ID, error) {
 // A file can keep a list of its free space, but libhdf5 brings that up to date
 // only at close. After a Flush and a crash, the list would offer space that is in
 // use. So a writer starts without it, as in files that keep no list.
-func forgetFreeSpace(d *disk.File) {
-	if d.Writable() && !d.Joined() {
-		if patch, at := format.ForgetFreeSpace(fetcher{d}, d.Size()); patch != nil {
-			d.Write(patch, at)
-		}
+func forgetFreeSpace(d *disk.File) error {
+	if !d.Writable() || d.Joined() {
+		return nil
 	}
+	patch, at, err := format.ForgetFreeSpace(d, d.Size())
+	if patch != nil {
+		d.Write(patch, at)
+	}
+	if errors.Is(err, errors.ErrUnsupported) { // libhdf5 may know better
+		return nil
+	}
+	return err
 }
-
-// A fetcher reads on behalf of libhdf5, which reports a file that cannot be read.
-type fetcher struct{ *disk.File }
-
-func (f fetcher) ReadAt(p []byte, off int64) (int, error) { return f.Fetch(p, off) }
 
 // Adopt makes a File of an id that other code has opened.
 func Adopt(l h5.Lib, id h5.ID, o Options) (*File, error) {
@@ -164,7 +179,9 @@ func init() {
 			}
 		case writable:
 			if d, err = disk.OpenWritable(name, false); err == nil {
-				forgetFreeSpace(d)
+				if err = forgetFreeSpace(d); err != nil {
+					err = errors.Join(err, d.Drop())
+				}
 			}
 		default:
 			d, err = disk.Open(name)
