@@ -12,6 +12,19 @@ import (
 )
 
 func init() {
+	add(Case{ // the other listings find the names in the cache
+		Name:  "hdf5x/open a file and list 1000 groups",
+		Input: treeOf(1000),
+		Ours: func(b *B) {
+			for path := b.Path("input"); b.Loop(); {
+				f := must(hdf5x.Open(path))
+				tree := must(f.OpenGroup("tree"))
+				must(tree.Names())
+				check(errors.Join(tree.Close(), f.Close()))
+			}
+		},
+		Peers: []Peer{C("hdf5", "first_list", 1000).Faster(3)},
+	})
 	for _, files := range []int{1, 2} {
 		add(Case{
 			Name:  fmt.Sprintf("hdf5x/read a group's attributes, 2 goroutines on %s", map[int]string{1: "one file", 2: "two files"}[files]),

@@ -67,8 +67,9 @@ func (o *object) Attrs() iter.Seq2[Attribute, error] {
 		if err != nil {
 			yield(Attribute{}, err)
 		}
+		var value any
 		for _, name := range names {
-			var value any
+			value = nil
 			info, err := o.readAttr(name, &value)
 			if !yield(Attribute{info, value}, err) {
 				return

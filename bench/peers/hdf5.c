@@ -217,6 +217,15 @@ BENCH(list_attrs) { time_listing(attrs); }
 BENCH(read_all_attrs) { time_listing(values); }
 BENCH(walk) { time_listing(objects); }
 
+BENCH(first_list)
+{
+	while (bench_loop()) {
+		long count = 0;
+		hid_t file = open_input(), tree = H5Gopen2(file, "tree", H5P_DEFAULT);
+		CHECK(links(tree, &count) >= 0 && count == arg_long(0) && H5Gclose(tree) >= 0 && H5Fclose(file) >= 0);
+	}
+}
+
 static void replace(hid_t file, hid_t tree)
 {
 	hid_t attr = H5Aopen(tree, "g7", H5P_DEFAULT);

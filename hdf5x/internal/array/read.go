@@ -19,7 +19,7 @@ func Read[T any](d *Dataset, start, count, stride []int) ([]T, error) {
 		r.dst, err = r.allocate(s.Len())
 	}
 	if err == nil {
-		err = r.read(s.Packed())
+		err = r.readPacked(s)
 	}
 	if err != nil {
 		return nil, err
@@ -37,7 +37,7 @@ func ReadInto[T any](d *Dataset, dst []T, start, count, stride []int) error {
 		return err
 	}
 	r.dst = dst
-	return r.read(s.Packed())
+	return r.readPacked(s)
 }
 
 func checkLength(n int, s grid.Selection, per int) error {
@@ -149,6 +149,17 @@ func pointsElsewhere(g reflect.Type) bool {
 		return false
 	}
 	return g.Kind() > reflect.Complex128
+}
+
+// readPacked fills dst with the elements of s.
+func (r *reader[T]) readPacked(s grid.Selection) error {
+	if r.route == byOffset && r.External == nil && r.decoder.Direct { // most small reads are just one read of the file
+		raw := convert.Bytes(r.dst)
+		if at, ok := s.Offset(r.dims); ok && 0 < len(raw) && len(raw) <= spanBytes {
+			return readAt(r.Data, raw, r.Offset+int64(at)*int64(r.Type.Size))
+		}
+	}
+	return r.read(s.Packed())
 }
 
 // read puts the elements of p, which lies within the dataset, in their places in dst.

@@ -45,6 +45,9 @@ func (j *job) newValues(g reflect.Type, n int) (unsafe.Pointer, error) {
 	if err := j.spend(n, int(g.Size())); err != nil {
 		return nil, err
 	}
+	if n == 1 {
+		return reflect.New(g).UnsafePointer(), nil
+	}
 	return reflect.MakeSlice(reflect.SliceOf(g), n, n).UnsafePointer(), nil
 }
 

@@ -53,10 +53,11 @@ func IsNumber[T any](t *dtype.Type, raw []byte) bool {
 // Number converts one integer or float to T, which must be a number too. It
 // needs no plan, and allocates nothing.
 func Number[T any](t *dtype.Type, raw []byte) (T, error) {
-	if t == NumberType[T]() {
-		return *(*T)(pointerTo(raw[:t.Size])), nil
-	}
 	var value, zero T
+	if want := NumberType[T](); t.Class == want.Class && !t.BigEndian && sameNumber(t, want) {
+		copy(unsafe.Slice((*byte)(unsafe.Pointer(&value)), t.Size), raw) // which may not be aligned
+		return value, nil
+	}
 	err := checkFormat(t)
 	if err == nil {
 		err = convertNumbers(NumberType[T](), t, column{base: unsafe.Pointer(&value)}, column{base: pointerTo(raw[:t.Size])}, 1)

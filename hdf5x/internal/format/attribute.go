@@ -76,11 +76,16 @@ func (h *header) denseAttr(index denseIndex, record []byte, most uint64) cursor 
 }
 
 func (h *header) AttrNames(order store.Order) ([]string, error) {
+	names, err := cachedList(h, cachedAttrNames, order, h.listAttrs)
+	return slices.Clone(names), err
+}
+
+func (h *header) listAttrs(order store.Order, spent *budget) ([]string, error) {
 	type attr struct {
 		name  string
 		order uint64
 	}
-	attrs, spent := make([]attr, 0, 16), budget{file: h.file}
+	attrs := make([]attr, 0, 16)
 	add := func(c cursor, created uint64) error {
 		name := splitAttr(&c).name
 		if c.fail(spent.keep(c.place, len(name)+128)); c.err == nil {
@@ -91,7 +96,7 @@ func (h *header) AttrNames(order store.Order) ([]string, error) {
 	index, err := h.denseAttrs()
 	var records [][]byte
 	if err == nil && index.heap != nil {
-		records, err = index.all(&spent)
+		records, err = index.all(spent)
 	}
 	for i := 0; err == nil && i < len(records); i++ {
 		err = add(h.denseAttr(index, records[i], attrFront), littleEndian(records[i][9:13]))
@@ -128,18 +133,17 @@ func (h *header) Attr(name string, withData bool) (store.Attr, error) {
 		return store.Attr{}, err
 	}
 	if index.heap != nil {
-		var room [1][]byte
-		records, err := index.named(room[:0], name)
-		if err != nil {
-			return store.Attr{}, err
+		var c cursor
+		var a attrParts
+		found, err := index.search(name, func(record []byte) bool {
+			c = h.denseAttr(index, record, most)
+			a = splitAttr(&c)
+			return c.err != nil || string(a.name) == name
+		})
+		if !found {
+			return store.Attr{}, cmp.Or(err, errNoAttr)
 		}
-		for _, record := range records {
-			c := h.denseAttr(index, record, most)
-			if a := splitAttr(&c); c.err != nil || string(a.name) == name {
-				return h.file.decodeAttr(a, &c, withData)
-			}
-		}
-		return store.Attr{}, errNoAttr
+		return h.file.decodeAttr(a, &c, withData)
 	}
 	for i := range h.messages {
 		if m := &h.messages[i]; m.kind == attributeMessage && m.mayBeNamed(name) {

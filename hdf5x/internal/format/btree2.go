@@ -1,7 +1,5 @@
 package format
 
-import "sort"
-
 // A btree2 is a B-tree of version 2. Every node holds records, and an inner one
 // then has a pointer to each of the children around them.
 type btree2 struct {
@@ -88,42 +86,75 @@ func (f *File) search2(t *btree2, q query2) error {
 	return f.searchNode2(t, t.root, len(t.levels)-1, q, &budget{file: f})
 }
 
-func (f *File) searchNode2(t *btree2, p pointer2, height int, q query2, spent *budget) error {
+// A node2 is a decoded node.
+type node2 struct {
+	place
+	tree     uint64 // the address of the header that it was decoded for
+	height   int
+	records  []byte
+	children []pointer2 // none in a leaf
+}
+
+func (f *File) node2(t *btree2, p pointer2, height int) (*node2, error) {
+	k := key{p.address, uint64(p.records), f.generation, cachedNode2}
+	if e := f.cache.get(k); e != nil {
+		if n := e.value.(*node2); n.tree == t.offset && n.height == height {
+			return n, nil
+		}
+	}
 	at, signature, level := place{"B-tree leaf", p.address}, "BTLF", t.levels[height]
 	if height > 0 {
 		at.structure, signature = "B-tree node", "BTIN"
 	}
 	if p.records > level.most {
-		return at.damaged("it has more records than fit")
+		return nil, at.damaged("it has more records than fit")
 	}
-	size := uint64(node2Prefix + p.records*t.recordSize + (p.records+1)*level.pointerSize)
-	c := f.block(at, signature, size)
+	size := node2Prefix + p.records*t.recordSize + (p.records+1)*level.pointerSize
+	c := cursor{place: at, widths: f.widths}
+	c.rest, c.err = f.verified(at, signature, uint64(size+checksumSize))
+	c.signature(signature)
 	c.version(0, 0)
 	c.require(c.u8() == t.kind, "it holds the wrong kind of record")
-	records := c.take(p.records * t.recordSize)
-	if c.fail(spent.visit(at, size)); c.err != nil {
-		return c.err
+	n := &node2{place: at, tree: t.offset, height: height, records: c.take(p.records * t.recordSize)}
+	for i := 0; height > 0 && i <= p.records && c.err == nil; i++ {
+		child := c.part(level.pointerSize)
+		n.children = append(n.children, pointer2{child.address(), child.int(t.countSize)})
+		c.fail(child.err)
 	}
-	record := func(i int) []byte { return records[i*t.recordSize:][:t.recordSize] }
+	if c.err != nil {
+		return nil, c.err
+	}
+	f.cache.put(&entry{key: k, value: n, bytes: size + 16*cap(n.children)})
+	return n, nil
+}
+
+func (f *File) searchNode2(t *btree2, p pointer2, height int, q query2, spent *budget) error {
+	n, err := f.node2(t, p, height)
+	if err == nil {
+		err = spent.visit(n.place, uint64(node2Prefix+len(n.records)+len(n.children)))
+	}
+	if err != nil {
+		return err
+	}
+	record := func(i int) []byte { return n.records[i*t.recordSize:][:t.recordSize] }
 	i := 0
-	if q.compare != nil {
-		i = sort.Search(p.records, func(i int) bool { return q.compare(record(i)) >= 0 })
+	for end := p.records; q.compare != nil && i < end; { // find the first that is not negative
+		if middle := (i + end) / 2; q.compare(record(middle)) < 0 {
+			i = middle + 1
+		} else {
+			end = middle
+		}
 	}
-	for c.take(i * level.pointerSize); ; i++ {
+	for ; ; i++ {
 		if height > 0 {
-			child := c.part(level.pointerSize)
-			next := pointer2{child.address(), child.int(t.countSize)}
-			if child.err != nil {
-				return child.err
-			}
-			if err := f.searchNode2(t, next, height-1, q, spent); err != nil {
+			if err := f.searchNode2(t, n.children[i], height-1, q, spent); err != nil {
 				return err
 			}
 		}
 		if i == p.records || q.compare != nil && q.compare(record(i)) != 0 {
 			return nil
 		}
-		if err := q.visit(cursor{at, f.widths, record(i), nil}); err != nil {
+		if err := q.visit(cursor{n.place, f.widths, record(i), nil}); err != nil {
 			return err
 		}
 	}

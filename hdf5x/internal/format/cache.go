@@ -1,11 +1,17 @@
 package format
 
-import "sync/atomic"
+import (
+	"sync/atomic"
+
+	"github.com/safehandle/safehandle/hdf5x/internal/store"
+)
 
 const (
 	cacheBytes = 32 << 20 // as much as libhdf5's own metadata cache may take
 	cacheSets  = 1 << 10
 	cacheWays  = 4
+	shardSlots = 128
+	cacheSlots = cacheSets * cacheWays
 )
 
 // A cache holds pages and decoded structures, none of which ever change. Finding
@@ -14,10 +20,12 @@ const (
 // A key has a choice of cacheWays slots. When those are taken, or the cache is
 // too heavy, entries go in turn, with no regard to how much they are used.
 type cache struct {
-	slots [cacheSets * cacheWays]atomic.Pointer[entry]
-	bytes atomic.Int64
-	turn  atomic.Uint32
+	shards [cacheSlots / shardSlots]atomic.Pointer[shard] // made on demand, so that Open is cheap
+	bytes  atomic.Int64
+	turn   atomic.Uint32
 }
+
+type shard [shardSlots]atomic.Pointer[entry]
 
 // A key tells structures apart even if a damaged file gives them one address.
 type key struct {
@@ -36,6 +44,9 @@ const (
 	cachedDirectBlock
 	cachedBTree2
 	cachedExtensibleArray
+	cachedNode2
+	cachedLinks
+	cachedAttrNames
 )
 
 type entry struct {
@@ -45,37 +56,47 @@ type entry struct {
 	bytes int
 }
 
-func (c *cache) set(k key) []atomic.Pointer[entry] {
+// first returns the number of the first slot that k may have.
+func (k key) first() uint64 {
 	const goldenRatio = 0x9e3779b97f4a7c15
-	first := (k.address + uint64(k.kind) + uint64(k.generation)<<40) * goldenRatio >> 32 * cacheSets >> 32 * cacheWays
-	return c.slots[first : first+cacheWays]
+	return (k.address + uint64(k.kind) + uint64(k.generation)<<40) * goldenRatio >> 32 * cacheSets >> 32 * cacheWays
 }
 
 // get returns nil if the cache lacks k.
 func (c *cache) get(k key) *entry {
-	set := c.set(k)
-	for i := range set {
-		if e := set[i].Load(); e != nil && e.key == k {
-			return e
+	first := k.first()
+	if s := c.shards[first/shardSlots].Load(); s != nil {
+		for i := range uint64(cacheWays) {
+			if e := s[(first+i)%shardSlots].Load(); e != nil && e.key == k {
+				return e
+			}
 		}
 	}
 	return nil
 }
 
+func (c *cache) slot(i uint64) *atomic.Pointer[entry] {
+	s := &c.shards[i/shardSlots]
+	if s.Load() == nil {
+		s.CompareAndSwap(nil, new(shard))
+	}
+	return &s.Load()[i%shardSlots]
+}
+
 func (c *cache) put(e *entry) {
 	const overhead = 128
 	e.bytes += len(e.data) + overhead
-	for i := 0; i < len(c.slots) && c.bytes.Load() > max(int64(cacheBytes-e.bytes), 0); i++ {
-		c.replace(&c.slots[c.turn.Add(1)%uint32(len(c.slots))], nil)
+	for i := 0; i < cacheSlots && c.bytes.Load() > max(int64(cacheBytes-e.bytes), 0); i++ {
+		c.replace(c.slot(uint64(c.turn.Add(1)%cacheSlots)), nil)
 	}
 	c.bytes.Add(int64(e.bytes))
-	set := c.set(e.key)
-	for i := range set {
-		if set[i].Load() == nil && set[i].CompareAndSwap(nil, e) {
+	first := e.key.first()
+	for i := range uint64(cacheWays) {
+		if slot := c.slot(first + i); slot.Load() == nil && slot.CompareAndSwap(nil, e) {
 			return
 		}
 	}
-	c.replace(&set[c.turn.Add(1)%cacheWays], e)
+	c.replace(c.slot(first+uint64(c.turn.Add(1)%cacheWays)), e)
 }
 
 func (c *cache) replace(slot *atomic.Pointer[entry], e *entry) {
@@ -97,4 +118,19 @@ func cached[T any](f *File, kind cacheKind, address uint64, load func(*File, uin
 	}
 	f.cache.put(&entry{key: k, value: value, bytes: bytes})
 	return value, nil
+}
+
+// cachedList is cached for the links or the attributes of an object, in order.
+// A list that would push out most else is not kept.
+func cachedList[T any](h *header, kind cacheKind, order store.Order, list func(store.Order, *budget) ([]T, error)) ([]T, error) {
+	k := key{h.address, uint64(order), h.file.generation, kind}
+	if e := h.file.cache.get(k); e != nil {
+		return e.value.([]T), nil
+	}
+	spent := budget{file: h.file}
+	all, err := list(order, &spent)
+	if err == nil && spent.kept <= cacheBytes/2 {
+		h.file.cache.put(&entry{key: k, value: all, bytes: int(spent.kept)})
+	}
+	return all, err
 }

@@ -15,7 +15,6 @@ func lookup3(data []byte) uint32 {
 	if len(data) == 0 {
 		return c
 	}
-	word := binary.LittleEndian.Uint32
 	for ; len(data) > 12; data = data[12:] {
 		a, b, c = a+word(data), b+word(data[4:]), c+word(data[8:])
 		a, c = stir(a, c, b, 4)
@@ -36,6 +35,8 @@ func lookup3(data []byte) uint32 {
 	b = settle(b, a, 14)
 	return settle(c, b, 24)
 }
+
+func word(b []byte) uint32 { return binary.LittleEndian.Uint32(b) }
 
 func stir(x, y, z uint32, by int) (uint32, uint32) { return (x - y) ^ bits.RotateLeft32(y, by), y + z }
 

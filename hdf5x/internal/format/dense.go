@@ -2,6 +2,7 @@ package format
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 )
 
@@ -37,30 +38,45 @@ func (f *File) denseIndex(c *cursor, r nameRecord) (x denseIndex, err error) {
 
 func (r nameRecord) id(record []byte) []byte { return record[r.idAt:][:r.idSize] }
 
-// named appends the records that may be for a name.
-func (x denseIndex) named(records [][]byte, name string) ([][]byte, error) {
+// errFound ends a search early.
+var errFound = errors.New("found")
+
+// search offers each record that may be for a name, until one is accepted.
+func (x denseIndex) search(name string, accept func(record []byte) bool) (found bool, err error) {
 	const mostCollisions = 64 // among 2^32 hashes
-	hash := uint64(lookup3([]byte(name)))
-	err := x.file.search2(x.tree, query2{
-		func(record []byte) int { return cmp.Compare(littleEndian(record[x.hashAt:][:4]), hash) },
+	hash, hashAt, offered := lookup3([]byte(name)), x.hashAt, 0
+	err = x.file.search2(x.tree, query2{
+		func(record []byte) int { return cmp.Compare(word(record[hashAt:]), hash) },
 		func(record cursor) error {
-			records = append(records, record.rest)
-			record.require(len(records) <= mostCollisions, "too many names have one hash")
+			if offered++; record.require(offered <= mostCollisions, "too many names have one hash") && accept(record.rest) {
+				return errFound
+			}
 			return record.err
 		},
 	})
-	return records, err
+	if err == errFound { //nolint:errorlint // it is never wrapped
+		return true, nil
+	}
+	return false, err
 }
 
 // all returns the records in the order of the heap, so that each of its blocks is needed only once.
-func (x denseIndex) all(spent *budget) (records [][]byte, err error) {
-	err = x.file.search2(x.tree, query2{visit: func(record cursor) error {
-		records = append(records, record.rest)
-		return spent.keep(record.place, len(record.rest)+64)
-	}})
+func (x denseIndex) all(spent *budget) ([][]byte, error) {
+	type placed struct {
+		offset uint64
+		i      int
+	}
+	var found [][]byte
+	var order []placed
 	size := min(x.heap.offsetSize, x.idSize-1)
-	slices.SortFunc(records, func(a, b []byte) int {
-		return cmp.Compare(littleEndian(x.id(a)[1:][:size]), littleEndian(x.id(b)[1:][:size]))
-	})
+	err := x.file.search2(x.tree, query2{visit: func(record cursor) error {
+		found, order = append(found, record.rest), append(order, placed{littleEndian(x.id(record.rest)[1:][:size]), len(found)})
+		return spent.keep(record.place, len(record.rest)+128)
+	}})
+	slices.SortFunc(order, func(a, b placed) int { return cmp.Compare(a.offset, b.offset) })
+	records := make([][]byte, len(order))
+	for i, p := range order {
+		records[i] = found[p.i]
+	}
 	return records, err
 }

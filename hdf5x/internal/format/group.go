@@ -49,18 +49,17 @@ func (g group) Link(name string) (store.Link, error) {
 		return store.Link{}, err
 	}
 	if index.heap != nil {
-		var room [1][]byte
-		records, err := index.named(room[:0], name)
-		if err != nil {
-			return store.Link{}, err
+		var c cursor
+		var l linkParts
+		found, err := index.search(name, func(record []byte) bool {
+			c = g.denseLink(index, record)
+			l = splitLink(&c)
+			return c.err != nil || string(l.name) == name
+		})
+		if !found {
+			return store.Link{}, cmp.Or(err, errNoLink)
 		}
-		for _, record := range records {
-			c := g.denseLink(index, record)
-			if l := splitLink(&c); c.err != nil || string(l.name) == name {
-				return decodeLink(name, l.kind, &c), c.err
-			}
-		}
-		return store.Link{}, errNoLink
+		return decodeLink(name, l.kind, &c), c.err
 	}
 	for i := range g.messages {
 		if m := &g.messages[i]; m.kind == linkMessage {
@@ -74,9 +73,13 @@ func (g group) Link(name string) (store.Link, error) {
 }
 
 func (g group) Links(order store.Order) ([]store.Link, error) {
+	return cachedList(g.header, cachedLinks, order, g.list)
+}
+
+func (g group) list(order store.Order, spent *budget) ([]store.Link, error) {
 	info := g.find(linkInfoMessage)
 	if info == nil {
-		return g.symbols()
+		return g.symbols(spent)
 	}
 	// Sorting these moves fewer bytes than sorting the links would.
 	type rank struct {
@@ -85,10 +88,9 @@ func (g group) Links(order store.Order) ([]store.Link, error) {
 		i       int
 	}
 	index, ordered, err := g.denseLinks(info)
-	spent := budget{file: g.file}
 	var records [][]byte
 	if err == nil && index.heap != nil {
-		records, err = index.all(&spent)
+		records, err = index.all(spent)
 	}
 	if err == nil {
 		err = spent.keep(place{"group", g.address}, linkBytes*(len(records)+len(g.messages)))

@@ -91,8 +91,8 @@ func TestCacheStaysWithinItsBound(t *testing.T) {
 	}
 	wg.Wait()
 	held := 0
-	for i := range c.slots {
-		if e := c.slots[i].Load(); e != nil {
+	for i := range uint64(cacheSlots) {
+		if e := c.slot(i).Load(); e != nil {
 			held += e.bytes
 		}
 	}

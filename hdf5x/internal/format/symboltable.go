@@ -87,13 +87,12 @@ func (g group) findSymbol(name string) (store.Link, error) {
 	return store.Link{}, c.err
 }
 
-func (g group) symbols() (links []store.Link, err error) {
+func (g group) symbols(spent *budget) (links []store.Link, err error) {
 	t, err := g.symbolTable()
 	if err != nil {
 		return nil, err
 	}
-	spent := budget{file: g.file}
-	err = g.file.walk1(t.tree, t.tree.root, anyLevel, &spent, func(_ []byte, node uint64) error {
+	err = g.file.walk1(t.tree, t.tree.root, anyLevel, spent, func(_ []byte, node uint64) error {
 		c := t.entries(node)
 		c.fail(spent.visit(c.place, uint64(len(c.rest))))
 		if n := len(c.rest) / t.entrySize(); cap(links)-len(links) < n {
