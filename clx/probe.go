@@ -102,7 +102,10 @@ func (c *Context) ask(o origin, names []string, isImage map[string]bool, answers
 		return nil
 	}
 	program, err := o.rebuild(probeSource(names, isImage))
-	if cl.HasCode(err, cl.BUILD_PROGRAM_FAILURE) || cl.HasCode(err, cl.COMPILE_PROGRAM_FAILURE) {
+	if refused(err) && len(names) == 1 && !isImage[names[0]] { // not every compiler has the probe's extensions
+		program, err = o.rebuild(fmt.Sprintf(sizeProbe, names[0]))
+	}
+	if refused(err) {
 		if len(names) == 1 {
 			return nil
 		}
@@ -126,6 +129,10 @@ func (c *Context) ask(o origin, names []string, isImage map[string]bool, answers
 		answers[names[i]] = t
 	}
 	return nil
+}
+
+func refused(err error) bool {
+	return cl.HasCode(err, cl.BUILD_PROGRAM_FAILURE) || cl.HasCode(err, cl.COMPILE_PROGRAM_FAILURE)
 }
 
 // A probeResult is what the probe stores for one type.
@@ -161,15 +168,14 @@ var candidates = func() []candidate {
 
 const probeName = "clx_probe"
 
+// sizeProbe is a probe in plain OpenCL C, which learns only a size.
+const sizeProbe = `
+
+__kernel void ` + probeName + `(__global unsigned *clx_out) { clx_out[0] = clx_out[1] = clx_out[3] = 0; clx_out[2] = sizeof(%s); }
+`
+
 // An enum is compatible with its integer type, as a typedef is, but not with another enum.
 const probePrologue = `
-
-#undef char
-#undef short
-#undef int
-#undef long
-#undef float
-#undef double
 #ifdef cl_khr_fp16
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
 #endif
@@ -185,11 +191,19 @@ __kernel void ` + probeName + `(__global unsigned *clx_out) {
 
 func probeSource(names []string, isImage map[string]bool) string {
 	var b strings.Builder
+	b.WriteString("\n\n")
+	// The source may have redefined any name. Those from the driver are already expanded.
+	words := slices.Clone(names)
+	for _, c := range candidates {
+		words = append(words, c.builtin)
+	}
+	for _, word := range strings.Fields(strings.Join(words, " ")) {
+		if macroName.MatchString(word) {
+			fmt.Fprintf(&b, "#undef %s\n", word)
+		}
+	}
 	b.WriteString(probePrologue)
 	for i, name := range names {
-		if macroName.MatchString(name) { // the driver's name for it is already expanded
-			fmt.Fprintf(&b, "#undef %s\n", name)
-		}
 		fmt.Fprintf(&b, "clx_out[%d] = 0\n", 4*i)
 		for n, c := range candidates {
 			term := fmt.Sprintf("+ %d * clx_same(%s, %s)\n", n+1, name, c.spelling)

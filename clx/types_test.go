@@ -26,6 +26,7 @@ kernel void typed(global real *out, scalar a, vec v, Op op, count n, struct Body
 	out[1] = n + b.id + bodies[0].id + ops[0];
 }
 #define real double
+#define uint nonsense
 `
 
 type (
@@ -105,6 +106,13 @@ func TestTypeWithNoSizeLeavesTheOthersChecked(t *testing.T) {
 	b := must(clx.NewBuffer[unpadded](c, 1))
 	check(t, q.Run(k, clx.Global(1), b, b, 1))
 	wantErr(t, q.Run(k, clx.Global(1), b, b, clx.Raw(int64(1))), clx.ErrInvalid)
+}
+
+func TestSizeIsCheckedOnACompilerThatCannotCompareTypes(t *testing.T) {
+	c, q := open(t)
+	k := must(must(c.Build("typedef int T; kernel void k(T n) {}", clx.Define("__builtin_types_compatible_p", "nonsense"))).Kernel("k"))
+	check(t, q.Run(k, clx.Global(0), clx.Raw(int32(1))))
+	wantErr(t, q.Run(k, clx.Global(0), clx.Raw(int64(1))), clx.ErrInvalid, "want 4 bytes")
 }
 
 func TestTypedefsOfImagesAndSamplersAreChecked(t *testing.T) {
