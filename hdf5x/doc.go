@@ -1,5 +1,5 @@
-// Package hdf5x reads and writes HDF5 files through libhdf5, with nothing to
-// leak and no way to use an object after it is closed.
+// Package hdf5x reads and writes HDF5 files, with nothing to leak and no way to
+// use an object after it is closed.
 //
 //	f, err := hdf5x.Create("run.h5", hdf5x.Overwrite())
 //	if err != nil {
@@ -14,7 +14,9 @@
 //	}
 //	return f.Close()
 //
-// It needs cgo, and libhdf5 1.10.5 or later where pkg-config can find it.
+// [Open] and [OpenReaderAt] read in Go, work without cgo, and are safe on files
+// from strangers. Writing needs cgo, and libhdf5 1.10.5 or later where pkg-config
+// can find it.
 //
 // # Files and objects
 //
@@ -77,7 +79,7 @@
 // Failures are of type [*Error], and libhdf5 prints nothing. A change that the
 // disk has no room for is refused before it can damage the file. A read that
 // would allocate more than [MaxRead] is refused too, and so is one that leads
-// out of the file's folder tree, unless [AllowExternal] is given.
+// to another file, unless [AllowFolder] or [AllowExternal] is given.
 //
 // # Other code
 //
