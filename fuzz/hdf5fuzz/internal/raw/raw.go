@@ -64,3 +64,8 @@ func References(id int64) int {
 	}
 	return int(C.H5Iget_ref(C.hid_t(id)))
 }
+
+// AddPluginFolder is H5PLappend, and reports whether that succeeded.
+func AddPluginFolder(path string) bool {
+	return withName(path, func(s *C.char) C.hid_t { return C.hid_t(C.H5PLappend(s)) }) >= 0
+}
