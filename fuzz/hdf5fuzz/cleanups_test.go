@@ -160,6 +160,13 @@ func rivalWritersScenario(t *testing.T) func() error {
 				func() error { return refusal(closed(hdf5x.OpenReadWrite(path))) },
 				func() error { return refusal(closed(hdf5x.Create(path, hdf5x.Overwrite()))) },
 				func() error { return closed(hdf5x.Open(path)) },
+				func() error {
+					idle, err := hdf5x.OpenReadWrite(path, hdf5x.InPlace())
+					if err != nil {
+						return err
+					}
+					return idle.Discard()
+				},
 			)
 		})
 		if err != nil {
@@ -182,4 +189,18 @@ with h5py.File("source.h5", "w") as source, h5py.File("in.h5", "w") as f:
 	check(t, bothWays(filepath.Join(dir, "in.h5"), func(f *hdf5x.File) error {
 		return errorOf(hdf5x.ReadDataset[int](f, "d"))
 	}, hdf5x.AllowFolder())())
+}
+
+func TestDeletedDatasetLeaksNothingInTheFile(t *testing.T) {
+	data := make([]byte, 100_000)
+	check(t, using(hdf5x.CreateInMemory())(func(f *hdf5x.File) error {
+		for range 10 {
+			check(t, errors.Join(hdf5x.WriteDataset(f, "d", data), f.Delete("d")))
+		}
+		image, err := f.Bytes()
+		if len(image) > 3*len(data) {
+			t.Errorf("an empty file takes %d bytes", len(image))
+		}
+		return err
+	}))
 }

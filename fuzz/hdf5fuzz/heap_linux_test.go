@@ -1,8 +1,11 @@
 package hdf5fuzz_test
 
 import (
+	"errors"
 	"os/exec"
 	"path/filepath"
+	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/safehandle/safehandle/fuzz"
@@ -16,6 +19,18 @@ func TestEachScenarioLeaksNothingOnTheCHeap(t *testing.T) {
 	for _, name := range []string{"attributes", "read dataset", "write dataset", "listing", "tree", "foreign chunks"} {
 		t.Run(name, func(t *testing.T) { check(t, stopsGrowing(scenarios[name](t))) })
 	}
+}
+
+func TestLongTextLeaksNothing(t *testing.T) {
+	text := []string{strings.Repeat("a", 100_000), "b"}
+	check(t, stopsGrowing(onDisk(t, func(f *hdf5x.File) error {
+		d, err := hdf5x.CreateDataset[string](f, "d", hdf5x.Shape(2))
+		if err != nil {
+			return err
+		}
+		return errors.Join(hdf5x.Write(d, text, nil, nil), errorOf(hdf5x.Read[string](d, nil, nil)), d.Close())
+	})))
+	runtime.GC() // which panics if a string was left pinned
 }
 
 func TestPluginLeaksNothing(t *testing.T) {

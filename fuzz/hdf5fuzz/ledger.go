@@ -178,7 +178,9 @@ func describe(id C.hid_t) string {
 	idType := C.H5Iget_type(id)
 	switch idType {
 	case C.H5I_FILE:
-		C.H5Fget_name(id, &name[0], C.size_t(len(name)))
+		if name := originOf(id).name; name != "" {
+			return fmt.Sprintf("file %q", name)
+		}
 	case C.H5I_ATTR:
 		C.H5Aget_name(id, C.size_t(len(name)), &name[0])
 	case C.H5I_GROUP, C.H5I_DATASET:

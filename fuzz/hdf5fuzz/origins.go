@@ -14,7 +14,12 @@ import (
 
 // An origin has the Go stacks that made an id, and that last gave it another
 // reference. Both are the same until that happens.
-type origin struct{ made, referenced handle.Stack }
+type origin struct {
+	made, referenced handle.Stack
+
+	// A file's name is noted early, because asking for it can crash once a close has failed.
+	name string
+}
 
 var origins = struct {
 	sync.Mutex
@@ -28,12 +33,13 @@ var origins = struct {
 func hdf5fuzzNote(id C.hid_t) {
 	var pcs [64]uintptr
 	stack := slices.Clone(pcs[:runtime.Callers(3, pcs[:])]) // less this function, and cgo's wrapper of it
+	name := fileNameOf(id)
 
 	var old []C.hid_t
 	origins.Lock()
 	o := origins.of[id]
 	if o.referenced = stack; o.made == nil {
-		o.made = stack
+		o.made, o.name = stack, name
 	}
 	if origins.of[id] = o; len(origins.of) > origins.pruneAt {
 		old = slices.Collect(maps.Keys(origins.of))
@@ -60,4 +66,14 @@ func originOf(id C.hid_t) origin {
 	origins.Lock()
 	defer origins.Unlock()
 	return origins.of[id]
+}
+
+// fileNameOf returns "" unless id is that of a file.
+func fileNameOf(id C.hid_t) string {
+	if C.H5Iget_type(id) != C.H5I_FILE {
+		return ""
+	}
+	var name [256]C.char
+	C.H5Fget_name(id, &name[0], C.size_t(len(name)))
+	return C.GoString(&name[0])
 }

@@ -40,7 +40,7 @@ type options struct {
 func main() {
 	o := options{excused: excusedText}
 	flag.StringVar(&o.tests, "tests", "", "the `package` whose tests must catch the mutants")
-	flag.StringVar(&o.run, "run", "Sweep|LeaksNothing", "run only the tests that match this `regexp`")
+	flag.StringVar(&o.run, "run", "^TestSweep|LeaksNothing", "run only the tests that match this `regexp`")
 	flag.StringVar(&o.only, "only", "", "try only the mutants whose line in the report matches this `regexp`")
 	flag.Parse()
 	if o.packages = flag.Args(); o.tests == "" || len(o.packages) == 0 {
