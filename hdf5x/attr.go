@@ -3,7 +3,6 @@ package hdf5x
 import (
 	"iter"
 	"slices"
-	"sync"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/backend"
 	"github.com/safehandle/safehandle/hdf5x/internal/convert"
@@ -18,7 +17,8 @@ type AttrInfo struct {
 	Null bool  // it has a type but no value, which differs from a length of 0
 }
 
-// An Attribute is an attribute with its value, as Attr[any] returns it.
+// An Attribute is an attribute with its value, as Attr[any] returns it. Given to
+// [Object.SetAttr] as the value, it is stored with the same type and shape.
 type Attribute struct {
 	AttrInfo
 	Value any
@@ -31,23 +31,25 @@ type Attribute struct {
 // dimensions. With T = any, every attribute can be read, and keeps its shape.
 // A null attribute makes a pointer, slice or interface nil.
 func Attr[T any](o Object, name string) (T, error) {
-	return get(baseOf(o), "read attribute", name, func(b *backend.Object) (T, error) {
-		a, err := b.Attr(name, true)
-		if err != nil {
-			return *new(T), err
-		}
-		defer a.Done()
-		if convert.IsNumber[T](a.Type, a.Data) { // the commonest, which needs no allocation
-			return convert.Number[T](a.Type, a.Data)
-		}
-		var value T
-		err = decodeAttr(b, &a, &value)
-		return value, err
-	})
+	return get(baseOf(o), "read attribute", name, func(b *backend.Object) (T, error) { return attr[T](b, name) })
+}
+
+func attr[T any](b *backend.Object, name string) (T, error) {
+	a, err := b.Attr(name, true)
+	if err != nil {
+		return *new(T), err
+	}
+	defer a.Done()
+	if convert.IsNumber[T](a.Type, a.Data) { // the commonest, which needs no allocation
+		return convert.Number[T](a.Type, a.Data)
+	}
+	var value T
+	err = decodeAttr(b, &a, &value)
+	return value, err
 }
 
 func decodeAttr(b *backend.Object, a *store.Attr, dst any) error {
-	return types.DecodeValue(dst, convert.Layout{Type: a.Type, Dims: a.Dims, Null: a.Null}, a.Data, a.Heap, int64(b.File.MaxRead))
+	return types.DecodeValue(dst, layoutOf(a), a.Data, b.File, a.Heap, int64(b.File.MaxRead))
 }
 
 // AttrInfo describes an attribute without reading it. If there is none, the
@@ -87,60 +89,10 @@ func (o *object) readAttr(name string, dst any) (AttrInfo, error) {
 			return err
 		}
 		defer a.Done()
-		if info = (AttrInfo{name, Type{a.Type}, slices.Clone(a.Dims), a.Null}); dst == nil {
+		if info = (AttrInfo{name, typeIn(b.File, a.Type, a.Named), slices.Clone(a.Dims), a.Null}); dst == nil {
 			return nil
 		}
 		return decodeAttr(b, &a, dst)
 	})
 	return info, err
-}
-
-// SetAttr creates or replaces an attribute. The package documentation lists
-// the types that value may have. Nested slices and arrays give its shape, and
-// nil or a nil pointer makes it null.
-//
-// After an error the attribute has its old value or the new one, or else the
-// error names a temporary attribute that has the new one.
-func (o *object) SetAttr(name string, value any) error {
-	a, err := o.encodeAttr(name, value, 0)
-	defer a.release()
-	if err != nil {
-		return err
-	}
-	return o.setAttr(a)
-}
-
-// DeleteAttr removes an attribute.
-func (o *object) DeleteAttr(name string) error {
-	return edit(o, "delete attribute", name, func(e store.Editor) error { return e.DeleteAttr(name) })
-}
-
-// A newAttr is a value that is ready to be stored.
-type newAttr struct {
-	name  string
-	value store.Value
-	buf   convert.Buffer
-}
-
-var newAttrs = sync.Pool{New: func() any { return new(newAttr) }}
-
-func (a *newAttr) release() {
-	if a.buf.Release(); a.buf.Footprint() <= 4<<20 {
-		newAttrs.Put(a)
-	}
-}
-
-// encodeAttr always returns a newAttr, which the caller must release.
-func (o *object) encodeAttr(name string, value any, width int) (a *newAttr, err error) {
-	a = newAttrs.Get().(*newAttr)
-	var l convert.Layout
-	if err = store.CheckStored(name); err == nil {
-		l, err = types.EncodeValue(&a.buf, value, width)
-	}
-	a.name, a.value = name, store.Value{Type: l.Type, Dims: l.Dims, Null: l.Null, Data: a.buf.Bytes, Size: a.buf.StoredSize()}
-	return a, o.wrap("set attribute", name, err)
-}
-
-func (o *object) setAttr(a *newAttr) error {
-	return edit(o, "set attribute", a.name, func(e store.Editor) error { return e.SetAttr(a.name, &a.value) })
 }

@@ -6,13 +6,15 @@ import (
 	"io/fs"
 	"reflect"
 
+	"github.com/safehandle/safehandle/hdf5x/internal/backend"
 	"github.com/safehandle/safehandle/hdf5x/internal/convert"
 )
 
 // SaveAttrs stores each exported field of the struct v, or of the one that it
 // points at, as an attribute of o. Tags give the names, as for compounds.
 // If any field has a type or value that HDF5 cannot hold, none is stored. A later
-// failure, such as a full disk, leaves those before it stored.
+// failure, such as a full disk or a value that does not fit the type that its attribute
+// keeps, leaves those before it stored.
 func SaveAttrs(o Object, v any) error {
 	obj := baseOf(o)
 	s := reflect.Indirect(reflect.ValueOf(v))
@@ -23,20 +25,25 @@ func SaveAttrs(o Object, v any) error {
 	if err != nil {
 		return obj.wrap("save attributes", "", err)
 	}
-	attrs := make([]*newAttr, len(fields))
-	for i, f := range fields {
-		attrs[i], err = obj.encodeAttr(f.Name, s.FieldByIndex(f.Index).Interface(), f.Width)
-		defer attrs[i].release()
-		if err != nil {
-			return err
+	var name string // of the attribute in hand
+	err = obj.h.Use(func(b *backend.Object) error {
+		attrs := make([]*newAttr, len(fields))
+		for i, f := range fields {
+			name, attrs[i] = f.Name, newAttrOf(b, f.Name, s.FieldByIndex(f.Index).Interface())
+			defer attrs[i].release()
+			if err := attrs[i].encode(f.Width); err != nil {
+				return err
+			}
 		}
-	}
-	for _, a := range attrs {
-		if err := obj.setAttr(a); err != nil {
-			return err
+		for _, a := range attrs {
+			name = a.name
+			if err := a.store(); err != nil {
+				return err
+			}
 		}
-	}
-	return nil
+		return nil
+	})
+	return obj.wrap("set attribute", name, err)
 }
 
 // LoadAttrs sets each exported field of the struct *v from the attribute of o

@@ -47,7 +47,7 @@ func (d *Dataset) Info() (DatasetInfo, error) {
 		}
 		dims, err := b.Array.Dims()
 		info = DatasetInfo{
-			Type: Type{st.Type}, Dims: slices.Clone(dims), MaxDims: slices.Clone(st.MaxDims), Null: st.Null,
+			Type: typeIn(b.File, st.Type, st.Named), Dims: slices.Clone(dims), MaxDims: slices.Clone(st.MaxDims), Null: st.Null,
 			Chunks: slices.Clone(st.Chunk), Virtual: st.Layout == store.Virtual, External: st.External != nil,
 		}
 		if st.Null {

@@ -3,7 +3,6 @@ package hdf5x
 import (
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/array"
@@ -55,9 +54,13 @@ func Chunks(dims ...int) DatasetOption {
 // programs fail to read such a dataset if any chunk is unwritten.
 func Fill[T any](value T) DatasetOption {
 	return func(o *datasetOptions) {
-		o.Fill = func(t *dtype.Type) ([]byte, error) { return array.EncodeFill(types, t, value) }
+		o.Fill = func(t *dtype.Type, f convert.File) ([]byte, error) { return array.EncodeFill(types, t, f, value) }
 	}
 }
+
+// OfType stores the elements with exactly the type t, in place of the one that their
+// Go type has by default. That may then be any: a map, say, or an interface.
+func OfType(t Type) DatasetOption { return func(o *datasetOptions) { o.Type = t.storedIn } }
 
 // CreateDataset creates a dataset of elements of type T, and any missing
 // groups above it. If path is taken, the error matches [fs.ErrExist].
@@ -69,11 +72,10 @@ func CreateDataset[T any](c Container, path string, opts ...DatasetOption) (*Dat
 	if o.MaxDims == nil && len(o.Dims) > 0 && o.Dims[0] == 0 {
 		o.MaxDims = slices.Concat([]int{Unlimited}, o.Dims[1:])
 	}
-	t, err := types.TypeOf(reflect.TypeFor[T]())
-	if err != nil {
-		return nil, baseOf(c).wrap("create dataset", path, err)
+	if o.Type == nil {
+		o.Type = TypeFor[T]().storedIn
 	}
-	return containerOf(c).createDataset("create dataset", path, t, o, nil)
+	return containerOf(c).createDataset("create dataset", path, o, nil)
 }
 
 // WriteDataset creates a dataset that holds data, and any missing groups above
@@ -83,16 +85,20 @@ func CreateDataset[T any](c Container, path string, opts ...DatasetOption) (*Dat
 func WriteDataset[T any](c Container, path string, data []T, opts ...DatasetOption) error {
 	const op = "write dataset"
 	o := applyDatasetOptions(opts, len(data))
-	t, err := convert.TypeFor(types, data)
-	if err == nil && o.Null {
+	var err error
+	if o.Null {
 		err = errors.New("a null dataset takes no data: use CreateDataset")
-	} else if err == nil && (slices.Min(append(given(o.Dims), 0)) < 0 || grid.Product(o.Dims...) != len(data)) {
-		err = fmt.Errorf("%d elements do not match the shape %v", len(data), o.Dims)
+	} else if o.Type == nil { // otherwise an element may take several of data
+		var t Type
+		t.t, err = convert.TypeFor(types, data)
+		if o.Type = t.storedIn; err == nil && (slices.Min(append(given(o.Dims), 0)) < 0 || grid.Product(o.Dims...) != len(data)) {
+			err = fmt.Errorf("%d elements do not match the shape %v", len(data), o.Dims)
+		}
 	}
 	if err != nil {
 		return baseOf(c).wrap(op, path, err)
 	}
-	d, err := containerOf(c).createDataset(op, path, t, o, func(d *array.Dataset) error { return array.WriteNew(d, data) })
+	d, err := containerOf(c).createDataset(op, path, o, func(d *array.Dataset) error { return array.WriteNew(d, data) })
 	if err != nil {
 		return err
 	}
@@ -108,18 +114,22 @@ func applyDatasetOptions(opts []DatasetOption, length int) datasetOptions {
 }
 
 // createDataset calls write, unless that is nil, before the dataset gets its name.
-func (c *container) createDataset(op, path string, t *dtype.Type, o datasetOptions, write func(*array.Dataset) error) (*Dataset, error) {
-	spec, err := o.Plan(t)
-	if err != nil {
-		return nil, c.wrap(op, path, err)
-	}
-	// Storage may be that of a deleted dataset, so all of it must be written.
-	spec.Prefill = write == nil || spec.Chunk != nil
+func (c *container) createDataset(op, path string, o datasetOptions, write func(*array.Dataset) error) (*Dataset, error) {
 	return asDataset(c.child(op, path, anyKind, func(b *backend.Object) (tree.Node, error) {
 		g, err := editor[store.GroupEditor](b)
 		if err != nil {
 			return tree.Node{}, err
 		}
+		t, named, err := o.Type(b.Node)
+		if err != nil {
+			return tree.Node{}, err
+		}
+		spec, err := o.Plan(t, b.File)
+		if err != nil {
+			return tree.Node{}, err
+		}
+		// Storage may be that of a deleted dataset, so all of it must be written.
+		spec.Prefill, spec.Named = write == nil || spec.Chunk != nil, named
 		return b.File.Node(g.CreateDataset(path, spec, func(made store.Object) error {
 			if write == nil {
 				return nil

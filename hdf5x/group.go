@@ -18,6 +18,7 @@ type Container interface {
 
 	CreateGroup(path string) (*Group, error)
 	CreateOrderedGroup(path string) (*Group, error)
+	CreateNamedType(path string, t Type) (*NamedType, error)
 	OpenGroup(path string) (*Group, error)
 	OpenDataset(path string) (*Dataset, error)
 	OpenObject(path string) (Object, error)

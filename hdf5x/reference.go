@@ -1,23 +1,26 @@
 package hdf5x
 
 import (
-	"encoding/binary"
 	"errors"
 	"io/fs"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/backend"
 	"github.com/safehandle/safehandle/hdf5x/internal/convert"
-	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
 	"github.com/safehandle/safehandle/hdf5x/internal/store"
 	"github.com/safehandle/safehandle/hdf5x/internal/tree"
 )
 
-// A Ref points at an object, and means something only within that object's
-// file. It can be stored and compared. The zero Ref is null.
-type Ref struct{ stored [dtype.ObjectRefSize]byte }
+// A Ref points at an object. It can be compared, and stored and followed in that
+// object's file, however often that is opened. In any other file, even a copy, it
+// gives an error. The zero Ref is null.
+type Ref struct{ to convert.Ref }
+
+// Attr returns the name of the object's attribute that r points at, if it does.
+// Only a reference of HDF5 1.12 can.
+func (r Ref) Attr() string { return r.to.Attr }
 
 // A RegionRef is like a [Ref], but points at part of a dataset.
-type RegionRef struct{ stored [dtype.RegionRefSize]byte }
+type RegionRef struct{ to convert.RegionRef }
 
 // A Box is a part of a dataset: Count elements from Start, in each dimension.
 type Box struct{ Start, Count []int }
@@ -26,20 +29,32 @@ var errNullRef = store.Errorf(fs.ErrNotExist, "the reference is null")
 
 // Ref returns a reference to the object.
 func (o *object) Ref() (Ref, error) {
-	return get(o, "make reference", "", func(b *backend.Object) (r Ref, err error) {
-		at, _, err := b.Stat()
-		binary.LittleEndian.PutUint64(r.stored[:], uint64(at))
-		return r, err
-	})
+	return get(o, "make reference", "", func(b *backend.Object) (Ref, error) { return refTo(b.Node) })
+}
+
+func refTo(n tree.Node) (Ref, error) {
+	at, _, err := n.Stat()
+	return Ref{convert.Ref{File: n.File.Identity(), At: at}}, err
+}
+
+// checkHome refuses to follow a null reference, or one from another file than f.
+func checkHome(home store.FileID, f *tree.File) error {
+	switch home {
+	case 0:
+		return errNullRef
+	case f.Identity():
+		return nil
+	}
+	return convert.ErrForeign
 }
 
 // Deref opens the object that r points at, in the same file as this object.
 func (o *object) Deref(r Ref) (Object, error) {
 	return typed(o.child("follow reference", "", anyKind, func(b *backend.Object) (tree.Node, error) {
-		if r == (Ref{}) {
-			return tree.Node{}, errNullRef
+		if err := checkHome(r.to.File, b.File); err != nil {
+			return tree.Node{}, err
 		}
-		return b.File.Object(store.Address(binary.LittleEndian.Uint64(r.stored[:])))
+		return b.File.Object(r.to.At)
 	}))
 }
 
@@ -66,11 +81,11 @@ func (o *object) DerefRegion(r RegionRef) (*Dataset, []Box, error) {
 
 func (o *object) openRegion(r RegionRef) (d *Dataset, region store.Selection, err error) {
 	d, err = asDataset(o.child("follow reference", "", store.KindDataset, func(b *backend.Object) (_ tree.Node, err error) {
-		if r == (RegionRef{}) {
-			return tree.Node{}, errNullRef
+		if err := checkHome(r.to.File, b.File); err != nil {
+			return tree.Node{}, err
 		}
 		var at store.Address
-		if at, region, err = b.File.Region(convert.SplitRegion(r.stored)); err != nil {
+		if at, region, err = b.File.Region(r.to.Stored[:], r.to.Revised); err != nil {
 			return tree.Node{}, err
 		}
 		return b.File.Object(at)

@@ -1,11 +1,11 @@
 package hdf5x
 
 import (
+	"encoding/binary"
 	"reflect"
 	"slices"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/array"
-	"github.com/safehandle/safehandle/hdf5x/internal/backend"
 	"github.com/safehandle/safehandle/hdf5x/internal/convert"
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
 	"github.com/safehandle/safehandle/hdf5x/internal/native"
@@ -56,7 +56,14 @@ var classes = [...]Class{
 
 // A Type describes the elements of an attribute or dataset. It is a plain
 // value, with nothing to close. The zero Type has no class and no parts.
-type Type struct{ t *dtype.Type }
+//
+// A Type comes from a file, from [TypeFor], or from a function such as [EnumType].
+// [As] and [OfType] store values with it.
+type Type struct {
+	t     *dtype.Type // in the form of a file, or of memory
+	named Ref
+	err   error // why t is nil
+}
 
 func (t Type) parts() *dtype.Type {
 	if t.t == nil {
@@ -82,12 +89,15 @@ func (t Type) String() string {
 	return t.t.String()
 }
 
+// Equal reports whether t and u are the same type in every detail, named or not.
+func (t Type) Equal(u Type) bool { return t.t != nil && u.t != nil && t.t.Memory().Equal(u.t.Memory()) }
+
 // Size returns the bytes of one element, not counting what it points at.
 func (t Type) Size() int { return t.parts().MemorySize() }
 
 // Elem returns the type of an array's or a sequence's elements, or the
 // integer type of an enumeration.
-func (t Type) Elem() Type { return Type{t.parts().Base} }
+func (t Type) Elem() Type { return Type{t: t.parts().Base} }
 
 // Dims returns the dimensions of an array type.
 func (t Type) Dims() []int { return slices.Clone(t.parts().Dims) }
@@ -110,7 +120,7 @@ type Field struct {
 // Fields returns the parts of a compound type, in order.
 func (t Type) Fields() (fields []Field) {
 	for _, f := range t.parts().Fields {
-		fields = append(fields, Field{f.Name, Type{f.Type}})
+		fields = append(fields, Field{f.Name, Type{t: f.Type}})
 	}
 	return fields
 }
@@ -121,7 +131,7 @@ func (t Type) Members() (map[string]any, error) {
 	members := make(map[string]any)
 	for _, m := range t.parts().Members {
 		var v any
-		if err := types.DecodeValue(&v, convert.Layout{Type: t.t.Base}, m.Value, nil, store.Ordinary); err != nil {
+		if err := types.DecodeValue(&v, convert.Layout{Type: t.t.Base}, m.Value, nil, nil, store.Ordinary); err != nil {
 			return nil, &Error{Op: "read enumeration member " + m.Name, Err: err}
 		}
 		members[m.Name] = v
@@ -129,15 +139,62 @@ func (t Type) Members() (map[string]any, error) {
 	return members, nil
 }
 
-// A NamedType is a type that is stored in a file as an object of its own.
-// It is safe for concurrent use.
-type NamedType struct{ object }
+// Offsets returns where each of a compound's [Type.Fields] starts within [Type.Size].
+func (t Type) Offsets() (offsets []int) {
+	for _, f := range t.parts().Memory().Fields {
+		offsets = append(offsets, f.Offset)
+	}
+	return offsets
+}
 
-// Close closes the named type. Closing again, or a nil NamedType, does nothing.
-func (n *NamedType) Close() error { return baseOf(n).Close() }
+// ByteOrder returns how a number or an enumeration is stored, or nil for another type.
+func (t Type) ByteOrder() binary.ByteOrder {
+	switch p := t.parts(); {
+	case p.Class == dtype.Enum:
+		return t.Elem().ByteOrder()
+	case p.Precision == 0:
+		return nil
+	case p.BigEndian:
+		return binary.BigEndian
+	}
+	return binary.LittleEndian
+}
 
-// Type returns the type.
-func (n *NamedType) Type() (Type, error) {
-	t, err := get(baseOf(n), "read type", "", func(b *backend.Object) (*dtype.Type, error) { return b.Object.(store.NamedType).Type() })
-	return Type{t}, err
+// Tag returns the text that says what an opaque type holds.
+func (t Type) Tag() string { return t.parts().Tag }
+
+// A Padding says what follows the text in a fixed-length string.
+type Padding int
+
+// The paddings.
+const (
+	NullTerminated Padding = iota // a NUL, unless the text fills the string, as in C
+	NullPadded                    // NULs, as in NumPy
+	SpacePadded                   // spaces, as in Fortran
+)
+
+// FixedLength returns the size and padding of a fixed-length string. For any other
+// type the size is zero.
+func (t Type) FixedLength() (size int, pad Padding) {
+	if p := t.parts(); p.Class == dtype.String {
+		return p.Size, Padding(p.Pad)
+	}
+	return 0, NullTerminated
+}
+
+// A Charset says how a string's bytes are meant. They are stored as they are in any case.
+type Charset int
+
+// The character sets.
+const (
+	ASCII Charset = iota
+	UTF8
+)
+
+// Charset returns the character set of a string type.
+func (t Type) Charset() Charset {
+	if t.parts().UTF8 {
+		return UTF8
+	}
+	return ASCII
 }

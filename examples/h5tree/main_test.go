@@ -62,20 +62,23 @@ func TestBrokenReferenceIsReported(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	dir := t.TempDir()
-	large, err := hdf5x.Create(filepath.Join(dir, "large.h5"))
+	path := filepath.Join(t.TempDir(), "small.h5")
+	small, err := hdf5x.Create(path)
+	check(err)
+	check(small.Close())
+	large, err := hdf5x.OpenReadWrite(path)
 	check(err)
 	defer large.Close()
 	check(hdf5x.WriteDataset(large, "filler", make([]int64, 1<<16)))
-	var far hdf5x.Ref // beyond the end of the small file
+	var far hdf5x.Ref // beyond the end of the file, once the changes are discarded
 	for i := range 50 {
 		g, err := large.CreateGroup(strconv.Itoa(i))
 		check(err)
 		far, err = g.Ref()
 		check(err)
 	}
-	path := filepath.Join(dir, "small.h5")
-	small, err := hdf5x.Create(path)
+	check(large.Discard())
+	small, err = hdf5x.OpenReadWrite(path)
 	check(err)
 	check(errors.Join(small.SetAttr("refs", []hdf5x.Ref{{}, far}), small.Close()))
 

@@ -70,7 +70,7 @@ func (r *reader[T]) readContiguous(p grid.Placed) error {
 func (r *reader[T]) readFlat(j *job, t grid.Tile, f flat) error {
 	size := r.Type.Size
 	span, gap := max(spanBytes/size, 1), gapBytes/size
-	j.source.Reset(r.heap, r.allowance)
+	j.source.Reset(r.owner.File, r.heap, r.allowance)
 	j.runs = j.runs[:0]
 	end := 0 // of the last of j.runs
 	for run := range t.Runs(f.shape) {

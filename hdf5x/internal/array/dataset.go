@@ -192,7 +192,7 @@ func FillValue[T any](d *Dataset) (value T, err error) {
 		err = l.checkElements()
 	}
 	if err == nil {
-		err = d.Types.DecodeValue(&value, convert.Layout{Type: l.Type}, l.repeatFill(new([]byte), 1), l.Heap, int64(l.limit()))
+		err = d.Types.DecodeValue(&value, convert.Layout{Type: l.Type}, l.repeatFill(new([]byte), 1), d.File, l.Heap, int64(l.limit()))
 	}
 	return value, err
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
 	"github.com/safehandle/safehandle/hdf5x/internal/grid"
 	"github.com/safehandle/safehandle/hdf5x/internal/store"
+	"github.com/safehandle/safehandle/hdf5x/internal/tree"
 )
 
 // Options are what a user has asked of a new dataset.
@@ -21,12 +22,15 @@ type Options struct {
 	BadCompressor        error
 	Null                 bool
 	Shuffle, Checksum    bool
-	Fill                 func(*dtype.Type) ([]byte, error) // returns one element
-	Mappings             func() ([]store.Mapping, error)   // set for a virtual dataset
+	Fill                 func(*dtype.Type, convert.File) ([]byte, error) // returns one element
+
+	// Type makes the type of the elements for the file that n is in, in place of the Go type's.
+	Type     func(n tree.Node) (t *dtype.Type, named store.Address, err error)
+	Mappings func() ([]store.Mapping, error) // set for a virtual dataset
 }
 
 // EncodeFill returns a fill value as one element of type t.
-func EncodeFill[T any](types *convert.Codec, t *dtype.Type, value T) ([]byte, error) {
+func EncodeFill[T any](types *convert.Codec, t *dtype.Type, file convert.File, value T) ([]byte, error) {
 	if t.HasPointers() {
 		return nil, errors.New("variable-length strings and sequences can have none")
 	}
@@ -34,13 +38,15 @@ func EncodeFill[T any](types *convert.Codec, t *dtype.Type, value T) ([]byte, er
 	if err != nil {
 		return nil, err
 	}
-	var buf convert.Buffer // nothing is pinned
-	err = convert.Encode(e, &buf, []T{value})
+	buf := convert.Buffer{File: file} // nothing is pinned
+	if err = convert.Encode(e, &buf, []T{value}); len(buf.Refs) > 0 {
+		return nil, errors.New("a region that was read from a reference of HDF5 1.12 cannot be one")
+	}
 	return buf.Bytes, err
 }
 
 // Plan checks the options, and fills in their defaults.
-func (o Options) Plan(t *dtype.Type) (c *store.NewDataset, err error) {
+func (o Options) Plan(t *dtype.Type, file convert.File) (c *store.NewDataset, err error) {
 	if o.Null {
 		o.Dims, o.MaxDims = nil, nil
 	}
@@ -56,7 +62,7 @@ func (o Options) Plan(t *dtype.Type) (c *store.NewDataset, err error) {
 	}
 	c = &store.NewDataset{Type: t, Dims: o.Dims, MaxDims: o.MaxDims, Null: o.Null}
 	if o.Fill != nil {
-		if c.Fill, err = o.Fill(t); err != nil {
+		if c.Fill, err = o.Fill(t, file); err != nil {
 			return nil, fmt.Errorf("fill value: %w", err)
 		}
 	}

@@ -210,7 +210,7 @@ func (r *reader[T]) inPlace(p grid.Placed) []byte {
 // place puts a tile's elements in dst. raw holds a cell of the given shape or,
 // if that is nil, the tile alone.
 func (r *reader[T]) place(j *job, t grid.Tile, raw []byte, shape []int, heap *gheap.Heap) error {
-	j.source.Reset(heap, r.allowance)
+	j.source.Reset(r.owner.File, heap, r.allowance)
 	for run := range t.Runs(shape) {
 		if err := r.placeRun(j, run, raw[run.From*r.Type.Size:]); err != nil {
 			return err
@@ -270,7 +270,7 @@ func (r *reader[T]) fill(j *job, at, n int) error {
 		store.Repeat(convert.Bytes(r.values(at, n)), r.Fill)
 		return nil
 	}
-	j.source.Reset(r.Heap, r.allowance)
+	j.source.Reset(r.owner.File, r.Heap, r.allowance)
 	piece := min(n, max(16<<10/r.Type.Size, 1))
 	raw := r.repeatFill(&j.packed, piece)
 	for done := 0; done < n; done += piece {

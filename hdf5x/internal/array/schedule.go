@@ -29,8 +29,9 @@ func getJob() *job { return jobs.Get().(*job) }
 func (j *job) release() {
 	// None of these may keep the user's slice or file alive.
 	j.stored, j.scratch.Plugin = nil, nil
-	j.source.Reset(nil, nil)
+	j.source.Reset(nil, nil, nil)
 	j.encoded.Release()
+	j.encoded.File = nil
 	jobs.Put(j)
 }
 

@@ -35,7 +35,13 @@ func Write[T any](d *Dataset, src []T, start, count, stride []int) error {
 
 // WriteNew stores src as all of a dataset that nobody else can reach yet.
 func WriteNew[T any](d *Dataset, src []T) error {
-	return withWriter(d, src, func(w *writer[T]) error { return w.write(grid.Whole(w.Dims), w.Dims) })
+	return withWriter(d, src, func(w *writer[T]) error {
+		s := grid.Whole(w.Dims)
+		if err := checkLength(len(src), s, w.per); err != nil {
+			return err
+		}
+		return w.write(s, w.Dims)
+	})
 }
 
 // Append adds rows to the end of the first dimension.
@@ -111,11 +117,16 @@ func (w *writer[T]) checkValues() error {
 	j := getJob()
 	defer j.release()
 	for piece := range slices.Chunk(w.src, max(pieceBytes/w.elem.Size, 1)) {
-		if err := convert.Encode(w.encoder, &j.encoded, piece); err != nil {
+		if err := w.encode(j, piece); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (w *writer[T]) encode(j *job, values []T) error {
+	j.encoded.File = w.owner.File
+	return convert.Encode(w.encoder, &j.encoded, values)
 }
 
 // write stores src as the elements of s. No one else can write beyond ends
@@ -173,7 +184,7 @@ func (w *writer[T]) pack(j *job) error {
 		j.stored = convert.Bytes(values)
 		return nil
 	}
-	err := convert.Encode(w.encoder, &j.encoded, values)
+	err := w.encode(j, values)
 	j.stored = j.encoded.Bytes
 	return err
 }
@@ -184,7 +195,7 @@ func (w *writer[T]) put(j *job) error {
 	if w.elem.HasPointers() {
 		heap = j.encoded.StoredSize() - int64(len(j.stored))
 	}
-	return w.to.Put(j.Selection, j.stored, heap)
+	return w.owner.Object.(store.Editor).Refer(j.encoded.Refs, func() error { return w.to.Put(j.Selection, j.stored, heap) })
 }
 
 // writeChunks encodes the chunks that s covers on all cores. The store merges the

@@ -24,7 +24,7 @@ func (c compiler) compound(t *dtype.Type, g reflect.Type) (*plan, error) {
 		return c.record(t, g, []dtype.Field{re, im}, []Field{{Type: half}, {Type: half, Offset: int(half.Size())}})
 	case kind == reflect.Struct && g != c.Ref && g != c.RegionRef:
 		return c.structure(t, g)
-	case kind == reflect.Map && g.Key().Kind() == reflect.String && !c.encode:
+	case kind == reflect.Map && g.Key().Kind() == reflect.String:
 		return c.fieldMap(t, g)
 	}
 	return nil, c.mismatch(t, g)
@@ -124,7 +124,7 @@ func joinCopies(parts []part) (joined []part) {
 	return joined
 }
 
-// fieldMap decodes each compound into a map from its fields' names.
+// fieldMap converts between each compound and a map from its fields' names.
 func (c compiler) fieldMap(t *dtype.Type, g reflect.Type) (*plan, error) {
 	parts := make([]part, len(t.Fields))
 	keys := make([]reflect.Value, len(t.Fields))
@@ -135,6 +135,9 @@ func (c compiler) fieldMap(t *dtype.Type, g reflect.Type) (*plan, error) {
 		}
 		parts[i] = part{plan: p, name: f.Name, fileOffset: f.Offset}
 		keys[i] = reflect.ValueOf(f.Name).Convert(g.Key())
+	}
+	if c.encode {
+		return mapEncoder(t, g, parts, keys), nil
 	}
 	// A map has a header, and at least eight slots of a key and a value.
 	mapSize := 48 + max(8, 2*len(parts))*int(g.Key().Size()+g.Elem().Size())
@@ -155,6 +158,30 @@ func (c compiler) fieldMap(t *dtype.Type, g reflect.Type) (*plan, error) {
 		}
 		return nil
 	}}, nil
+}
+
+// mapEncoder takes maps that have each field, and nothing else.
+func mapEncoder(t *dtype.Type, g reflect.Type, parts []part, keys []reflect.Value) *plan {
+	return &plan{fileSize: t.Size, mem: g, run: func(j *job, file, mem column, n int) error {
+		value := reflect.New(g.Elem())
+		for i := range n {
+			m := valueAt(g, mem.at(i))
+			if m.Len() > len(parts) {
+				return fmt.Errorf("a map of %d keys has some that %v lacks", m.Len(), t)
+			}
+			for k, p := range parts {
+				v := m.MapIndex(keys[k])
+				if !v.IsValid() {
+					return fmt.Errorf("no value for the field %q in a map", p.name)
+				}
+				value.Elem().Set(v)
+				if err := p.packed(j, file.shift(p.fileOffset).at(i), value.UnsafePointer(), 1); err != nil {
+					return fieldError(p.name, err)
+				}
+			}
+		}
+		return nil
+	}}
 }
 
 func fieldError(name string, err error) error { return fmt.Errorf("field %q: %w", name, err) }

@@ -29,8 +29,8 @@ type Codec struct {
 	// The Go types that have a meaning of their own.
 	LongDouble  reflect.Type // a float64
 	FixedString reflect.Type // a string
-	Ref         reflect.Type // a struct of dtype.ObjectRefSize bytes
-	RegionRef   reflect.Type // a struct of dtype.RegionRefSize bytes
+	Ref         reflect.Type // laid out as a Ref
+	RegionRef   reflect.Type // laid out as a RegionRef
 
 	plans  memo.Map[planKey, *plan]
 	values memo.Map[valueKey, *plan]
@@ -113,8 +113,8 @@ func (c *Codec) DecoderLike(t, like *dtype.Type, g reflect.Type) (Decoder, error
 type Source struct{ job job }
 
 // Reset readies s. Several may share the allowance, which is in bytes.
-func (s *Source) Reset(heap *gheap.Heap, allowance *atomic.Int64) {
-	s.job.allowance, s.job.objects = allowance, gheap.Cursor{Heap: heap}
+func (s *Source) Reset(file File, heap *gheap.Heap, allowance *atomic.Int64) {
+	s.job.file, s.job.allowance, s.job.objects = file, allowance, gheap.Cursor{Heap: heap}
 }
 
 // Decode fills dst from the first len(dst) elements of src.
@@ -147,7 +147,7 @@ func Encode[T any](e Encoder, buf *Buffer, src []T) error {
 		panic("convert: Encode with the wrong type")
 	}
 	buf.Reset(len(src) * e.plan.fileSize)
-	return e.plan.packed(&buf.job, pointerTo(buf.Bytes), pointerTo(src), len(src))
+	return buf.fill(e.plan, pointerTo(src), len(src))
 }
 
 // Bytes returns the memory of s, whose elements must hold no pointers.
@@ -164,7 +164,10 @@ type compiler struct {
 }
 
 func (c compiler) compile(t *dtype.Type, g reflect.Type) (*plan, error) {
-	if isAny(g) && !c.encode && !t.IsNewReference() {
+	if isAny(g) && c.encode {
+		return c.unboxed(t, g), nil
+	}
+	if isAny(g) && !t.IsNewReference() {
 		p, err := c.compile(t, c.Natural(t))
 		return boxed(p, g), err
 	}

@@ -11,18 +11,18 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/x448/float16"
-	"pgregory.net/rapid"
-
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
 	"github.com/safehandle/safehandle/hdf5x/internal/gheap"
+	"github.com/safehandle/safehandle/hdf5x/internal/store"
+	"github.com/x448/float16"
+	"pgregory.net/rapid"
 )
 
 type (
 	longDouble  float64
 	fixedString string
-	ref         struct{ _ [dtype.ObjectRefSize]byte }
-	regionRef   struct{ _ [dtype.RegionRefSize]byte }
+	ref         struct{ _ Ref }
+	regionRef   struct{ _ RegionRef }
 )
 
 var codec = &Codec{
@@ -50,7 +50,7 @@ func decode[T any](t *dtype.Type, raw []byte) ([]T, error) {
 	var from Source
 	var allowance atomic.Int64
 	allowance.Store(1 << 20)
-	from.Reset(gheap.NewPrivate(), &allowance)
+	from.Reset(noFile{}, gheap.NewPrivate(), &allowance)
 	return values, Decode(d, values, raw, &from)
 }
 
@@ -249,7 +249,7 @@ func FuzzDecode(f *testing.F) {
 		before := bytes.Clone(raw)
 		layout := Layout{Type: typ, Dims: []int{len(raw) / typ.Size}}
 		for _, dst := range []any{new(any), new([]row), new([]string), new([]float32), new([][]complex128), new([2]bool)} {
-			_ = codec.DecodeValue(dst, layout, raw, gheap.NewPrivate(), 1<<20) // may be refused, but must not crash
+			_ = codec.DecodeValue(dst, layout, raw, noFile{}, gheap.NewPrivate(), 1<<20) // may be refused, but must not crash
 		}
 		if !bytes.Equal(raw, before) {
 			t.Error("decoding changed its input")
@@ -290,15 +290,20 @@ func FuzzRoundTrip(f *testing.F) {
 		layout.Type = typ.Stored()
 		stored := make([]byte, layout.Size())
 		Stow(typ, stored, buf.Bytes, heap)
-		if err := buf.Unstow(typ, stored, heap, math.MaxInt64); err != nil {
+		if err := buf.Unstow(typ, stored, Origin{Type: typ.Stored(), Heap: heap, Limit: math.MaxInt64}); err != nil {
 			t.Fatal(err)
 		}
 		clear(stored)
 		heap = gheap.NewPrivate()
 		Stow(typ, stored, buf.Bytes, heap)
 		var back []row
-		if err := codec.DecodeValue(&back, layout, stored, heap, math.MaxInt64); err != nil || !reflect.DeepEqual(back, rows) {
+		if err := codec.DecodeValue(&back, layout, stored, nil, heap, math.MaxInt64); err != nil || !reflect.DeepEqual(back, rows) {
 			t.Errorf("%v came back as %v, %v", rows, back, err)
 		}
 	})
 }
+
+// noFile is a file whose references are never followed.
+type noFile struct{ File }
+
+func (noFile) Identity() store.FileID { return 1 }

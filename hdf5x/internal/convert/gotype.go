@@ -127,27 +127,27 @@ func (c *Codec) typeOfValue(g reflect.Type, data reflect.Value, width int) (*dty
 		}
 	}
 	key.fixed.width = 1 // HDF5 has no empty fixed string
-	c.measure(data, &key.fixed, 0)
+	measure(data, c.FixedString, &key.fixed, 0)
 	return c.cachedType(key)
 }
 
-// measure widens span to every FixedString in v.
-func (c *Codec) measure(v reflect.Value, span *textSpan, depth int) {
+// measure widens span to every string of type text in v.
+func measure(v reflect.Value, text reflect.Type, span *textSpan, depth int) {
 	switch {
 	case !v.IsValid() || depth > dtype.MaxRank+dtype.MaxDepth:
-	case v.Type() == c.FixedString:
+	case v.Type() == text:
 		span.add(v.String())
-	case v.Kind() == reflect.Slice && v.Type().Elem() == c.FixedString:
+	case v.Kind() == reflect.Slice && v.Type().Elem() == text:
 		for _, s := range unsafe.Slice((*string)(v.UnsafePointer()), v.Len()) {
 			span.add(s)
 		}
 	case isList(v.Type()):
 		for i := range v.Len() {
-			c.measure(v.Index(i), span, depth+1)
+			measure(v.Index(i), text, span, depth+1)
 		}
 	case v.Kind() == reflect.Struct:
 		for i := range v.NumField() {
-			c.measure(v.Field(i), span, depth+1)
+			measure(v.Field(i), text, span, depth+1)
 		}
 	}
 }

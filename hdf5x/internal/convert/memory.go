@@ -9,11 +9,13 @@ import (
 
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
 	"github.com/safehandle/safehandle/hdf5x/internal/gheap"
+	"github.com/safehandle/safehandle/hdf5x/internal/store"
 )
 
 // A job is the state of one conversion.
 type job struct {
 	encode bool
+	file   File // that references point into
 
 	allowance *atomic.Int64 // bytes that decoding may still allocate
 	objects   gheap.Cursor
@@ -22,6 +24,7 @@ type job struct {
 	block  []byte
 	pinner runtime.Pinner
 	heap   int64 // the bytes that they will take in a file
+	refs   []store.NewRef
 }
 
 func (j *job) direction(file, mem column) (dst, src column) {
@@ -75,8 +78,19 @@ func (j *job) pinned(n int) []byte {
 // be reused, and must be released.
 type Buffer struct {
 	Bytes []byte
+	Refs  []store.NewRef // what is missing from Bytes, for [store.Editor.Refer]
+	File  File           // in: where the values will be stored, if they have references
 	job   job
 }
+
+// fill encodes n values into Bytes.
+func (b *Buffer) fill(p *plan, values unsafe.Pointer, n int) error {
+	b.job.file = b.File
+	defer b.finish()
+	return p.packed(&b.job, pointerTo(b.Bytes), values, n)
+}
+
+func (b *Buffer) finish() { b.Refs, b.job.refs, b.job.file = b.job.refs, nil, nil }
 
 // Reset releases b, then makes Bytes n zeros.
 func (b *Buffer) Reset(n int) {
@@ -87,7 +101,7 @@ func (b *Buffer) Reset(n int) {
 
 // Release unpins the strings and sequences that Bytes points at.
 func (b *Buffer) Release() {
-	if len(b.job.block) > 0 {
+	if b.Refs = nil; len(b.job.block) > 0 {
 		b.job.pinner.Unpin()
 		clear(b.job.block)
 		b.job.block = b.job.block[:0]

@@ -1,11 +1,13 @@
 package convert
 
 import (
+	"slices"
 	"sync/atomic"
 	"unsafe"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
 	"github.com/safehandle/safehandle/hdf5x/internal/gheap"
+	"github.com/safehandle/safehandle/hdf5x/internal/store"
 )
 
 // Stow turns values of type t that libhdf5 has read into their Stored form, and
@@ -29,19 +31,35 @@ func Stow(t *dtype.Type, stored, raw []byte, heap *gheap.Heap) {
 	})
 }
 
-// Unstow is the reverse of Stow, for any heap. It allocates up to limit bytes
-// for strings and sequences.
-func (b *Buffer) Unstow(t *dtype.Type, stored []byte, heap *gheap.Heap, limit int64) error {
-	b.Reset(len(stored) / t.StoredSize() * t.Size)
-	var allowance atomic.Int64
-	allowance.Store(limit)
-	b.job.allowance, b.job.objects = &allowance, gheap.Cursor{Heap: heap}
-	defer func() { b.job.objects = gheap.Cursor{} }()
-	return b.job.unstow(t, t.Stored(), b.Bytes, stored)
+// An Origin is where stored values come from.
+type Origin struct {
+	Type  *dtype.Type // of the values, as their file has them
+	Heap  *gheap.Heap
+	Limit int64 // on the bytes that their strings and sequences take
+
+	// Follow returns the address that is to take the place of one in File, or zero
+	// for a null reference. broken is set if a reference cannot be read. If Follow
+	// is nil, references stay as they are, and none may be of HDF5 1.12.
+	File   File
+	Follow func(at store.Address, broken error) (store.Address, error)
 }
 
-func (j *job) unstow(t, as *dtype.Type, raw, stored []byte) error {
+// Unstow is the reverse of Stow, for the values of any file. t is the memory form of their type.
+func (b *Buffer) Unstow(t *dtype.Type, stored []byte, from Origin) error {
+	b.Reset(len(stored) / from.Type.Size * t.Size)
+	var allowance atomic.Int64
+	allowance.Store(from.Limit)
+	b.job.file, b.job.allowance, b.job.objects = from.File, &allowance, gheap.Cursor{Heap: from.Heap}
+	defer func() { b.job.objects = gheap.Cursor{} }()
+	defer b.finish()
+	return b.job.unstow(t, from.Type, b.Bytes, stored, &from)
+}
+
+func (j *job) unstow(t, as *dtype.Type, raw, stored []byte, from *Origin) error {
 	return eachLeaf(t, as, raw, stored, func(t, as *dtype.Type, value, id []byte) error {
+		if as.Class == dtype.Reference && from.Follow != nil {
+			return j.moveReference(as, value, id, from)
+		}
 		if !as.InHeap {
 			copy(value, id)
 			return nil
@@ -64,16 +82,16 @@ func (j *job) unstow(t, as *dtype.Type, raw, stored []byte) error {
 		case n > 0:
 			elements := j.pinned(n * t.Base.Size)
 			storeSequence(pointerTo(value), n, elements)
-			return j.unstow(t.Base, as.Base, elements, object)
+			return j.unstow(t.Base, as.Base, elements, object, from)
 		}
 		return nil
 	})
 }
 
 // eachLeaf goes through values in two forms at once: raw, of type t, and stored,
-// of type as. It calls f for each string and sequence, and for runs of all else.
+// of type as. It calls f for each string, sequence and reference, and for runs of all else.
 func eachLeaf(t, as *dtype.Type, raw, stored []byte, f func(t, as *dtype.Type, raw, stored []byte) error) (err error) {
-	if !t.HasPointers() {
+	if t.IsVerbatim() {
 		return f(t, as, raw, stored)
 	}
 	for ; len(raw) > 0 && err == nil; raw, stored = raw[t.Size:], stored[as.Size:] {
@@ -83,6 +101,9 @@ func eachLeaf(t, as *dtype.Type, raw, stored []byte, f func(t, as *dtype.Type, r
 		case dtype.Compound:
 			for i := 0; i < len(t.Fields) && err == nil; i++ {
 				from, to := t.Fields[i], as.Fields[i]
+				if from.Name != to.Name { // libhdf5 has sorted them
+					to = as.Fields[slices.IndexFunc(as.Fields, func(f dtype.Field) bool { return f.Name == from.Name })]
+				}
 				err = eachLeaf(from.Type, to.Type, raw[from.Offset:][:from.Type.Size], stored[to.Offset:][:to.Type.Size], f)
 			}
 		default:

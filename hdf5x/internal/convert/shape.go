@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"reflect"
-	"unsafe"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
 	"github.com/safehandle/safehandle/hdf5x/internal/grid"
@@ -22,13 +21,7 @@ func (c compiler) shaped(elem *dtype.Type, dims []int, g reflect.Type) (*plan, e
 		p, err := c.layers(elem, dims, natural)
 		return boxed(p, g), err
 	}
-	depth, leaf := 0, g
-	for ; isList(leaf) && depth <= dtype.MaxDepth; depth++ {
-		leaf = leaf.Elem()
-	}
-	if !isAny(leaf) {
-		depth -= listDepth(elem)
-	}
+	depth := rank(elem, g)
 	switch {
 	case depth <= 0 && grid.Product(dims...) == 1:
 		return c.layers(elem, nil, g)
@@ -39,17 +32,24 @@ func (c compiler) shaped(elem *dtype.Type, dims []int, g reflect.Type) (*plan, e
 	return c.layers(elem, append([]int{grid.Product(dims[:inner]...)}, dims[inner:]...), g)
 }
 
-// listDepth is the number of nested Go slices that one value of t fills.
-func listDepth(t *dtype.Type) int {
-	switch t.Class {
-	case dtype.Opaque:
-		return 1
-	case dtype.Sequence:
-		return 1 + listDepth(t.Base)
-	case dtype.Array:
-		return len(t.Dims) + listDepth(t.Base)
+// rank returns how many of the nested slices and arrays of g are left for
+// dimensions, once one value of type t has taken those that it fills.
+func rank(t *dtype.Type, g reflect.Type) int {
+	depth, leaf := 0, g
+	for ; isList(leaf) && depth <= dtype.MaxRank+dtype.MaxDepth; depth++ {
+		leaf = leaf.Elem()
 	}
-	return 0
+	filled := 0
+	for ; t.Class == dtype.Sequence || t.Class == dtype.Array; t = t.Base {
+		filled += max(len(t.Dims), 1)
+	}
+	switch {
+	case isAny(leaf) && !t.IsNewReference(): // an interface takes a whole value
+		return depth
+	case t.Class == dtype.Opaque && leaf.Kind() != reflect.String:
+		filled++
+	}
+	return depth - filled
 }
 
 // layers converts elements to or from one slice or array for each dimension.
@@ -181,26 +181,3 @@ func heapSequence(t *dtype.Type, g reflect.Type, inner *plan) *plan {
 		return nil
 	}}
 }
-
-// boxed decodes with p, and puts each result in the interface type g.
-func boxed(p *plan, g reflect.Type) *plan {
-	if p == nil {
-		return nil
-	}
-	return &plan{fileSize: p.fileSize, mem: g, run: func(j *job, file, mem column, n int) error {
-		base, err := j.newValues(p.mem, n)
-		if err != nil {
-			return err
-		}
-		values := column{base, int(p.mem.Size())}
-		if err := p.run(j, file, values, n); err != nil {
-			return err
-		}
-		for i := range n {
-			*(*any)(mem.at(i)) = valueAt(p.mem, values.at(i)).Interface()
-		}
-		return nil
-	}}
-}
-
-func valueAt(g reflect.Type, p unsafe.Pointer) reflect.Value { return reflect.NewAt(g, p).Elem() }

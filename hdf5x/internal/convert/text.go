@@ -33,8 +33,10 @@ func encodeStrings(j *job, t *dtype.Type, file, mem column, n int) error {
 	for i := range n {
 		s := *(*string)(mem.at(i))
 		switch {
-		case strings.IndexByte(s, 0) >= 0:
+		case strings.IndexByte(s, 0) >= 0 && (!isPadded(t) || s[len(s)-1] == 0):
 			return errNUL
+		case t.Pad == dtype.SpacePad && isPadded(t) && strings.HasSuffix(s, " "):
+			return fmt.Errorf("the space at the end of %.40q would be taken for padding", s)
 		case t.Class == dtype.VarString:
 			b := j.pinned(len(s) + 1)
 			copy(b, s)
@@ -49,6 +51,12 @@ func encodeStrings(j *job, t *dtype.Type, file, mem column, n int) error {
 		}
 	}
 	return nil
+}
+
+// isPadded reports whether a string of type t ends where its padding starts, and
+// not at the first NUL.
+func isPadded(t *dtype.Type) bool {
+	return t.Class == dtype.String && (t.Pad == dtype.NullPad || t.Pad == dtype.SpacePad)
 }
 
 // A few small strings or sequences share an allocation of about slabSize: far

@@ -48,16 +48,13 @@ func (c compiler) value(l Layout, g reflect.Type) (*plan, error) {
 }
 
 func (c compiler) compileValue(l Layout, g reflect.Type) (*plan, error) {
-	if c.encode { // the dimensions are g's own
-		return c.layers(l.Type, l.Dims, g)
-	}
 	elem, inner := l.Type.Flatten()
 	return c.shaped(elem, slices.Concat(l.Dims, inner), g)
 }
 
 // DecodeValue sets *dst to the value in src. A null value makes a pointer,
 // slice or interface nil. It allocates up to limit bytes.
-func (c *Codec) DecodeValue(dst any, l Layout, src []byte, heap *gheap.Heap, limit int64) error {
+func (c *Codec) DecodeValue(dst any, l Layout, src []byte, file File, heap *gheap.Heap, limit int64) error {
 	if len(src) < l.Size() {
 		panic("convert: DecodeValue with too few bytes")
 	}
@@ -80,8 +77,8 @@ func (c *Codec) DecodeValue(dst any, l Layout, src []byte, heap *gheap.Heap, lim
 	alone := loneJobs.Get().(*loneJob)
 	defer loneJobs.Put(alone)
 	alone.left.Store(limit)
-	alone.Reset(heap, &alone.left)
-	defer alone.Reset(nil, nil)
+	alone.Reset(file, heap, &alone.left)
+	defer alone.Reset(nil, nil, nil)
 	return p.packed(&alone.job, pointerTo(src), v.Addr().UnsafePointer(), 1)
 }
 
@@ -145,7 +142,7 @@ func (c *Codec) EncodeValue(buf *Buffer, value any, width int) (l Layout, err er
 		return l, err
 	}
 	buf.Reset(l.Size())
-	return l, p.packed(&buf.job, pointerTo(buf.Bytes), v.Addr().UnsafePointer(), 1)
+	return l, buf.fill(p, v.Addr().UnsafePointer(), 1)
 }
 
 // encodeNumber is the short way to encode the commonest value.

@@ -58,7 +58,11 @@ const (
 	SequenceSize  = 2 * PointerSize // hvl_t: a length, then a pointer
 	ObjectRefSize = 8
 	RegionRefSize = 12
+	NewRefSize    = 64 // H5R_ref_t
 )
+
+// StoredNewRefSize is what a reference of HDF5 1.12 takes in a file with 8-byte addresses.
+const StoredNewRefSize = 18
 
 // A Type is an HDF5 datatype. It must not change once it is in use.
 type Type struct {
@@ -85,7 +89,34 @@ type Type struct {
 	Fields  []Field  // Compound
 	Members []Member // Enum
 
+	NativeComplex bool // Compound: it stands for the complex class of HDF5 2
+
+	// What only makes two types differ.
+	spare int   // the flags of a number that say how its unused bits are set
+	char  *Type // VarString: the type of a character, if not uint8
+
 	encoded []byte // set by Parse on the outermost type
+}
+
+// With returns a copy of t that change has altered.
+func (t *Type) With(change func(*Type)) *Type {
+	u := *t
+	u.encoded = nil
+	change(&u)
+	return &u
+}
+
+// Rewrite returns a copy of t in which change has altered each part, outermost first.
+func (t *Type) Rewrite(change func(*Type)) *Type {
+	return t.With(func(u *Type) {
+		if change(u); u.Base != nil {
+			u.Base = u.Base.Rewrite(change)
+		}
+		u.Fields = slices.Clone(u.Fields)
+		for i, f := range u.Fields {
+			u.Fields[i].Type = f.Type.Rewrite(change)
+		}
+	})
 }
 
 // A FloatFormat locates the parts of a floating-point number, in bits.
@@ -139,6 +170,9 @@ func Complex(part *Type) *Type {
 		Fields: []Field{{"r", 0, part}, {"i", part.Size, part}}}
 }
 
+// NewReference returns the type of the references of HDF5 1.12, H5T_STD_REF.
+func NewReference() *Type { return &Type{Class: Reference, Size: NewRefSize, Ref: RegionRef + 1} }
+
 // IsBool reports whether t is an enumeration of FALSE and TRUE.
 func (t *Type) IsBool() bool {
 	if t.Size != 1 || len(t.Members) != 2 {
@@ -185,6 +219,9 @@ func (t *Type) HasPointers() bool {
 // IsNewReference reports whether t is a reference in the format of HDF5 1.12.
 func (t *Type) IsNewReference() bool { return t.Class == Reference && t.Ref > RegionRef }
 
+// HasNewReferences reports whether t is or contains such a reference.
+func (t *Type) HasNewReferences() bool { return t.Contains((*Type).IsNewReference) }
+
 // Flatten strips the array types around t, and returns their dimensions.
 func (t *Type) Flatten() (elem *Type, dims []int) {
 	for t.Class == Array {
@@ -210,6 +247,8 @@ func (t *Type) String() string {
 	case Reference:
 		if t.Ref == RegionRef {
 			return "region reference"
+		} else if t.IsNewReference() {
+			return "any reference"
 		}
 		return "reference"
 	case Sequence:

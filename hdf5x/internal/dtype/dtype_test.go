@@ -64,7 +64,7 @@ func TestParseRefusesPartsOutsideTheType(t *testing.T) {
 func TestParseNativeComplex(t *testing.T) {
 	part := Real(8, IEEE64)
 	encoded := append([]byte(header+"\x5b\x01\x00\x00\x10\x00\x00\x00"), part.Encode()[len(header):]...)
-	if got, err := Parse(encoded); err != nil || !got.Equal(Complex(part)) {
+	if got, err := Parse(encoded); err != nil || got.String() != "complex128" || string(got.Encode()) != string(encoded) {
 		t.Errorf("got %v, %v", got, err)
 	}
 }

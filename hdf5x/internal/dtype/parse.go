@@ -126,13 +126,18 @@ func (p *parser) datatype(depth int) *Type {
 		t.Ref = RefKind(flags & 15)
 		p.require(t.Ref != ObjectRef || t.Size == ObjectRefSize || t.Size == p.addressSize, "a reference has the wrong size")
 		p.require(t.Ref != RegionRef || t.Size == RegionRefSize || p.addressSize > 0 && t.Size == p.addressSize+4, "a reference has the wrong size")
+		p.require(!t.IsNewReference() || t.Size == NewRefSize || p.addressSize > 0, "a reference has the wrong size")
 	case Enum:
 		p.enum(t, flags&0xffff, version, depth)
 	case Sequence:
 		t.Base = p.datatype(depth + 1)
 		size := SequenceSize
 		if flags&15 == 1 {
-			t.Class, t.Base, size = VarString, nil, PointerSize
+			t.Class, t.char, t.Base, size = VarString, t.Base, nil, PointerSize
+			p.require(t.char.Size == 1, "a string's characters are not bytes")
+			if p.err == nil && t.char.Equal(Int(1, false)) {
+				t.char = nil
+			}
 			t.Pad, t.UTF8 = Pad(flags>>4&15), flags>>8&15 == 1
 		}
 		if t.InHeap = p.addressSize > 0; t.InHeap {
@@ -144,7 +149,8 @@ func (p *parser) datatype(depth int) *Type {
 	case nativeComplex:
 		part := p.datatype(depth + 1)
 		p.require(flags&7 == 1 && part.Class == Float && t.Size == 2*part.Size, "unknown form of complex number")
-		return Complex(part)
+		t = Complex(part)
+		t.NativeComplex = true
 	default:
 		p.require(false, "unknown class")
 	}
@@ -152,7 +158,7 @@ func (p *parser) datatype(depth int) *Type {
 }
 
 func (p *parser) number(t *Type, flags int) {
-	t.BigEndian = flags&1 != 0
+	t.BigEndian, t.spare = flags&1 != 0, flags&0b110
 	t.Signed = t.Class == Time || t.Class == Integer && flags&8 != 0
 	if t.Class != Time {
 		t.Offset = p.uint(2)
@@ -166,7 +172,7 @@ func (p *parser) number(t *Type, flags int) {
 	f.ExpPos, f.ExpBits, f.MantPos, f.MantBits, f.Bias = p.uint(1), p.uint(1), p.uint(1), p.uint(1), p.uint(4)
 	p.require(f.ExpBits > 0 && f.MantBits > 0 && max(f.SignPos+1, f.ExpPos+f.ExpBits, f.MantPos+f.MantBits) <= 8*t.Size,
 		"a float's parts lie outside it")
-	t.Format = f
+	t.Format, t.spare = f, flags&0b11110
 }
 
 // offsetSize is the width of a field's offset from version 3 on.

@@ -22,7 +22,7 @@ func (t *Type) MemorySize() int {
 	case t.Class == Array:
 		return t.Size / t.Base.Size * t.Base.MemorySize()
 	case t.IsNewReference():
-		return 64
+		return NewRefSize
 	case t.Class == Reference && t.Ref == RegionRef:
 		return RegionRefSize
 	case t.Class == Reference:
@@ -33,4 +33,9 @@ func (t *Type) MemorySize() int {
 		size += f.Type.MemorySize() - f.Type.Size
 	}
 	return size
+}
+
+// HasNativeComplex reports whether t is or contains the complex class of HDF5 2.
+func (t *Type) HasNativeComplex() bool {
+	return t.Contains(func(t *Type) bool { return t.NativeComplex })
 }

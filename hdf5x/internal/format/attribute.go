@@ -160,8 +160,9 @@ func (h *header) Attr(name string, withData bool) (store.Attr, error) {
 func (f *File) decodeAttr(parts attrParts, c *cursor, withData bool) (store.Attr, error) {
 	const sharedType, sharedSpace = 1, 2
 	typeField := cursor{c.place, c.widths, parts.datatype, c.err}
+	var named store.Address
 	if parts.flags&sharedType != 0 {
-		f.unshare(&typeField, datatypeMessage, undefined)
+		named = f.unshare(&typeField, datatypeMessage, undefined)
 	}
 	t := f.decodeDatatype(&typeField)
 	spaceField := cursor{c.place, c.widths, parts.dataspace, typeField.err}
@@ -172,7 +173,7 @@ func (f *File) decodeAttr(parts attrParts, c *cursor, withData bool) (store.Attr
 	if spaceField.err != nil {
 		return store.Attr{}, spaceField.err
 	}
-	a := store.Attr{Type: t, Dims: space.dims, Null: space.null}
+	a := store.Attr{Type: t, Dims: space.dims, Null: space.null, Named: named}
 	if withData {
 		size := space.bytes(t)
 		if !c.require(size <= uint64(len(c.rest)), "it has fewer elements than its shape") {

@@ -53,6 +53,12 @@ func (d *dataset) Storage() (*store.Storage, error) {
 		return nil, c.err
 	}
 	s := &store.Storage{Type: t, Dims: space.dims, MaxDims: space.maxDims, Null: space.null}
+	if m := h.find(datatypeMessage); m.flags&isShared != 0 {
+		c = h.body(m)
+		if s.Named = h.file.unshare(&c, datatypeMessage, undefined); c.err != nil {
+			return nil, c.err
+		}
+	}
 	if t.UsesHeap() {
 		s.Heap = h.file.heap
 	}

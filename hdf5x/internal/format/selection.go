@@ -97,12 +97,19 @@ func (f *File) Region(ref []byte, revised bool) (store.Address, store.Selection,
 		return 0, store.Selection{}, c.err
 	}
 	c = f.globalObject("region in the global heap", address, index)
-	if revised {
-		address = littleEndian(c.take(c.u8()))
-		c.take(8) // the selection's length and rank
-	} else {
-		address = c.address()
+	if revised && c.err == nil {
+		return RevisedRegion(c.rest, store.Limit(f.limit))
 	}
+	address = c.address()
 	s := decodeSelection(&c, &budget{file: f})
+	return store.Address(address), s, c.err
+}
+
+// RevisedRegion decodes the heap object of a region reference of HDF5 1.12.
+func RevisedRegion(object []byte, limit store.Limit) (store.Address, store.Selection, error) {
+	c := cursor{place: place{"region reference", undefined}, rest: object}
+	address := littleEndian(c.take(c.u8()))
+	c.take(8) // the selection's length and rank
+	s := decodeSelection(&c, &budget{file: &File{contents: &contents{limit: uint64(limit)}}})
 	return store.Address(address), s, c.err
 }

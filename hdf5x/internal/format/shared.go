@@ -1,5 +1,7 @@
 package format
 
+import "github.com/safehandle/safehandle/hdf5x/internal/store"
+
 // A sharedIndex is a heap of messages that several objects have in common.
 type sharedIndex struct {
 	kinds int // has the bit of each messageType that it holds
@@ -25,27 +27,29 @@ func (f *File) readSharedTable(m cursor) error {
 }
 
 // unshare moves c from a note of where a shared message is to that message.
-// It may leave out the bytes past the first most.
-func (f *File) unshare(c *cursor, kind messageType, most uint64) {
+// It may leave out the bytes past the first most. It returns the object that
+// has the message, or zero if a heap has it.
+func (f *File) unshare(c *cursor, kind messageType, most uint64) store.Address {
 	const inHeap = 1
 	switch version, where := c.version(1, 3), c.u8(); {
 	case version == 1:
 		c.take(6 + f.lengthSize)
 	case version == 3 && where == inHeap:
 		f.fetchShared(c, kind, c.take(8), most)
-		return
+		return 0
 	}
 	owner := c.address()
 	if c.err != nil {
-		return
+		return 0
 	}
 	h, err := f.header(owner)
 	if c.fail(err); err != nil {
-		return
+		return 0
 	}
 	if m := h.find(kind); c.require(m != nil && m.flags&isShared == 0, "it is shared with an object that lacks it") {
 		*c = h.body(m)
 	}
+	return store.Address(owner)
 }
 
 // fetchShared moves c to the message with an id in the heap for its kind.

@@ -33,13 +33,14 @@ func (l Lib) Aexists(object ID, name string) (bool, error) {
 type Attr struct {
 	ID, Datatype, Space ID
 
-	Type *dtype.Type
-	Dims []int
-	Null bool
+	Type  *dtype.Type
+	Dims  []int
+	Null  bool
+	Named bool // its type is a named one
 }
 
 var (
-	openAttr  = []fault.Site{aopen, agetType, agetSpace, tencode, sgetExtent}
+	openAttr  = []fault.Site{aopen, agetType, agetSpace, tencode, sgetExtent, tcommitted}
 	closeAttr = []fault.Site{sclose, tclose, aclose}
 	opened    C.attr_t
 )
@@ -50,7 +51,7 @@ func (l Lib) Aopen(object ID, name string) (Attr, error) {
 	opened.encoded_size = room
 	clear(opened.encoded[:])
 	_, err := batch(openAttr, func(b *C.batch_t) { C.attr_open(b, object.c(), l.str(name), &opened) })
-	a := Attr{ID: ID(opened.id), Datatype: ID(opened._type), Space: ID(opened.space), Null: opened.null != 0}
+	a := Attr{ID: ID(opened.id), Datatype: ID(opened._type), Space: ID(opened.space), Null: opened.null != 0, Named: opened.named > 0}
 	if err == nil && opened.encoded_size <= room {
 		a.Type, err = dtype.Parse(bytesOf(opened.encoded[:]))
 	} else if err == nil {

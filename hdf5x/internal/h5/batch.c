@@ -21,6 +21,7 @@ void attr_open(batch_t *b, hid_t object, const char *name, attr_t *a)
 	a->space = CALL(3, H5Aget_space(a->id));
 	CALL(4, H5Tencode(a->type, a->encoded, &a->encoded_size));
 	a->rank = CALL(5, sh_extent(a->space, a->dims, &a->null));
+	a->named = CALL(6, H5Tcommitted(a->type));
 }
 
 void attr_close(batch_t *b, hid_t id, hid_t type, hid_t space)

@@ -13,7 +13,7 @@ typedef struct {
 
 typedef struct {
 	hid_t id, type, space; // negative unless open
-	int rank, null;
+	int rank, null, named;
 	hsize_t dims[H5S_MAX_RANK];
 	size_t encoded_size; // the room for the type, which grows if that was too little
 	unsigned char encoded[128];

@@ -79,13 +79,15 @@ herr_t sh_register_conversions(void)
 		H5Tvlen_create(H5T_NATIVE_UCHAR),
 		H5Tarray_create2(H5T_NATIVE_UCHAR, 1, (hsize_t[]){1}),
 		H5Tcreate(H5T_COMPOUND, 1),
+		H5Tcopy(H5T_STD_REF_OBJ),
 	};
+	const int n = sizeof from / sizeof *from;
 	int ok = 1;
-	for (int i = 0; i < 3; i++)
+	for (int i = 0; i < n; i++)
 		ok = ok && H5Tregister(H5T_PERS_SOFT, "safehandle stored", from[i], opaque, keep_stored) >= 0;
 	if (!ok)
 		sh_save_error();
-	for (int i = 0; i < 3; i++)
+	for (int i = 0; i < n; i++)
 		H5Tclose(from[i]);
 	H5Tclose(opaque);
 	registered = ok;

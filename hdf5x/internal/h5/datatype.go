@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
+	"github.com/safehandle/safehandle/hdf5x/internal/store"
 )
 
 var (
@@ -16,6 +17,9 @@ var (
 	tdecode  = acquire("H5Tdecode")
 	tclose   = release("H5Tclose")
 	treclaim = release("H5Treclaim")
+
+	tcommitAnon = acquire("H5Tcommit_anon")
+	tcommitted  = call("H5Tcommitted")
 )
 
 // maxTypeSize is the longest description of a type that a file can hold.
@@ -50,11 +54,45 @@ func (l Lib) NewType(t *dtype.Type) (ID, error) {
 	if id := predefined(t); id != 0 {
 		return id, nil
 	}
+	return l.decodeType(t)
+}
+
+func (l Lib) decodeType(t *dtype.Type) (ID, error) {
 	b := t.Encode()
-	if len(b) > maxTypeSize {
+	switch {
+	case len(b) > maxTypeSize:
 		return 0, errTypeSize
+	case C.H5_VERS_MAJOR == 1 && C.H5_VERS_MINOR < 12 && t.HasNewReferences():
+		return 0, store.Errorf(errors.ErrUnsupported, "the type %v needs libhdf5 1.12, and this is %s", t, l.Version())
+	case C.H5_VERS_MAJOR == 1 && t.HasNativeComplex():
+		return 0, store.Errorf(errors.ErrUnsupported, "the type %v needs libhdf5 2, and this is %s", t, l.Version())
 	}
 	return l.id(tdecode, func() C.hid_t { return C.sh_decode_type(data(b), C.size_t(len(b))) })
+}
+
+// TcommitAnon stores t as an object. Like DcreateAnon, it leaves it with no name
+// and a count of one link.
+func (l Lib) TcommitAnon(at ID, t *dtype.Type) (ID, error) {
+	id, err := l.decodeType(t)
+	if err != nil {
+		return 0, err
+	}
+	err = l.status(tcommitAnon, func() C.herr_t {
+		return C.H5Tcommit_anon(at.c(), id.c(), C.sh_constants.type_create, C.H5P_DEFAULT)
+	})
+	if err == nil {
+		err = l.status(oincrRefcount, func() C.herr_t { return C.H5Oincr_refcount(id.c()) })
+	}
+	if err != nil {
+		l.Tclose(id, &err)
+		return 0, err
+	}
+	return id, nil
+}
+
+// Tcommitted reports whether a datatype is a named one.
+func (l Lib) Tcommitted(datatype ID) (bool, error) {
+	return l.test(tcommitted, func() C.htri_t { return C.H5Tcommitted(datatype.c()) })
 }
 
 // predefined returns the library's own id for a plain number, or zero.

@@ -70,6 +70,7 @@ static int make_constants(sh_constants_t *c)
 		make_list(&c->link_access, H5P_LINK_ACCESS, no_external) &&
 		make_list(&c->attr_create, H5P_ATTRIBUTE_CREATE, utf8_names) &&
 		make_list(&c->bare_copy, H5P_OBJECT_COPY, no_attrs) &&
+		make_list(&c->type_create, H5P_DATATYPE_CREATE, no_times) &&
 		(c->scalar = H5Screate(H5S_SCALAR)) > 0;
 }
 

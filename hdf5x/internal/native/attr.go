@@ -3,8 +3,6 @@
 package native
 
 import (
-	"cmp"
-
 	"github.com/safehandle/safehandle/hdf5x/internal/grid"
 	"github.com/safehandle/safehandle/hdf5x/internal/h5"
 	"github.com/safehandle/safehandle/hdf5x/internal/store"
@@ -24,7 +22,7 @@ func (o *object) Attr(name string, withData bool) (attr store.Attr, err error) {
 	inFile := false
 	err = f.do(func(l h5.Lib) error {
 		return withAttr(l, o.id, name, func(a h5.Attr) (err error) {
-			if attr = (store.Attr{Type: a.Type.Stored(), Dims: a.Dims, Null: a.Null}); withData && !a.Null {
+			if attr, err = describeAttr(l, a); err == nil && withData && !a.Null {
 				inFile, err = f.readAttr(l, a, &attr)
 			}
 			return err
@@ -38,15 +36,22 @@ func (o *object) Attr(name string, withData bool) (attr store.Attr, err error) {
 	return attr, err
 }
 
+func describeAttr(l h5.Lib, a h5.Attr) (attr store.Attr, err error) {
+	if attr = (store.Attr{Type: a.Type.Stored(), Dims: a.Dims, Null: a.Null}); a.Named {
+		attr.Named, err = namedAt(l, a.Datatype)
+	}
+	return attr, err
+}
+
 // readAttr sets the Data of to, and reports whether that leads into the file's heap.
 func (f *file) readAttr(l h5.Lib, a h5.Attr, to *store.Attr) (inFile bool, err error) {
 	n := grid.Product(a.Dims...)
-	if err := cmp.Or(checkReadable(a.Type), f.limit.Check(n, to.Type.Size)); err != nil || n == 0 {
+	if err := f.limit.Check(n, to.Type.Size); err != nil || n == 0 {
 		return false, err
 	}
 	datatype := a.Datatype
 	if a.Type.HasPointers() {
-		if to.Heap, err = f.currentHeap(l); err != nil {
+		if to.Heap, err = f.currentHeap(l, a.Type); err != nil {
 			return false, err
 		}
 		if to.Heap == nil {

@@ -29,7 +29,7 @@ func (o *object) DeleteAttr(name string) error {
 
 func (o *object) SetAttr(name string, a *store.Value) error {
 	f, id, size := o.file, o.id, a.Size+int64(len(name)+len(a.Type.Encode()))
-	return f.changeHeap(a.Type.HasPointers(), size, func(l h5.Lib) error {
+	return f.changeValues(a.Type, size, func(l h5.Lib) error {
 		// Asking first is wasted on a new name, and failing to create is slow
 		// on an old one. Guess that this call is like the last.
 		var err error
@@ -52,10 +52,17 @@ func (o *object) SetAttr(name string, a *store.Value) error {
 		}
 		inPlace := false
 		err = withAttr(l, id, name, func(old h5.Attr) error {
-			if inPlace = old.Type.Equal(a.Type) && old.Null == a.Null && slices.Equal(old.Dims, a.Dims); !inPlace {
-				return nil
+			was, err := describeAttr(l, old)
+			inPlace = old.Type.Equal(a.Type) && old.Null == a.Null && slices.Equal(old.Dims, a.Dims) && (a.Named == 0 || a.Named == was.Named)
+			switch {
+			case err != nil:
+				return err
+			case inPlace:
+				return f.Lost(l.Awrite(old.ID, old.Datatype, a.Data))
+			case a.Tentative:
+				return &store.OtherLayout{Attr: was}
 			}
-			return f.Lost(l.Awrite(old.ID, old.Datatype, a.Data))
+			return nil
 		})
 		if err != nil || inPlace {
 			return err
@@ -112,7 +119,7 @@ func (f *file) createAttr(l h5.Lib, object h5.ID, name string, a *store.Value) (
 			err = errors.Join(err, f.Lost(l.Adelete(object, name)))
 		}
 	}()
-	datatype, err := l.NewType(a.Type)
+	datatype, err := f.typeID(l, a.Type, a.Named)
 	if err != nil {
 		return err
 	}

@@ -170,7 +170,7 @@ func (c *copier) attrs(src, dst h5.ID, foreign bool) error {
 
 // loadAttr is that of the source's file, with strings from our own reading of the heap if there is any.
 func (c *copier) loadAttr(a h5.Attr, use func(raw []byte) error) error {
-	if a.Null || !a.Type.HasPointers() || checkReadable(a.Type) != nil {
+	if a.Null || !a.Type.HasPointers() || a.Type.HasNewReferences() {
 		return c.from.loadAttr(c.Lib, a, use)
 	}
 	stored := store.Attr{Type: a.Type.Stored()}
@@ -180,7 +180,7 @@ func (c *copier) loadAttr(a h5.Attr, use func(raw []byte) error) error {
 	defer stored.Done()
 	var buf convert.Buffer
 	defer buf.Release()
-	if err := buf.Unstow(a.Type, stored.Data, stored.Heap, int64(c.from.limit)); err != nil {
+	if err := buf.Unstow(a.Type, stored.Data, convert.Origin{Type: a.Type.Stored(), Heap: stored.Heap, Limit: int64(c.from.limit)}); err != nil {
 		return err
 	}
 	return use(buf.Bytes)

@@ -59,15 +59,19 @@ func (d *dataset) describe(l h5.Lib) (st *description, err error) {
 		return nil, err
 	}
 	st.Type = st.elem.Stored()
-	if checkReadable(st.elem) != nil {
-		return st, nil
+	named, err := l.Tcommitted(datatype)
+	if named {
+		st.Named, err = namedAt(l, datatype)
+	}
+	if err != nil {
+		return nil, err
 	}
 	if st.sized = st.elem.IsVerbatim(); !st.sized {
 		if st.sized, err = d.file.hasUsualSizes(l); err != nil {
 			return nil, err
 		}
 	}
-	if !st.HasFill {
+	if !st.HasFill || st.elem.HasNewReferences() {
 		return st, nil
 	}
 	fill := make([]byte, st.elem.Size) // its creation list has one already

@@ -20,7 +20,7 @@ func (g *group) CreateDataset(path string, spec *store.NewDataset, write func(st
 		inherited, err := g.inherited(l, path)
 		if err == nil {
 			spec.Tracks |= inherited
-			d.id, err = createUnnamed(l, g.id, spec)
+			d.id, err = f.createUnnamed(l, g.id, spec)
 		}
 		return err
 	})
@@ -28,7 +28,7 @@ func (g *group) CreateDataset(path string, spec *store.NewDataset, write func(st
 		return nil, err
 	}
 	if spec.Chunk == nil && !spec.Compact && !spec.Virtual && spec.External == nil && spec.Type.IsVerbatim() { // there is nothing that we would have to ask libhdf5
-		st := store.Storage{Type: spec.Type, Dims: spec.Dims, MaxDims: spec.MaxDims, Null: spec.Null, Layout: store.Contiguous, Fill: spec.Fill}
+		st := store.Storage{Type: spec.Type, Named: spec.Named, Dims: spec.Dims, MaxDims: spec.MaxDims, Null: spec.Null, Layout: store.Contiguous, Fill: spec.Fill}
 		d.described.Store(&description{h5.Creation{Storage: st, HasFill: spec.Fill != nil}, spec.Type, true})
 	}
 	if err = write(d); err == nil {
@@ -61,7 +61,7 @@ func checkVacant(l h5.Lib, at h5.ID, path string) error {
 	return err
 }
 
-func createUnnamed(l h5.Lib, at h5.ID, d *store.NewDataset) (id h5.ID, err error) {
+func (f *file) createUnnamed(l h5.Lib, at h5.ID, d *store.NewDataset) (id h5.ID, err error) {
 	defer func() {
 		if err != nil && id > 0 { // made, but something else failed to close
 			l.OdecrRefcount(id, &err)
@@ -76,7 +76,7 @@ func createUnnamed(l h5.Lib, at h5.ID, d *store.NewDataset) (id h5.ID, err error
 			return 0, err
 		}
 	}
-	datatype, err := l.NewType(d.Type)
+	datatype, err := f.typeID(l, d.Type, d.Named)
 	if err != nil {
 		return 0, err
 	}

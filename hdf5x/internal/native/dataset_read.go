@@ -23,11 +23,14 @@ func (d *dataset) Strings() (s store.Strings, err error) {
 	f.heap.lock.RLock()
 	err = f.do(func(l h5.Lib) (err error) {
 		a := d.access(l)
-		if err = checkReadable(a.elem); err == nil && a.hasHeapFill() && a.Layout == store.Chunked {
+		if a.hasHeapFill() && a.elem.HasNewReferences() {
+			return errNewReference
+		}
+		if a.hasHeapFill() && a.Layout == store.Chunked {
 			err = d.readFailed(l.Dflush(d.id)) // then a chunk with no place in the file is unwritten
 		}
 		if err == nil {
-			s.Heap, err = f.currentHeap(l)
+			s.Heap, err = f.currentHeap(l, a.elem)
 		}
 		return err
 	})
@@ -41,7 +44,7 @@ func (d *dataset) Strings() (s store.Strings, err error) {
 
 // readsHeap reports whether libhdf5 is to fetch the dataset's strings and sequences.
 func (a access) readsHeap() bool {
-	return a.elem.HasPointers() && (!a.sized || a.file.heap.trusted.Load())
+	return a.elem.HasPointers() && (!a.sized || a.file.heap.trusted.Load()) && !a.elem.HasNewReferences()
 }
 
 func (d *dataset) Chunk(origin []int, buf *[]byte) (state store.ChunkState, skipped uint32, err error) {

@@ -3,11 +3,9 @@
 package native
 
 import (
-	"encoding/binary"
 	"errors"
 	"sync/atomic"
 
-	"github.com/safehandle/safehandle/hdf5x/internal/convert"
 	"github.com/safehandle/safehandle/hdf5x/internal/disk"
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
 	"github.com/safehandle/safehandle/hdf5x/internal/format"
@@ -19,6 +17,7 @@ import (
 // A file is one user's open of a file in libhdf5.
 type file struct {
 	*txn.File
+	id    store.FileID
 	limit store.Limit
 	fate  atomic.Int32 // a txn.Fate
 	heap  *sharedHeap
@@ -32,8 +31,14 @@ func newFile(t *txn.File, err error, limit store.Limit, isNew bool) (store.Chang
 	if err != nil {
 		return nil, err
 	}
-	return &file{File: t, limit: limit, heap: joinHeap(t.Disk, isNew)}, nil
+	f := &file{File: t, limit: limit, heap: joinHeap(t.Disk, isNew)}
+	if f.id = store.FileID(disk.NewIdentity()); t.Disk != nil {
+		f.id = store.FileID(t.Disk.Identity())
+	}
+	return f, nil
 }
+
+func (f *file) Identity() store.FileID { return f.id }
 
 func writing(o store.Options) txn.Options {
 	return txn.Options{Overwrite: o.Overwrite, NoSync: o.NoSync, InPlace: o.InPlace, Root: o.Root}
@@ -107,13 +112,12 @@ func (f *file) Root() (store.Object, error) {
 }
 
 func (f *file) Object(at store.Address) (store.Object, error) {
-	ref := binary.LittleEndian.AppendUint64(nil, uint64(at))
-	return f.open(func(l h5.Lib) (h5.ID, error) { return l.Rdereference(f.ID, ref) })
+	return f.open(func(l h5.Lib) (h5.ID, error) { return f.openAt(l, at) })
 }
 
 func (f *file) Region(ref []byte, revised bool) (at store.Address, s store.Selection, err error) {
 	if revised {
-		return 0, s, convert.ErrNewReference
+		return f.revisedRegion(ref)
 	}
 	var stored [dtype.RegionRefSize]byte
 	copy(stored[:], ref)

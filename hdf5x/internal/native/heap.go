@@ -3,6 +3,7 @@
 package native
 
 import (
+	"errors"
 	"io"
 	"sync"
 	"sync/atomic"
@@ -69,6 +70,18 @@ func (f *file) changeHeap(may bool, size int64, step func(h5.Lib) error) error {
 	if !may || f.heap.trusted.Load() {
 		return f.change(size, step)
 	}
+	return f.changeHeapAlone(size, step)
+}
+
+// changeValues is change for a step that adds or removes values of type t.
+func (f *file) changeValues(t *dtype.Type, size int64, step func(h5.Lib) error) error {
+	if t.HasNewReferences() { // whose heap we read ourselves even in a trusted file
+		return f.changeHeapAlone(size, step)
+	}
+	return f.changeHeap(t.HasPointers(), size, step)
+}
+
+func (f *file) changeHeapAlone(size int64, step func(h5.Lib) error) error {
 	f.heap.lock.Lock()
 	defer f.heap.lock.Unlock()
 	return f.change(size, func(l h5.Lib) error {
@@ -96,15 +109,24 @@ func (f *file) hasUsualSizes(l h5.Lib) (_ bool, err error) {
 	return f.view.usual, err
 }
 
-// currentHeap returns the heap, or nil if libhdf5 is to read it. The caller holds
-// heap.lock, or is done with the result before it leaves the gate.
-func (f *file) currentHeap(l h5.Lib) (*gheap.Heap, error) {
+// currentHeap returns the heap, or nil if libhdf5 is to read what values of type t
+// have there. The caller holds heap.lock, or is done with the result before it leaves the gate.
+//
+// References of HDF5 1.12 are always read as they are stored: libhdf5 would tell
+// what they point at only by opening it, even in another file.
+func (f *file) currentHeap(l h5.Lib, t *dtype.Type) (*gheap.Heap, error) {
 	h, v := f.heap, &f.view
-	if h.trusted.Load() {
+	trusted, asStored := h.trusted.Load(), t.HasNewReferences()
+	if trusted && !asStored {
 		return nil, nil
 	}
-	if usual, err := f.hasUsualSizes(l); !usual || err != nil {
+	switch usual, err := f.hasUsualSizes(l); {
+	case err == nil && asStored && (!usual || f.Disk == nil):
+		return nil, errNewReference
+	case err != nil || !usual:
 		return nil, err
+	case trusted:
+		h.changes++ // nobody has been counting
 	}
 	if h.flushed != h.changes {
 		if err := f.Lost(l.Fflush(f.ID)); err != nil {
@@ -126,10 +148,5 @@ func stow(t *dtype.Type, raw []byte) ([]byte, *gheap.Heap) {
 	return stored, heap
 }
 
-// checkReadable refuses references of HDF5 1.12, which libhdf5 gives only as its own objects.
-func checkReadable(t *dtype.Type) error {
-	if t.Contains((*dtype.Type).IsNewReference) {
-		return convert.ErrNewReference
-	}
-	return nil
-}
+var errNewReference = store.Errorf(errors.ErrUnsupported,
+	"references of HDF5 1.12 in an adopted file, in one with short addresses, or as a fill value, can be read only with Open")

@@ -4,7 +4,9 @@ package native
 
 import (
 	"fmt"
+	"os"
 
+	"github.com/safehandle/safehandle/hdf5x/internal/disk"
 	"github.com/safehandle/safehandle/hdf5x/internal/h5"
 	"github.com/safehandle/safehandle/hdf5x/internal/store"
 	"github.com/safehandle/safehandle/hdf5x/internal/txn"
@@ -79,6 +81,9 @@ func AdoptFile(id int64, o store.Options) (_ store.Changing, name string, err er
 		return err
 	})
 	f, err := newFile(t, err, o.MaxRead, false)
+	if info, statErr := os.Stat(name); err == nil && t.Disk == nil && statErr == nil {
+		f.(*file).id = store.FileID(disk.IdentityOf(info))
+	}
 	return f, name, err
 }
 

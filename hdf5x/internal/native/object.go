@@ -5,7 +5,6 @@ package native
 import (
 	"fmt"
 
-	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
 	"github.com/safehandle/safehandle/hdf5x/internal/h5"
 	"github.com/safehandle/safehandle/hdf5x/internal/store"
 )
@@ -15,8 +14,6 @@ type object struct {
 	file *file
 	id   h5.ID
 }
-
-type namedType struct{ object }
 
 var (
 	_ store.GroupEditor = (*group)(nil)
@@ -52,7 +49,7 @@ func (f *file) identify(l h5.Lib, id h5.ID) (store.Object, error) {
 	case kind == h5.Dataset:
 		return &dataset{object: object{f, id}}, nil
 	case kind == h5.Datatype:
-		return &namedType{object{f, id}}, nil
+		return &namedType{object: object{f, id}}, nil
 	}
 	return nil, fmt.Errorf("the id %d is not an object's", id)
 }
@@ -74,17 +71,4 @@ func (o *object) Close() error {
 		l.Oclose(o.id, &err)
 		return err
 	}))
-}
-
-func (*namedType) Kind() store.Kind { return store.KindNamedType }
-
-func (n *namedType) Type() (t *dtype.Type, err error) {
-	err = n.file.do(func(l h5.Lib) error {
-		t, err = l.Describe(n.id)
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	return t.Stored(), nil
 }

@@ -49,6 +49,7 @@ type Storage struct {
 	MaxDims []int
 	Null    bool
 	Layout  Layout
+	Named   Address // of the named type that Type is, or zero
 
 	Fill []byte      // one element, or nil for zeros
 	Heap *gheap.Heap // for Fill and, unless the dataset is Live, the elements, if Type has values there

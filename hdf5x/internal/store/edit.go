@@ -23,6 +23,10 @@ type Editor interface {
 	SetAttr(name string, value *Value) error
 	DeleteAttr(name string) error
 
+	// Refer fills the slots of refs, and calls write, which is to store them in
+	// this object's file. They are valid only until that returns.
+	Refer(refs []NewRef, write func() error) error
+
 	// Lend adds a reference to the object's hid_t, which takeBack drops.
 	Lend() (id int64, takeBack func() error, err error)
 }
@@ -34,6 +38,38 @@ type Value struct {
 	Null bool
 	Data []byte
 	Size int64 // the most bytes that it takes in a file
+
+	Named Address // of the named type that Type is, or zero
+
+	// Tentative asks for an *OtherLayout, in place of a change to an attribute's type or shape.
+	Tentative bool
+}
+
+// An OtherLayout describes the attribute that a tentative Value has not replaced.
+type OtherLayout struct{ Attr }
+
+func (*OtherLayout) Error() string { return "the attribute has another type or shape" }
+
+// A NewRef is a reference that only libhdf5 can make.
+type NewRef struct {
+	Type   *dtype.Type // a region reference, or one of HDF5 1.12
+	Slot   []byte      // where it goes, among values as libhdf5 takes them
+	At     Address
+	Region *Selection // nil unless it is to a part of the object
+	Attr   string     // empty unless it is to an attribute of the object
+}
+
+// Size returns the most bytes that r takes in a file's heap.
+func (r *NewRef) Size() int64 {
+	const framing, number = 96, 8
+	size := framing + len(r.Attr)
+	if s := r.Region; s != nil {
+		size += 4 * number * len(s.Slab)
+		if len(s.Boxes) > 0 {
+			size += 2 * number * len(s.Boxes) * len(s.Boxes[0].Start)
+		}
+	}
+	return int64(size)
 }
 
 // A GroupEditor is an Editor that is a group. Its paths may follow soft links,
@@ -47,6 +83,13 @@ type GroupEditor interface {
 	// CreateDataset makes a dataset with no name, calls write, and only then links
 	// it at path. The Object is Live, and a Writer.
 	CreateDataset(path string, d *NewDataset, write func(Object) error) (Object, error)
+
+	// CreateType stores a type, which is as in a Value. If path is empty the type
+	// has no name, and lasts while it is open or something uses it.
+	CreateType(path string, t *dtype.Type) (Object, error)
+
+	// LinkObject creates a hard link to an open object of the same file.
+	LinkObject(o Object, path string) error
 
 	// CreateLink creates a link. The Target of a hard one is a path from this group.
 	CreateLink(path string, to Link) error
@@ -63,6 +106,7 @@ type GroupEditor interface {
 // NewDataset says how to store a dataset.
 type NewDataset struct {
 	Type          *dtype.Type // as in a Value
+	Named         Address     // as in a Value
 	Dims, MaxDims []int
 	Chunk         []int // nil for a contiguous one
 	Filters       codec.Pipeline

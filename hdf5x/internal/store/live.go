@@ -69,6 +69,7 @@ type Writer interface {
 // objects are Editors.
 type Changing interface {
 	File
+	Identity() FileID
 
 	// Top returns the root group under the id of the file itself.
 	Top() Object

@@ -38,6 +38,9 @@ type File interface {
 // address. It is the object's identity, and the value of a reference to it.
 type Address uint64
 
+// A FileID is the same for every open of one file, and differs between files.
+type FileID uint64
+
 // A Kind says what an object is.
 type Kind uint8
 
@@ -95,6 +98,8 @@ type Attr struct {
 	Dims []int // none for a scalar or a null value
 	Null bool
 	Data []byte // all of its elements, and no more
+
+	Named Address // of the named type that Type is, or zero
 
 	Strings // set if Type has values in the heap
 }

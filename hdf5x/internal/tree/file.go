@@ -12,6 +12,7 @@ import (
 // A Backend is an open store.
 type Backend interface {
 	store.File
+	Identity() store.FileID
 	Close() error
 }
 

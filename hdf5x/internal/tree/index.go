@@ -28,6 +28,11 @@ func (n Node) Path() (string, error) {
 	if err != nil {
 		return "", err
 	}
+	return n.PathOf(at)
+}
+
+// PathOf is Path for the object at an address in n's file.
+func (n Node) PathOf(at store.Address) (string, error) {
 	if old := n.File.index.Load(); old != nil {
 		_, changes := n.File.Backend.(store.Changing)
 		if path := old.path(at); !changes || path != "" && n.leadsTo(path, at) {
@@ -35,7 +40,7 @@ func (n Node) Path() (string, error) {
 		}
 	}
 	x := &index{links: make(map[store.Address]firstLink)}
-	err = n.Visit("/", func(root Node) (err error) {
+	err := n.Visit("/", func(root Node) (err error) {
 		if x.root, _, err = root.Stat(); err != nil {
 			return err
 		}

@@ -1,0 +1,12 @@
+// The references of HDF5 1.12. Where libhdf5 is older, these calls fail.
+#ifndef SAFEHANDLE_REFERENCE_H
+#define SAFEHANDLE_REFERENCE_H
+
+#include "shim.h"
+
+// ref is an H5R_ref_t, which need not be aligned. It is to a region if space is
+// positive, and else to an attribute unless attr is empty.
+herr_t sh_create_reference(hid_t object, hid_t space, const char *attr, char *ref);
+herr_t sh_destroy_reference(char *ref);
+
+#endif
