@@ -11,6 +11,14 @@
 #include <unistd.h>
 #include <unwind.h>
 
+// The sanitizer, and not our table, knows its freed blocks.
+#ifdef SH_ASAN
+#include <sanitizer/asan_interface.h>
+#define FREED_BY_SANITIZER(address) (__asan_get_free_stack((void *)(address), &(void *){0}, 1, &(int){0}) > 0)
+#else
+#define FREED_BY_SANITIZER(address) false
+#endif
+
 enum { BREAKPOINT = 0xCC, SINGLE_STEP = 0x100 };
 
 // Looking through all blocks is slow, and the first calls show what is usual.
@@ -22,6 +30,7 @@ static volatile unsigned char *entry;
 static unsigned char first_byte;
 static __thread uintptr_t arguments[COUNT(argument_registers)]; // of this thread's last call
 static __thread int64_t called_at;                              // the serial number then
+static __thread uint8_t freed_then;                             // by the sanitizer's account
 static __thread bool called, stepping;
 
 OURS void shmalloc_start_watch(void) {
@@ -55,8 +64,10 @@ OURS bool shmalloc_on_trap(ucontext_t *context) {
 
 	shmalloc_state *state = &shmalloc_current->state;
 	bool examine = state->watched_calls++ < CALLS_EXAMINED && shmalloc_current->plan.spare;
+	freed_then = 0;
 	for (size_t i = 0; i < COUNT(arguments); i++) {
 		arguments[i] = registers[argument_registers[i]];
+		freed_then |= FREED_BY_SANITIZER(arguments[i]) << i;
 		const shmalloc_block *b = examine ? shmalloc_block_around(arguments[i]) : NULL;
 		if (b != NULL && !b->freed) state->live_args |= 1 << i;
 	}
@@ -71,6 +82,7 @@ OURS bool shmalloc_on_trap(ucontext_t *context) {
 // shmalloc_judge_arguments runs on the thread that crashed.
 OURS void shmalloc_judge_arguments(void) {
 	shmalloc_state *state = &shmalloc_current->state;
+	state->freed_args = freed_then;
 	for (size_t i = 0; called && i < COUNT(arguments); i++) {
 		if (arguments[i] < SH_NULL_PAGES) state->null_args |= 1 << i;
 		const shmalloc_block *b = shmalloc_block_around(arguments[i]);
