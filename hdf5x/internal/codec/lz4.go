@@ -25,7 +25,7 @@ func decodeLZ4Block(out, in []byte) ([]byte, error) {
 
 func (s *Scratch) appendLZ4Block(out, in []byte) ([]byte, error) {
 	if s.lz4 == nil {
-		s.lz4 = new(lz4.CompressorCCompat)
+		s.lz4 = new(lz4.Compressor)
 	}
 	room := lz4.CompressBlockBound(len(in))
 	out = slices.Grow(out, room)

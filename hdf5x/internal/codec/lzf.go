@@ -13,47 +13,50 @@ import (
 
 var errBadLZF = damaged("bad LZF stream")
 
-// lzfToken parses the token at in[at:], and returns the offset of the next.
-// A literal has distance zero, and its bytes end at next. A token that is cut
-// short gives a next beyond len(in).
-func lzfToken(in []byte, at int) (length, distance, next int) {
-	first := int(in[at])
-	if first < 32 {
-		return first + 1, 0, at + first + 2
-	}
-	length, next = first>>5+2, at+2
-	if length == 9 {
-		next++
-	}
-	if next > len(in) {
-		return 0, 0, next
-	}
-	if length == 9 {
-		length += int(in[at+1])
-	}
-	return length, first&31<<8 + int(in[next-1]) + 1, next
-}
-
 // decodeLZF expands in to out and returns the length.
 func decodeLZF(out, in []byte) (int, error) {
 	n := 0
 	for at := 0; at < len(in); {
-		length, distance, next := lzfToken(in, at)
-		end := n + length
-		switch {
-		case next > len(in) || distance > n:
+		first := int(in[at])
+		// Most tokens are short, and a move of a fixed size is far quicker than a call of copy.
+		roomy := at+33 <= len(in) && n+32 <= len(out)
+		if first < 32 {
+			switch length := first + 1; {
+			case roomy:
+				move16(out[n:n+16], in[at+1:at+17])
+				move16(out[n+16:n+32], in[at+17:at+33])
+			case at+1+length > len(in):
+				return 0, errBadLZF
+			case n+length > len(out):
+				return 0, errTooLong
+			default:
+				copy(out[n:], in[at+1:at+1+length])
+			}
+			n, at = n+first+1, at+first+2
+			continue
+		}
+		length := first>>5 + 2
+		if at += 2; length == 9 && at < len(in) {
+			length, at = length+int(in[at-1]), at+1
+		} else if length == 9 || at > len(in) {
 			return 0, errBadLZF
-		case end > len(out):
+		}
+		switch distance := first&31<<8 + int(in[at-1]) + 1; {
+		case distance > n:
+			return 0, errBadLZF
+		case roomy && length <= min(distance, 16):
+			move16(out[n:n+16], out[n-distance:n-distance+16])
+		case n+length > len(out):
 			return 0, errTooLong
-		case distance == 0:
-			copy(out[n:end], in[at+1:next])
 		default:
 			repeat(out, n, distance, length)
 		}
-		n, at = end, next
+		n += length
 	}
 	return n, nil
 }
+
+func move16(to, from []byte) { *(*[16]byte)(to) = [16]byte(from) }
 
 // repeat adds a copy of earlier output at n, and returns where it ends. A copy may
 // overlap its own output, which then repeats.
@@ -69,40 +72,56 @@ func repeat(out []byte, n, distance, length int) int {
 type lzfTable [1 << 14]uint32
 
 func (s *Scratch) appendLZF(out, in []byte) []byte {
-	const farthest, longest, longestLiteral = 1 << 13, 264, 32
+	const farthest, longest = 1 << 13, 264
 	if s.lzf == nil {
 		s.lzf = new(lzfTable)
 	}
 	seen, le := s.lzf, binary.LittleEndian
 	clear(seen[:])
-	literals := func(b []byte) {
-		for part := range slices.Chunk(b, longestLiteral) {
-			out = append(append(out, byte(len(part)-1)), part...)
-		}
-	}
-	done := 0
-	for at := 1; at+8 <= len(in); {
-		word := le.Uint64(in[at:])
+	n, done := len(out), 0
+	out = slices.Grow(out, len(in)+len(in)/32+32)
+	out = out[:cap(out)]
+	for at := 1; at+16 <= len(in); {
+		word := le.Uint64(in[at : at+8])
 		slot := &seen[uint32(word)<<8*0x9e3779b1>>18]
 		distance := int(uint32(at) - *slot)
 		*slot = uint32(at)
-		if uint(distance-1) >= farthest || (word^le.Uint64(in[at-distance:]))<<40 != 0 {
-			at += 1 + (at-done)>>6 // it hurries through noise
+		differ := uint64(1)
+		if uint(distance-1) < farthest {
+			differ = word ^ le.Uint64(in[at-distance:at-distance+8])
+		}
+		if differ<<40 != 0 {
+			at += 1 + min((at-done)>>4, 30) // it hurries through noise
 			continue
 		}
-		length := 0
-		for same := 8; same == 8 && length < longest && at+length+8 <= len(in); length += same {
-			same = bits.TrailingZeros64(le.Uint64(in[at+length:])^le.Uint64(in[at+length-distance:])) / 8
+		length := bits.TrailingZeros64(differ) / 8
+		for differ == 0 && length < longest && at+length+8 <= len(in) {
+			differ = le.Uint64(in[at+length:]) ^ le.Uint64(in[at+length-distance:])
+			length += bits.TrailingZeros64(differ) / 8
 		}
-		literals(in[done:at])
-		if distance--; length < 9 {
-			out = append(out, byte((length-2)<<5|distance>>8), byte(distance))
+		if count := at - done; count > 16 {
+			n = putLiterals(out, n, in[done:at])
 		} else {
-			out = append(out, byte(7<<5|distance>>8), byte(length-9), byte(distance))
+			out[n] = byte(count - 1)
+			move16(out[n+1:n+17], in[done:done+16])
+			n += count + min(count, 1)
+		}
+		if distance--; length < 9 {
+			out[n], out[n+1], n = byte((length-2)<<5|distance>>8), byte(distance), n+2
+		} else {
+			out[n], out[n+1], out[n+2], n = byte(7<<5|distance>>8), byte(length-9), byte(distance), n+3
 		}
 		at += length
 		done = at
 	}
-	literals(in[done:])
-	return out
+	return out[:putLiterals(out, n, in[done:])]
+}
+
+// putLiterals stores text at n, and returns where it ends.
+func putLiterals(out []byte, n int, text []byte) int {
+	for part := range slices.Chunk(text, 32) {
+		out[n] = byte(len(part) - 1)
+		n += 1 + copy(out[n+1:], part)
+	}
+	return n
 }

@@ -132,7 +132,7 @@ type Scratch struct {
 	turn    int
 
 	block, lists []byte // within one stage
-	lz4          *lz4.CompressorCCompat
+	lz4          *lz4.Compressor
 	lzf          *lzfTable
 
 	whole []byte // for Undo
