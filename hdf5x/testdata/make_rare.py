@@ -3,6 +3,7 @@
 With "small" after that, it leaves out the large ones.
 """
 
+import ctypes
 import os
 import sys
 
@@ -40,6 +41,15 @@ with h5py.File("virtual.h5", "w", libver="latest") as f:
         growing.set_virtual(selection((0,), i, h5s.UNLIMITED, 3, 1), *source, selection((4,), 0, 1, 1, h5s.UNLIMITED))
     for name, creation in (b"numbered", numbered), (b"growing", growing):
         h5d.create(f.id, name, h5t.STD_I64LE, h5s.create_simple((0,), (h5s.UNLIMITED,)), creation)
+
+access = h5p.create(h5p.FILE_ACCESS)
+access.set_libver_bounds(h5f.LIBVER_LATEST, h5f.LIBVER_LATEST)
+saves_image = (ctypes.c_int * 3)(1, 1, -1)  # its version, two flags, and no ageing
+assert ctypes.CDLL(h5p.__file__).H5Pset_mdc_image_config(ctypes.c_int64(access.id), saves_image) >= 0
+with h5py.File(h5f.create(b"cache-image.h5", h5f.ACC_TRUNC, fapl=access)) as f:
+    for i in range(10):
+        f.create_dataset(f"group/{i}", data=[i, 1, 2], chunks=(2,)).attrs["text"] = str(i)
+assert b"MDCI" in open("cache-image.h5", "rb").read()
 
 with h5py.File("raw.h5", "w") as f:
     f.create_dataset("d", (8,), "u1", external=[(os.path.abspath("first.raw"), 3, 5), (os.path.abspath("rest.raw"), 0, h5f.UNLIMITED)])[...] = range(8)

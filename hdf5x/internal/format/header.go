@@ -44,6 +44,7 @@ var messageNames = [lastKnownMessage + 1]string{
 	filtersMessage:      "filter pipeline of the dataset",
 	attributeMessage:    "attribute of the object",
 	sharedTableMessage:  "superblock extension",
+	cacheImageMessage:   "superblock extension",
 	continuationMessage: "continuation of the object header",
 	symbolTableMessage:  "symbol table of the group",
 	attrInfoMessage:     "attribute index of the object",

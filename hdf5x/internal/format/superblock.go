@@ -97,8 +97,11 @@ func (f *File) readExtension(address uint64) error {
 		return err
 	case h.find(driverInfoMessage) != nil:
 		return errManyFiles
-	case h.find(cacheImageMessage) != nil:
-		return unsupported("the file's metadata is in a cache image; `h5clear -m` moves it into place")
+	}
+	if m := h.find(cacheImageMessage); m != nil {
+		if err := f.readCacheImage(h.body(m)); err != nil {
+			return err
+		}
 	}
 	if m := h.find(sharedTableMessage); m != nil {
 		return f.readSharedTable(h.body(m))
