@@ -46,7 +46,7 @@ func joinHeap(d *disk.File, isNew bool) *sharedHeap {
 	defer heaps.mu.Unlock()
 	h := heaps.byDisk[d]
 	if h == nil {
-		h = &sharedHeap{disk: d}
+		h = &sharedHeap{disk: d, changes: 1} // a heap that came in a cache image is not in its place until a flush
 		h.trusted.Store(isNew || d == nil || d.Joined())
 		if heaps.byDisk == nil {
 			heaps.byDisk = make(map[*disk.File]*sharedHeap)
