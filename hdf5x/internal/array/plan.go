@@ -120,7 +120,7 @@ func (o *Options) chunkShape(t *dtype.Type) ([]int, error) {
 	case len(o.Dims) == 0:
 		return nil, errors.New("a scalar can have no chunks or filters")
 	case len(o.Chunk) == 0:
-		return grid.Chunk(o.Dims, o.MaxDims, size), nil
+		return grid.Chunk(o.Dims, o.MaxDims, size, o.Compressor != nil && o.Compressor.ID == codec.Deflate), nil
 	case len(o.Chunk) != len(o.Dims) || slices.Min(o.Chunk) < 1:
 		return nil, fmt.Errorf("chunks of shape %v do not fit the shape %v", o.Chunk, o.Dims)
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"iter"
 	"sync"
 )
 
@@ -96,15 +97,20 @@ func (f *File) prepare() (changes []extent, err error) {
 	buf := getBuffer()
 	defer buffers.Put(buf)
 	index, indexSum, end := buf.index[:0], uint32(0), t.base+t.length()
-	for _, e := range f.swmr.separate(f.held.below(f.size)) {
-		before, after := buf.a[:e.end-e.off], buf.b[:e.end-e.off]
-		if err := errors.Join(readSite.Point(), f.readMedium(before, e.off), t.read(after, e.pos)); err != nil {
+	for run := range runs(f.swmr.separate(f.held.below(f.size))) {
+		start := run[0].off
+		if err := errors.Join(readSite.Point(), f.readMedium(buf.a[:run[len(run)-1].end-start], start)); err != nil {
 			return nil, err
 		}
-		if bytes.Equal(before, after) {
-			continue
+		for _, e := range run {
+			before, after := buf.a[e.off-start:e.end-start], buf.b[:e.end-e.off]
+			if err := t.read(after, e.pos); err != nil {
+				return nil, err
+			}
+			if !bytes.Equal(before, after) {
+				changes, index = append(changes, e), appendEntry(index, e, before, after)
+			}
 		}
-		changes, index = append(changes, e), appendEntry(index, e, before, after)
 		if len(index) >= zone {
 			if err := f.medium.write(writeSite, index, end); err != nil {
 				return nil, err
@@ -166,27 +172,37 @@ func (f *File) finish(changes []extent, synced bool) error {
 	return nil
 }
 
-// apply writes changes that share a sector, or follow one another, at once.
+// runs groups extents that are so close that one system call should serve them.
+func runs(extents []extent) iter.Seq[[]extent] {
+	const near = 8 << 10
+	return func(yield func([]extent) bool) {
+		for len(extents) > 0 {
+			n := 1
+			for n < len(extents) && extents[n].off-extents[n-1].end < near && extents[n].off/zone == extents[0].off/zone {
+				n++
+			}
+			if !yield(extents[:n]) {
+				return
+			}
+			extents = extents[n:]
+		}
+	}
+}
+
+// apply writes the changes. The bytes between those of one run are written as they are.
 func (f *File) apply(changes []extent) error {
 	buf := getBuffer()
 	defer buffers.Put(buf)
-	for len(changes) > 0 {
-		off, end, gaps := changes[0].off, changes[0].end, false
-		for changes = changes[1:]; len(changes) > 0; changes = changes[1:] {
-			next := changes[0]
-			if next.off/zone != off/zone || next.off != end && next.off/sector != (end-1)/sector {
-				break
-			}
-			gaps, end = gaps || next.off != end, next.end
-		}
-		read := f.held.overlay
-		if gaps {
+	for run := range runs(changes) {
+		off, read := run[0].off, f.held.overlay
+		if len(run) > 1 {
 			read = f.readCurrent
 		}
-		if err := errors.Join(readSite.Point(), read(buf.a[:end-off], off)); err != nil {
+		p := buf.a[:run[len(run)-1].end-off]
+		if err := errors.Join(readSite.Point(), read(p, off)); err != nil {
 			return err
 		}
-		if err := f.medium.write(writeSite, buf.a[:end-off], off); err != nil {
+		if err := f.medium.write(writeSite, p, off); err != nil {
 			return err
 		}
 	}

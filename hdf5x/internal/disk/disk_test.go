@@ -165,7 +165,7 @@ func halfApplied(t *testing.T, seed uint64) (before, after, left []byte) {
 	}))
 	defer unset()
 	f := must(OpenWritable(path, false))
-	for _, off := range []int64{1000, 5000, 9000} {
+	for _, off := range []int64{1000, 10000, 19000} {
 		f.Write(noise(r, 700), off)
 	}
 	check(t, f.Release())
@@ -202,13 +202,13 @@ func TestOnlyAWholeLogOfThisFileIsApplied(t *testing.T) {
 	other, _, _ := halfApplied(t, 2)
 	want("another file's", slices.Concat(other, log), other)
 	edited := slices.Clone(after)
-	edited[5100]++
+	edited[10100]++
 	want("stale", slices.Concat(edited, log), edited)
 	inside := slices.Clone(left)
 	copy(inside, superblockOf(len(inside)))
 	want("in a dataset", inside, inside)
 
-	left[5100]++
+	left[10100]++
 	if _, err := afterCrash(t, left); !errors.Is(err, errEditedHalfway) {
 		t.Errorf("half applied and then edited: got %v", err)
 	}

@@ -231,6 +231,14 @@ func (t *tape) moveAbove(site fault.Site, end int64) error {
 			return errors.Join(err, t.truncate(t.end()))
 		}
 	}
+	// The file grows over the old place, where what is never written must read as zeros.
+	old := t.base
 	t.base = to
+	clear(buf)
+	for pos := int64(0); pos < t.stored; pos += zone {
+		if err := t.write(site, buf[:min(zone, t.stored-pos)], old+pos); err != nil {
+			return err
+		}
+	}
 	return nil
 }

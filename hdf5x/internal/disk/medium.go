@@ -75,7 +75,8 @@ func openDescriptor(path string, flags int, perm fs.FileMode) (*descriptor, erro
 			return nil, err
 		}
 	}
-	file, err := os.OpenFile(path, flags, perm)
+	// O_NONBLOCK means nothing to a regular file, but spares package os four system calls.
+	file, err := os.OpenFile(path, flags|syscall.O_NONBLOCK, perm)
 	if err != nil {
 		return nil, withoutPath(err)
 	}

@@ -115,7 +115,7 @@ func (f *File) SawMetadata(size int) {
 }
 
 // secure makes sure that n more bytes can be written, and then committed. It
-// returns how many more than that are safe as well.
+// returns how many more than that are safe as well: a byte can take room twice.
 func (f *File) secure(n int64) (extra int64, err error) {
 	// One call can also move what exists: eight attributes out of their object's
 	// header, or a group's names into a heap of twice the size.
@@ -138,17 +138,21 @@ func (f *File) secure(n int64) (extra int64, err error) {
 	}
 	m := &f.fd.margin
 	if m.spent = false; n <= m.size {
-		return 0, nil
+		return min(m.size-n, limit-end) / 2, nil
 	}
 	// Asking for more than there is would fill the disk for everyone first.
-	switch free := freeSpace(f.fd.File); {
+	free := freeSpace(f.fd.File)
+	switch {
 	case n-m.size > free:
 		return 0, syscall.ENOSPC
 	case f.unsynced && f.commits <= 1 && m.size == 0 && free-n > plenty:
 		// Setting blocks aside would double the cost of a small file.
 		return min(plenty/16, limit-end), nil
 	}
-	return 0, m.grow(f.fd.Name(), n)
+	if free/8 > n { // so that the next calls need not ask again
+		extra = min(n, 16<<20, limit-end)
+	}
+	return extra / 2, m.grow(f.fd.Name(), n+extra)
 }
 
 // A margin is disk space that is set aside for the next commit, in a file with no

@@ -124,7 +124,7 @@ func TestDefaultChunk(t *testing.T) {
 		{[]int{900, 256, 256}, []int{-1, 256, 256}, []int{1, 256, 256}},
 		{[]int{math.MaxInt, math.MaxInt}, []int{math.MaxInt, math.MaxInt}, []int{256, 256}},
 	} {
-		if got := Chunk(c.dims, c.maxDims, 8); !slices.Equal(got, c.want) {
+		if got := Chunk(c.dims, c.maxDims, 8, false); !slices.Equal(got, c.want) {
 			t.Errorf("Chunk(%v, %v) = %v, want %v", c.dims, c.maxDims, got, c.want)
 		}
 	}

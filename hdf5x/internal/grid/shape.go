@@ -9,11 +9,17 @@ const (
 	// A chunk takes its full size in the file, so a dataset that may never
 	// grow far gets smaller ones.
 	growingChunkBytes = 64 << 10
+	// Each Flush deflates the last chunk again, however little was added to it.
+	growingDeflatedBytes = 16 << 10
 )
 
 // Chunk returns a default chunk shape for a dataset that may reach maxDims,
 // where a negative size has no limit. Elements take size bytes.
-func Chunk(dims, maxDims []int, size int) []int {
+func Chunk(dims, maxDims []int, size int, deflated bool) []int {
+	growing := growingChunkBytes
+	if deflated {
+		growing = growingDeflatedBytes
+	}
 	shape := make([]int, len(dims))
 	for d := range shape {
 		shape[d] = max(dims[d], 1)
@@ -22,7 +28,7 @@ func Chunk(dims, maxDims []int, size int) []int {
 	for grew := true; grew; {
 		grew = false
 		for d, limit := range maxDims {
-			if (limit < 0 || shape[d] < limit) && Product(Product(shape...), size, 2) <= growingChunkBytes {
+			if (limit < 0 || shape[d] < limit) && Product(Product(shape...), size, 2) <= growing {
 				shape[d], grew = 2*shape[d], true
 				if limit >= 0 {
 					shape[d] = min(shape[d], limit)
