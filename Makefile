@@ -1,6 +1,7 @@
 # Each target installs the Debian packages that it lacks.
-RUN_PACKAGES  = gcc libc6-dev pkg-config libhdf5-dev libdeflate-dev zlib1g-dev ocl-icd-libopencl1 pocl-opencl-icd
-TEST_PACKAGES = $(RUN_PACKAGES) g++ python3-h5py hdf5-tools opencl-c-headers ocl-icd-opencl-dev python3-pyopencl
+RUN_PACKAGES  = gcc libc6-dev pkg-config libhdf5-dev libdeflate-dev ocl-icd-libopencl1 pocl-opencl-icd
+TEST_PACKAGES = $(RUN_PACKAGES) g++ python3-h5py hdf5-tools opencl-c-headers ocl-icd-opencl-dev python3-pyopencl \
+	libsqlite3-0 netcdf-bin
 
 TOOLS = $(CURDIR)/build/bin
 
@@ -8,6 +9,7 @@ TOOLS = $(CURDIR)/build/bin
 export RAPID_SEED ?= 1
 
 .PHONY: demo test test-race test-cgocheck test-asan test-oclgrind test-arm64 test-hdf5-versions
+.PHONY: test-crashes test-nocgo test-hdf5plugin test-opencl-drivers mutants
 .PHONY: fuzz soak bench lint linters deps
 
 demo:
@@ -23,10 +25,10 @@ deps:
 
 # The packages that share anything between goroutines.
 test-race: deps
-	go test -race ./handle/... ./hdf5x/... ./clx/... ./fuzz ./fuzz/*fuzz ./fuzz/malloc ./examples/cuda
+	go test -race ./handle/... ./hdf5x/... ./clx/... ./internal/cl ./fuzz ./fuzz/*fuzz ./fuzz/malloc ./examples/cuda
 
 test-cgocheck: deps
-	GOEXPERIMENT=cgocheck2 go test ./hdf5x/... ./clx/... ./fuzz/hdf5fuzz/... ./fuzz/clfuzz/...
+	GOEXPERIMENT=cgocheck2 go test ./hdf5x/... ./clx/... ./internal/cl ./fuzz/hdf5fuzz/... ./fuzz/clfuzz/...
 
 test-asan: deps
 	go test -asan ./hdf5x/... ./fuzz/hdf5fuzz/... ./fuzz/malloc
@@ -37,12 +39,35 @@ test-oclgrind: deps
 
 test-arm64:
 	@scripts/deps qemu-user gcc-aarch64-linux-gnu libc6-dev-arm64-cross
-	CGO_ENABLED=0 GOARCH=arm64 go vet ./clx/... ./fuzz ./fuzz/clfuzz
+	CGO_ENABLED=0 GOARCH=arm64 go vet ./clx/... ./internal/cl ./fuzz ./fuzz/clfuzz
 	scripts/arm64-test
 
 # HDF5 1.14 and 2.x, from conda-forge. Needs micromamba.
 test-hdf5-versions: deps
 	scripts/hdf5-matrix
+
+# h5py on HDF5 2 with hdf5plugin, from conda-forge, as the judge. Needs micromamba.
+test-hdf5plugin: deps
+	scripts/hdf5plugin-test
+
+# Intel's CPU runtime, which needs micromamba, and Mesa's Rusticl.
+DRIVERS ?= intel rusticl
+test-opencl-drivers: deps
+	scripts/drivers-test $(DRIVERS)
+
+test-nocgo: deps
+	scripts/nocgo-test
+
+# Real kills, and the proof that the crash sweep can fail.
+KILLS ?= 40
+test-crashes: deps
+	SAFEHANDLE_KILLS=$(KILLS) go test -v -count=1 -timeout=0 -run TestKilledWriter ./hdf5x
+	SAFEHANDLE_CRASH_MUTANTS=1 go test -v -run WithoutEachProtection ./fuzz/hdf5fuzz
+
+# Removes each clean-up in turn, and requires a sweep to fail. See internal/mutants.
+mutants: deps
+	go run ./internal/mutants -tests ./fuzz/hdf5fuzz ./hdf5x/...
+	go run ./internal/mutants -tests ./fuzz/clfuzz ./clx/... ./internal/cl
 
 # FUZZTIME, FUZZ and SAFEHANDLE_SHARD apply; see scripts/fuzz.
 fuzz: deps

@@ -5,6 +5,9 @@
 //
 // The ledger reads libhdf5's own tables, so it sees what any code in the
 // process has leaked, whether or not that uses hdf5x.
+//
+// [SweepCrashes] checks what a kill or a power cut at any instant would leave of
+// the files that your code writes.
 package hdf5fuzz
 
 /*
