@@ -37,7 +37,7 @@ type Container interface {
 
 	Delete(path string) error
 	Move(from, to string) error
-	Copy(src Object, path string) error
+	Copy(src Object, path string, opts ...DatasetOption) error
 
 	isContainer()
 }
@@ -164,21 +164,4 @@ func (c *container) Delete(path string) error {
 // that. Open objects stay open, but keep their old [Object.Path].
 func (c *container) Move(from, to string) error {
 	return edit(&c.object, "move", from, func(g store.GroupEditor) error { return g.Move(from, to, c.path) })
-}
-
-// Copy copies src, with its attributes and all below it, to a new path. Soft
-// and external links are copied as links. If it fails, nothing is left at path.
-//
-// src may be in another file. References in the copy are then null, and a
-// dataset that has them inside compounds, arrays or sequences is refused.
-func (c *container) Copy(src Object, path string) error {
-	return edit(&c.object, "copy to", path, func(g store.GroupEditor) error {
-		return baseOf(src).h.Use(func(b *backend.Object) error {
-			from, err := b.InLibrary()
-			if err != nil {
-				return err
-			}
-			return g.Copy(from, path)
-		})
-	})
 }

@@ -27,6 +27,7 @@ type Options struct {
 	// Type makes the type of the elements for the file that n is in, in place of the Go type's.
 	Type     func(n tree.Node) (t *dtype.Type, named store.Address, err error)
 	Mappings func() ([]store.Mapping, error) // set for a virtual dataset
+	Progress func(bytes int64)               // of a copy
 }
 
 // EncodeFill returns a fill value as one element of type t.

@@ -16,6 +16,9 @@ var (
 	oincrRefcount    = call("H5Oincr_refcount")
 	odecrRefcount    = release("H5Odecr_refcount")
 	olink            = call("H5Olink")
+	otype            = acquire("H5Dget_type")
+	dgetNumChunks    = call("H5Dget_num_chunks")
+	dgetChunkInfo    = call("H5Dget_chunk_info")
 	dgetSpace        = acquire("H5Dget_space")
 	dgetStorageSize  = call("H5Dget_storage_size")
 	dsetExtent       = call("H5Dset_extent")
@@ -76,9 +79,13 @@ func (l Lib) Sselect(space ID, s grid.Selection) error {
 // libhdf5's cache with it, the dataset would be deleted when it is closed, even
 // with a name by then.
 func (l Lib) DcreateAnon(at, datatype, space, creation ID) (ID, error) {
-	id, err := l.id(dcreateAnon, func() C.hid_t {
+	return l.counted(l.id(dcreateAnon, func() C.hid_t {
 		return C.H5Dcreate_anon(at.c(), datatype.c(), space.c(), creation.c(), C.sh_constants.dataset_access)
-	})
+	}))
+}
+
+// counted gives a new object with no name a count of one link.
+func (l Lib) counted(id ID, err error) (ID, error) {
 	if err != nil {
 		return 0, err
 	}
@@ -176,4 +183,26 @@ func (l Lib) DwriteChunk(dataset ID, origin []int, stored []byte, skipped uint32
 	return l.status(dwriteChunk, func() C.herr_t {
 		return C.H5Dwrite_chunk(dataset.c(), C.H5P_DEFAULT, C.uint32_t(skipped), vector(0, origin), C.size_t(len(stored)), data(stored))
 	})
+}
+
+// Otype returns a new id for the type of a dataset.
+func (l Lib) Otype(dataset ID) (ID, error) {
+	return l.id(otype, func() C.hid_t { return C.H5Dget_type(dataset.c()) })
+}
+
+// DchunkCount stores the chunks that have changed, and returns how many the file has.
+func (l Lib) DchunkCount(dataset, space ID) (int, error) {
+	err := l.status(dgetNumChunks, func() C.herr_t { return C.H5Dget_num_chunks(dataset.c(), space.c(), &out.dims[0]) })
+	return int(out.dims[0]), err
+}
+
+// DchunkOrigin returns where the nth of those starts.
+func (l Lib) DchunkOrigin(dataset, space ID, n, rank int) ([]int, error) {
+	err := l.status(dgetChunkInfo, func() C.herr_t {
+		return C.H5Dget_chunk_info(dataset.c(), space.c(), C.hsize_t(n), &out.dims[0], nil, nil, nil)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return toInts(out.dims[:rank])
 }

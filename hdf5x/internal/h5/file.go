@@ -23,6 +23,7 @@ var (
 	fgetIntent    = call("H5Fget_intent")
 	fgetName      = call("H5Fget_name")
 	fgetMDCSize   = call("H5Fget_mdc_size")
+	fgetObjCount  = call("H5Fget_obj_count")
 	dflush        = call("H5Dflush")
 )
 
@@ -112,6 +113,13 @@ func (l Lib) Fimage(file ID, buf []byte) (int, error) {
 		}
 		return C.H5Fget_file_image(file.c(), data(buf), C.size_t(len(buf)))
 	})
+	return int(n), err
+}
+
+// FobjectCount returns how many ids of the file and its objects are open.
+func (l Lib) FobjectCount(file ID) (int, error) {
+	const all = 0x1f // H5F_OBJ_ALL
+	n, err := invoke(fgetObjCount, func() C.ssize_t { return C.H5Fget_obj_count(file.c(), all) })
 	return int(n), err
 }
 

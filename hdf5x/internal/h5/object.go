@@ -12,15 +12,17 @@ import (
 )
 
 var (
-	gcreate  = acquire("H5Gcreate2")
-	oopen    = acquire("H5Oopen")
-	oclose   = release("H5Oclose")
-	ogetInfo = call("H5Oget_info_by_name")
-	igetType = call("H5Iget_type")
-	iincRef  = acquire("H5Iinc_ref")
-	idecRef  = release("H5Idec_ref")
-	pcreate  = acquire("H5Pcreate")
-	pclose   = release("H5Pclose")
+	gcreate        = acquire("H5Gcreate2")
+	oopen          = acquire("H5Oopen")
+	oclose         = release("H5Oclose")
+	ogetInfo       = call("H5Oget_info_by_name")
+	ogetNativeInfo = call("H5Oget_native_info")
+	gcreateAnon    = acquire("H5Gcreate_anon")
+	igetType       = call("H5Iget_type")
+	iincRef        = acquire("H5Iinc_ref")
+	idecRef        = release("H5Idec_ref")
+	pcreate        = acquire("H5Pcreate")
+	pclose         = release("H5Pclose")
 )
 
 // A Kind is what an id stands for.
@@ -40,6 +42,11 @@ func (l Lib) Gcreate(at ID, path string, tracks store.Tracking) (ID, error) {
 	return l.id(gcreate, func() C.hid_t {
 		return C.H5Gcreate2(at.c(), l.str(path), linkCreation(path), c.group_create[tracks], c.group_access)
 	})
+}
+
+// GcreateAnon is DcreateAnon for a group.
+func (l Lib) GcreateAnon(at ID) (ID, error) {
+	return l.counted(l.id(gcreateAnon, func() C.hid_t { return C.H5Gcreate_anon(at.c(), C.sh_constants.group_create[0], C.H5P_DEFAULT) }))
 }
 
 // Oopen opens a group, dataset or named type in the same file.

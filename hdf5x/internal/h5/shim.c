@@ -9,7 +9,6 @@
 #define H5O_native_info_t H5O_info_t
 #define H5Oget_native_info H5Oget_info2
 #define H5O_NATIVE_INFO_HDR H5O_INFO_HDR
-#define H5O_NATIVE_INFO_META_SIZE H5O_INFO_META_SIZE
 #endif
 
 sh_constants_t sh_constants;
@@ -33,7 +32,6 @@ static herr_t set_format(hid_t fapl)
 static herr_t no_times(hid_t list) { return H5Pset_obj_track_times(list, 0); }
 static herr_t no_external(hid_t list) { return H5Pset_elink_cb(list, refuse_external, NULL); }
 static herr_t utf8_names(hid_t list) { return H5Pset_char_encoding(list, H5T_CSET_UTF8); }
-static herr_t no_attrs(hid_t list) { return H5Pset_copy_object(list, H5O_COPY_WITHOUT_ATTR_FLAG); }
 static herr_t our_driver(hid_t list) { return set_format(list) < 0 ? -1 : sh_use_driver(list); }
 
 static herr_t for_swmr(hid_t list)
@@ -69,7 +67,6 @@ static int make_constants(sh_constants_t *c)
 		make_list(&c->link_create, H5P_LINK_CREATE, utf8_names) &&
 		make_list(&c->link_access, H5P_LINK_ACCESS, no_external) &&
 		make_list(&c->attr_create, H5P_ATTRIBUTE_CREATE, utf8_names) &&
-		make_list(&c->bare_copy, H5P_OBJECT_COPY, no_attrs) &&
 		make_list(&c->type_create, H5P_DATATYPE_CREATE, no_times) &&
 		(c->scalar = H5Screate(H5S_SCALAR)) > 0;
 }
@@ -200,35 +197,11 @@ int sh_header_flags(hid_t object)
 	return H5Oget_native_info(object, &info, H5O_NATIVE_INFO_HDR) < 0 ? -1 : (int)info.hdr.flags;
 }
 
-int64_t sh_stored_size(hid_t object)
-{
-	H5O_native_info_t info;
-	if (H5Oget_native_info(object, &info, H5O_NATIVE_INFO_HDR | H5O_NATIVE_INFO_META_SIZE) < 0)
-		return -1;
-	return info.hdr.space.total + info.meta_size.obj.index_size + info.meta_size.obj.heap_size +
-		(H5Iget_type(object) == H5I_DATASET ? H5Dget_storage_size(object) : 0);
-}
-
 int sh_close_quietly(hid_t id)
 {
 	sh_save_error();
 	H5Idec_ref(id);
 	return -1;
-}
-
-htri_t sh_heap_size(hid_t dataset, hid_t type, hssize_t limit, hsize_t *size)
-{
-	*size = 0;
-	if (H5Dget_storage_size(dataset) == 0) // unwritten, or virtual
-		return 1;
-	hid_t space = H5Dget_space(dataset);
-	if (space < 0)
-		return -1;
-	hssize_t count = H5Sget_simple_extent_npoints(space);
-	if (count < 0 || (count <= limit && H5Dvlen_get_buf_size(dataset, type, space, size) < 0))
-		return sh_close_quietly(space);
-	*size += 16 * count; // each has a header
-	return H5Sclose(space) < 0 ? -1 : count <= limit;
 }
 
 int sh_extent(hid_t space, hsize_t *dims, int *null)

@@ -11,7 +11,7 @@ typedef struct {
 	hid_t file_create, file_access, swmr_access;
 	hid_t group_create[4]; // by the orders that it tracks
 	hid_t group_access, dataset_access;
-	hid_t link_create, link_access, attr_create, bare_copy;
+	hid_t link_create, link_access, attr_create;
 	hid_t type_create;
 	hid_t scalar;
 	hid_t integers[2][4]; // by sign, then by the log of the size
@@ -59,8 +59,6 @@ typedef struct {
 herr_t sh_object_info(hid_t at, const char *path, sh_object_t *info);
 int sh_header_version(hid_t object);
 int sh_header_flags(hid_t object);
-int64_t sh_stored_size(hid_t object);
-htri_t sh_heap_size(hid_t dataset, hid_t type, hssize_t limit, hsize_t *size);
 
 int sh_link_info(hid_t group, const char *name, size_t *value_size);
 int sh_extent(hid_t space, hsize_t *dims, int *null);

@@ -28,8 +28,9 @@ func (o *object) DeleteAttr(name string) error {
 }
 
 func (o *object) SetAttr(name string, a *store.Value) error {
-	f, id, size := o.file, o.id, a.Size+int64(len(name)+len(a.Type.Encode()))
+	f, size := o.file, a.Size+int64(len(name)+len(a.Type.Encode()))
 	return f.changeValues(a.Type, size, func(l h5.Lib) error {
+		id := o.id
 		// Asking first is wasted on a new name, and failing to create is slow
 		// on an old one. Guess that this call is like the last.
 		var err error

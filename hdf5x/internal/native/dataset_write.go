@@ -132,6 +132,10 @@ func (d *dataset) PutChunk(origin []int, stored []byte) error {
 	})
 }
 
+func (d *dataset) PutStored(origin []int, stored []byte, skipped uint32) error {
+	return d.change(func(a access) error { return a.putStored(origin, stored, skipped) })
+}
+
 func (a access) putStored(origin []int, stored []byte, skipped uint32) error {
 	if err := a.file.reserve(a.Lib, int64(len(stored))); err != nil {
 		return err

@@ -21,6 +21,7 @@ type file struct {
 	limit store.Limit
 	fate  atomic.Int32 // a txn.Fate
 	heap  *sharedHeap
+	top   group // its id changes under the gate's lock
 
 	// Under the gate's lock.
 	replacing bool // the last SetAttr found an old value
@@ -35,6 +36,7 @@ func newFile(t *txn.File, err error, limit store.Limit, isNew bool) (store.Chang
 	if f.id = store.FileID(disk.NewIdentity()); t.Disk != nil {
 		f.id = store.FileID(t.Disk.Identity())
 	}
+	f.top.object = object{f, t.ID}
 	return f, nil
 }
 
@@ -105,7 +107,7 @@ func (f *file) change(size int64, step func(h5.Lib) error) error {
 	})
 }
 
-func (f *file) Top() store.Object { return &group{object: object{f, f.ID}} }
+func (f *file) Top() store.Object { return &f.top }
 
 func (f *file) Root() (store.Object, error) {
 	return f.open(func(l h5.Lib) (h5.ID, error) { return l.Oopen(f.ID, "/") })

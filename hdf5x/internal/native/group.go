@@ -13,6 +13,7 @@ import (
 
 type group struct {
 	object
+	staged bool // it is a stage, or was made in one
 
 	// Under the gate's lock.
 	orders      store.Tracking
@@ -44,7 +45,7 @@ func (g *group) Open(link store.Link) (store.Object, error) {
 }
 
 func (g *group) CreateGroup(path string, tracks store.Tracking) (store.Object, error) {
-	made := &group{object: object{file: g.file}, knowsOrders: true}
+	made := &group{object: object{file: g.file}, staged: g.staged, knowsOrders: true}
 	err := g.file.change(int64(len(path)), func(l h5.Lib) error {
 		inherited, err := g.inherited(l, path)
 		if err != nil {
@@ -99,6 +100,9 @@ func checkPath(path string) error {
 // something there. If that fails it removes them again. libhdf5 could create
 // them itself, but would stamp them with the time and leave them behind.
 func (g *group) withParents(l h5.Lib, path string, link func() error) (err error) {
+	if g.staged {
+		return link()
+	}
 	at := g.id
 	if err := checkPath(path); err != nil {
 		return err

@@ -33,9 +33,10 @@ func (o *object) Lend() (id int64, takeBack func() error, err error) {
 	defer f.heap.lock.Unlock()
 	err = f.do(func(l h5.Lib) error {
 		f.share(l)
+		id = int64(o.id)
 		return l.IincRef(o.id)
 	})
-	return int64(o.id), func() error {
+	return id, func() error {
 		return f.Lost(h5.Do(func(l h5.Lib) (err error) {
 			f.share(l)
 			l.IdecRef(o.id, &err)

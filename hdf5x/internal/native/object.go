@@ -64,7 +64,7 @@ func (o *object) Stat() (at store.Address, links int, err error) {
 }
 
 func (o *object) Close() error {
-	if o.id == o.file.ID { // from Top
+	if o == &o.file.top.object {
 		return nil
 	}
 	return o.file.Lost(h5.Do(func(l h5.Lib) (err error) {

@@ -21,7 +21,7 @@ func (o *object) Tracks() (orders store.Tracking, err error) {
 // inherited returns the orders that a new object at path takes from the nearest
 // group above it.
 func (g *group) inherited(l h5.Lib, path string) (orders store.Tracking, err error) {
-	if err := checkPath(path); err != nil {
+	if err := checkPath(path); err != nil || g.staged {
 		return 0, err
 	}
 	for dir, _ := store.Split(path); dir != "."; dir, _ = store.Split(dir) {

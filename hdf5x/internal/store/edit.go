@@ -99,8 +99,10 @@ type GroupEditor interface {
 	// Move renames a link. here is the path that this group was opened by, if any.
 	Move(from, to, here string) error
 
-	// Copy copies an object, and all below it.
-	Copy(src Editor, path string) error
+	// Stage makes a group with no name, in which to build what will be linked at path.
+	// That must be free, or the root. inherited is what an object would track there.
+	// In the stage and the groups made in it, a path is one free name, and nothing is inherited.
+	Stage(path string) (stage Object, inherited Tracking, err error)
 }
 
 // NewDataset says how to store a dataset.

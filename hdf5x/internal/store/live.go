@@ -1,6 +1,8 @@
 package store
 
 import (
+	"iter"
+
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
 	"github.com/safehandle/safehandle/hdf5x/internal/gheap"
 	"github.com/safehandle/safehandle/hdf5x/internal/grid"
@@ -21,6 +23,12 @@ type Live interface {
 	// Chunk looks for the chunk at origin. If it is Stored, *buf becomes its
 	// bytes, and bit i of skipped is set if the writer left out filter i.
 	Chunk(origin []int, buf *[]byte) (state ChunkState, skipped uint32, err error)
+
+	// Written yields each chunk that was written, with only its Origin. An error ends it.
+	Written() iter.Seq2[Chunk, error]
+
+	// StoredChunk makes *buf the bytes of such a chunk.
+	StoredChunk(origin []int, buf *[]byte) (skipped uint32, err error)
 
 	// Select fills raw with the elements of s. If Strings had no Heap, theirs are in
 	// the one returned, and take at most limit bytes.
@@ -55,6 +63,9 @@ type Writer interface {
 	// PutChunk replaces the chunk at origin with one that has been through all the filters.
 	PutChunk(origin []int, stored []byte) error
 
+	// PutStored adds a chunk that has never been written. It needs no Begin.
+	PutStored(origin []int, stored []byte, skipped uint32) error
+
 	// Resize changes the shape.
 	Resize(dims []int) error
 
@@ -76,6 +87,9 @@ type Changing interface {
 
 	// Adopt takes over one reference to the id of an object of the file, whatever happens.
 	Adopt(id int64) (Object, error)
+
+	// Reformat adds root to how the file was created, if it is new and untouched.
+	Reformat(root Root) error
 
 	// Flush commits, and reports any earlier loss of data.
 	Flush() error

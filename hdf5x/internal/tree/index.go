@@ -52,6 +52,19 @@ func (n Node) PathOf(at store.Address) (string, error) {
 	return x.path(at), err
 }
 
+// Paths searches the tree below n. The result gives the path to an object from n,
+// with a leading slash, or "" if it is not there.
+func (n Node) Paths() (_ func(store.Address) string, err error) {
+	x := &index{links: make(map[store.Address]firstLink)}
+	if x.root, _, err = n.Stat(); err == nil {
+		err = x.add(n, x.root, 0)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return x.path, nil
+}
+
 func (n Node) leadsTo(path string, want store.Address) (same bool) {
 	return n.Visit(path, func(found Node) error {
 		at, _, err := found.Stat()

@@ -27,8 +27,10 @@ type File struct {
 	created bool
 
 	// Under the gate's lock.
-	lent       bool   // other code has had one of the file's ids
-	changedFor uint64 // the number of the commit that will have this user's last change
+	formatAs   string     // the name that libhdf5 created the file under, if it did
+	root       store.Root // and how
+	lent       bool       // other code has had one of the file's ids
+	changedFor uint64     // the number of the commit that will have this user's last change
 
 	loss atomic.Pointer[error] // the first failure that may have lost data
 }
@@ -98,6 +100,7 @@ func (f *File) format(l h5.Lib, path string, root store.Root) (err error) {
 		return errors.New("the user block holds HDF5's signature, so readers would take it for the file")
 	}
 	if f.ID, err = l.Fcreate(f.Disk, path, root); err == nil {
+		f.formatAs, f.root = path, root
 		f.Disk.WriteUserBlock(root.UserBlock)
 	} else if f.ID > 0 {
 		l.Fclose(f.ID, &err)

@@ -1,0 +1,37 @@
+package hdf5x
+
+import (
+	"github.com/safehandle/safehandle/hdf5x/internal/backend"
+	"github.com/safehandle/safehandle/hdf5x/internal/clone"
+)
+
+// Copy copies src, with its attributes and all below it, to a new path. src may be
+// in any file. The copy appears only once it is whole.
+//
+// If path is "/", the attributes and links of the group src go into the root, so
+// Copy(file, "/") copies a whole file. A new file that is still untouched then
+// takes src's tracking of creation order and its user block too.
+//
+// A copy keeps types, named types, hard links, creation order, fill values and
+// layouts. Soft and external links are copied as they are. References and virtual
+// datasets that lead into the copied tree lead into the copy. One that leads
+// elsewhere in src's file is an error, unless the copy is in that file too.
+//
+// [Chunks], [MaxShape] and the filters apply to every dataset that can take them.
+// Any filter replaces all the old ones.
+func (c *container) Copy(src Object, path string, opts ...DatasetOption) error {
+	var o datasetOptions
+	for _, opt := range opts {
+		opt(&o)
+	}
+	return c.use("copy to", path, func(dst *backend.Object) error {
+		return baseOf(src).h.Use(func(b *backend.Object) error { return clone.Copy(dst.Node, path, b.Node, &o, tools) })
+	})
+}
+
+// Progress makes Copy call report as it goes, with the bytes of elements that it has
+// dealt with. They count at their [Type.Size], and not at all in a virtual or
+// external dataset. The calls come one at a time, from any goroutine.
+func Progress(report func(bytes int64)) DatasetOption {
+	return func(o *datasetOptions) { o.Progress = report }
+}

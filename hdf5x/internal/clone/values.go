@@ -1,0 +1,117 @@
+package clone
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"github.com/safehandle/safehandle/hdf5x/internal/convert"
+	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
+	"github.com/safehandle/safehandle/hdf5x/internal/format"
+	"github.com/safehandle/safehandle/hdf5x/internal/gheap"
+	"github.com/safehandle/safehandle/hdf5x/internal/store"
+)
+
+// A rest is what the copy of an object still lacks: some attributes, or else its elements.
+type rest struct {
+	at    store.Address
+	attrs []string
+}
+
+func hasReferences(t *dtype.Type) bool {
+	return t.Contains(func(t *dtype.Type) bool { return t.Class == dtype.Reference })
+}
+
+// finish writes all that has been postponed.
+func (c *copier) finish() error {
+	c.complete = true
+	for _, r := range c.postponed {
+		err := using(c.src.File.Backend.Object(r.at))(func(src store.Object) error {
+			return using(c.dst.File.Backend.Object(c.copies[r.at]))(func(dst store.Object) error {
+				if r.attrs == nil {
+					return c.elements(c.array(src, c.src.File), dst)
+				}
+				_, err := c.attrs(src, dst.(store.Editor), r.attrs, 0)
+				return err
+			})
+		})
+		if err != nil {
+			path, _ := c.pathWithin(r.at) // it only adds to the error
+			return within(cmp.Or(path, "/")[1:], err)
+		}
+	}
+	return nil
+}
+
+// attrs copies attributes in order. Until every object exists it stops at the first
+// that holds references, and returns the names from there on.
+func (c *copier) attrs(src store.Object, dst store.Editor, names []string, depth int) (left []string, err error) {
+	for i, name := range names {
+		done, err := c.attr(src, dst, name, depth)
+		if err != nil {
+			return nil, fmt.Errorf("attribute %.200q: %w", name, err)
+		} else if !done {
+			return names[i:], nil
+		}
+	}
+	return nil, nil
+}
+
+func (c *copier) attr(src store.Object, dst store.Editor, name string, depth int) (done bool, err error) {
+	a, err := src.Attr(name, true)
+	if err != nil {
+		return false, err
+	}
+	if hasReferences(a.Type) && !c.complete {
+		a.Done()
+		return false, nil
+	}
+	v := store.Value{Type: a.Type.Memory(), Dims: a.Dims, Null: a.Null}
+	buf := &c.buf
+	if a.Named != 0 { // making that type may copy attributes too
+		buf = new(convert.Buffer)
+		defer buf.Release()
+	}
+	err = c.load(buf, v.Type, a.Type, a.Data, a.Heap)
+	if a.Done(); err == nil {
+		v.Named, err = c.namedType(a.Named, depth)
+	}
+	if err != nil {
+		return false, err
+	}
+	v.Data, v.Size = buf.Bytes, buf.StoredSize()
+	return true, dst.Refer(buf.Refs, func() error { return dst.SetAttr(name, &v) })
+}
+
+// load puts stored values of the original in buf, as the copy's file takes them.
+func (c *copier) load(buf *convert.Buffer, memory, stored *dtype.Type, data []byte, heap *gheap.Heap) error {
+	return buf.Unstow(memory, data, convert.Origin{Type: stored, Heap: heap, File: c.src.File, Limit: int64(c.src.File.MaxRead), Follow: c.follow})
+}
+
+// follow returns what a reference to the object at an address leads to in the copy.
+// It is null only if the reference was broken already.
+func (c *copier) follow(at store.Address, broken error) (store.Address, error) {
+	if broken != nil {
+		if errors.Is(broken, format.ErrDamaged) || errors.Is(broken, gheap.ErrDamaged) {
+			return 0, nil
+		}
+		return 0, broken
+	}
+	if copied, ok := c.copies[at]; ok {
+		return copied, nil
+	}
+	if kept, ok := c.outside[at]; ok {
+		return kept, nil
+	}
+	switch path, err := c.src.PathOf(at); {
+	case err != nil:
+		return 0, err
+	case path == "":
+		c.outside[at] = 0
+	case c.sameFile():
+		c.outside[at] = at
+	default:
+		return 0, fmt.Errorf("a reference leads to %.200q, which is not being copied: copy a group that holds both", path)
+	}
+	return c.outside[at], nil
+}

@@ -1,0 +1,50 @@
+//go:build cgo
+
+package native
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/safehandle/safehandle/hdf5x/internal/h5"
+	"github.com/safehandle/safehandle/hdf5x/internal/store"
+)
+
+// A stage is a group with no name. Closing it deletes all that only it leads to.
+type stage struct{ group }
+
+func (g *group) Stage(path string) (_ store.Object, inherited store.Tracking, err error) {
+	s := &stage{group{object: object{file: g.file}, staged: true}}
+	err = g.file.change(0, func(l h5.Lib) (err error) {
+		if inherited, err = g.inherited(l, path); err == nil && strings.Trim(path, "/") != "" {
+			err = checkVacant(l, g.id, path)
+		}
+		if err == nil {
+			s.id, err = l.GcreateAnon(g.id)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, 0, err
+	}
+	return s, inherited, nil
+}
+
+func (s *stage) Close() error {
+	f := s.file
+	f.heap.lock.Lock() // the heap has the mappings of virtual datasets
+	defer f.heap.lock.Unlock()
+	return h5.Do(func(l h5.Lib) (err error) {
+		f.heap.changes++
+		var closeErr error
+		l.OdecrRefcount(s.id, &err)
+		l.Oclose(s.id, &closeErr)
+		return errors.Join(err, f.Lost(closeErr))
+	})
+}
+
+func (f *file) Reformat(root store.Root) error {
+	return f.File.Reformat(root, func() {
+		f.top.id, f.top.knowsOrders, f.view = f.ID, false, heapView{}
+	})
+}
