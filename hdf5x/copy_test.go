@@ -1,0 +1,170 @@
+package hdf5x_test
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/safehandle/safehandle/hdf5x"
+)
+
+// eachSource runs test with the file at path open in either back end.
+func eachSource(t *testing.T, path string, test func(t *testing.T, src, dst *hdf5x.File)) {
+	for name, open := range map[string]opener{"Open": hdf5x.Open, "OpenReadWrite": hdf5x.OpenReadWrite} {
+		t.Run(name, func(t *testing.T) {
+			dst := newFile(t)
+			test(t, closing(t, must(open(path))), dst)
+		})
+	}
+}
+
+func TestCopyScalarString(t *testing.T) {
+	eachSource(t, h5pyFile(t, `f["s"] = "text"`), func(t *testing.T, src, dst *hdf5x.File) {
+		check(t, dst.Copy(must(src.OpenDataset("s")), "a/b"))
+		h5pyCheck(t, dst, `assert f["a/b"].shape == () and f["a/b"][()] == b"text"`)
+	})
+}
+
+const linkedTree = `
+g = f.create_group("g", track_order=True)
+g["z"] = np.arange(6).reshape(2, 3)
+f["g/type"] = np.dtype([("a", "i2"), ("b", "f4")])
+f["outer"] = np.dtype(">i2")
+g.create_dataset("typed", (2,), dtype=g["type"])
+g.create_dataset("borrowed", (2,), dtype=f["outer"])
+g.attrs.create("typed", np.zeros(1, g["type"].dtype), dtype=g["type"])
+g.attrs["region"] = g["z"].regionref[1, 1:]
+g.attrs["after"] = 1
+g["again"], g["loop"] = g["z"], g
+g["refs"] = np.array([(1, g["z"].ref), (2, h5py.Reference()), (3, g.ref)], [("n", "i4"), ("to", h5py.ref_dtype)])
+layout = h5py.VirtualLayout((2, 3), "i8")
+layout[:] = h5py.VirtualSource(".", "g/z", (2, 3))
+g.create_virtual_dataset("view", layout)
+f["alias"] = h5py.SoftLink("g")
+layout = h5py.VirtualLayout((2, 3), "i8")
+layout[:] = h5py.VirtualSource(".", "alias/z", (2, 3))
+g.create_virtual_dataset("aliased", layout)
+`
+
+const checkLinkedTree = `
+g = f["new/100%"]
+assert list(g) == "z type typed borrowed again loop refs view aliased".split(), list(g)
+assert list(g.attrs) == ["typed", "region", "after"]
+assert g["again"] == g["z"] and g["loop"] == g
+address = lambda t: h5py.h5o.get_info(t).addr
+assert address(g["typed"].id.get_type()) == address(g["type"].id) == address(g.attrs.get_id("typed").get_type())
+assert g["borrowed"].id.get_type().committed() and g["borrowed"].dtype == ">i2"
+refs = g["refs"]["to"]
+assert f[refs[0]] == g["z"] and not refs[1] and f[refs[2]] == g
+region = g.attrs["region"]
+assert f[region] == g["z"] and g["z"][region].tolist() == [[4, 5]]
+for name in "view", "aliased":
+    assert g[name].virtual_sources()[0].dset_name == "/new/100%%/z" and g[name][:].tolist() == [[0, 1, 2], [3, 4, 5]]
+`
+
+func TestCopyPointsIntoTheCopy(t *testing.T) {
+	eachSource(t, h5pyFile(t, linkedTree), func(t *testing.T, src, dst *hdf5x.File) {
+		check(t, must(dst.CreateGroup("new")).Copy(must(src.OpenGroup("g")), "100%"))
+		h5pyCheck(t, dst, checkLinkedTree)
+	})
+	f := closing(t, must(hdf5x.OpenReadWrite(h5pyFile(t, linkedTree))))
+	check(t, f.Copy(must(f.OpenGroup("g")), "new/100%"))
+	check(t, f.Copy(must(f.OpenDataset("g/refs")), "alone"))
+	h5pyCheck(t, f, checkLinkedTree+`
+assert g["z"] != f["g/z"] and address(g["borrowed"].id.get_type()) == address(f["outer"].id)
+assert f[f["alone"]["to"][0]] == f["g/z"]`)
+}
+
+func TestCopyBreaksNoReference(t *testing.T) {
+	path := h5pyFile(t, linkedTree+`
+f["doomed"] = 1
+f.create_group("stale").attrs["to"] = f["doomed"].ref
+del f["doomed"]`)
+	eachSource(t, path, func(t *testing.T, src, dst *hdf5x.File) {
+		wantError(t, dst.Copy(must(src.OpenDataset("g/refs")), "a/b"), nil, "not being copied")
+		wantError(t, dst.Copy(must(src.OpenDataset("g/view")), "a/b"), nil, "not being copied")
+		wantEqual(t, len(must(dst.Names())), 0)
+		check(t, dst.Copy(must(src.OpenGroup("stale")), "stale"))
+		h5pyCheck(t, dst, `assert not f["stale"].attrs["to"]`)
+	})
+}
+
+func TestCopyIntoTheRootReplacesNothing(t *testing.T) {
+	eachSource(t, h5pyFile(t, `f["a"], f["b"], f.attrs["x"] = 1, 2, 3`), func(t *testing.T, src, dst *hdf5x.File) {
+		check(t, errors.Join(dst.SetAttr("x", 4), dst.CreateSoftLink("/", "b")))
+		wantError(t, dst.Copy(src, "/"), fs.ErrExist, `"b"`)
+		check(t, dst.Delete("b"))
+		wantError(t, dst.Copy(src, "/"), fs.ErrExist, `"x"`)
+		wantError(t, dst.Copy(must(src.OpenDataset("a")), "/"), fs.ErrExist, "")
+		wantEqual(t, []int{len(must(dst.Names())), must(hdf5x.Attr[int](dst, "x"))}, []int{0, 4})
+		for _, option := range []hdf5x.DatasetOption{hdf5x.Shape(1), hdf5x.Fill(1), hdf5x.Deflate(10), hdf5x.Chunks(0)} {
+			wantError(t, dst.Copy(src, "c", option), nil, "")
+		}
+	})
+}
+
+func TestCopiedNetCDFDumpsTheSame(t *testing.T) {
+	const cdl = `netcdf x {
+types: ubyte enum sky {clear = 0, cloudy = 1}; int(*) ragged;
+dimensions: time = UNLIMITED; lat = 2;
+variables: float temp(time, lat); temp:units = "K"; temp:_FillValue = -1.f; temp:_DeflateLevel = 2;
+  double lat(lat); string note(time); sky weather(lat); weather:_FillValue = clear; ragged r(lat); :z = "last"; :a = 1;
+data: temp = 1, 2, 3, _; lat = 10, 20; note = "a", "b"; weather = cloudy, cloudy; r = {1, 2}, {3};
+group: inner { variables: short s(lat); data: s = 5, 6; }
+}`
+	path := tempPath(t)
+	generate := exec.Command("ncgen", "-4", "-o", path)
+	generate.Stdin = strings.NewReader(cdl)
+	check(t, generate.Run())
+	dump := func(path string) string { return string(must(exec.Command("ncdump", "-n", "x", path).Output())) }
+	want := dump(path)
+	for _, opts := range [][]hdf5x.DatasetOption{nil, recompress} {
+		eachSource(t, path, func(t *testing.T, src, dst *hdf5x.File) {
+			check(t, errors.Join(dst.Copy(src, "/", opts...), dst.Close()))
+			wantEqual(t, dump(dst.Name()), want)
+		})
+	}
+}
+
+func TestCopyRecodesAnyChunksToAnyOthers(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	src, dst := newFile(t), newFile(t)
+	for i := range 60 {
+		dims, name := []int{1 + random.IntN(90), 1 + random.IntN(90)}, fmt.Sprint(i)
+		if i == 0 {
+			dims = []int{1500, 1100} // several parts, on all cores
+		}
+		chunks := func() hdf5x.DatasetOption { return hdf5x.Chunks(dims[0]/9+1+random.IntN(30), dims[1]/9+1+random.IntN(30)) }
+		d := must(hdf5x.CreateDataset[int32](src, name, hdf5x.Shape(dims...), hdf5x.Fill(-7), chunks(), hdf5x.Deflate(1)))
+		start := []int{random.IntN(dims[0]) * (i % 2), random.IntN(dims[1]) * (i % 2)}
+		values := make([]int32, (dims[0]-start[0])*(dims[1]-start[1]))
+		for j := range values {
+			values[j] = int32(j)
+		}
+		check(t, hdf5x.Write(d, values, start, nil))
+		var reports []int64
+		opts := [][]hdf5x.DatasetOption{{chunks(), hdf5x.Checksum()}, {chunks()}, nil}[i%3]
+		check(t, dst.Copy(d, name, append(opts, hdf5x.Progress(func(n int64) { reports = append(reports, n) }))...))
+		wantEqual(t, must(hdf5x.ReadDataset[int32](dst, name)), must(hdf5x.ReadDataset[int32](src, name)))
+		wantEqual(t, reports[len(reports)-1], int64(4*dims[0]*dims[1]))
+	}
+}
+
+func TestCopyKeepsASparseDatasetSparse(t *testing.T) {
+	path := h5pyFile(t, `
+for name, dtype, value in ("n", "i4", 5), ("s", h5py.string_dtype(), "x"):
+    f.create_dataset(name, (10**6, 10**6), dtype, chunks=(10, 10))[123456, 654321] = value
+f.create_dataset("unwritten", (10**10,), "i1", fillvalue=3)`)
+	for _, opts := range [][]hdf5x.DatasetOption{nil, recompress} {
+		eachSource(t, path, func(t *testing.T, src, dst *hdf5x.File) {
+			check(t, dst.Copy(src, "/", opts...))
+			h5pyCheck(t, dst, `
+assert f["n"][123456, 654321] == 5 and f["s"][123456, 654321] == b"x" and f["unwritten"][9] == 3
+assert f.id.get_filesize() < 100_000`)
+		})
+	}
+}
