@@ -29,7 +29,7 @@ func TestCopyScalarString(t *testing.T) {
 	})
 }
 
-const linkedTree = `
+const entangled = `
 g = f.create_group("g", track_order=True)
 g["z"] = np.arange(6).reshape(2, 3)
 f["g/type"] = np.dtype([("a", "i2"), ("b", "f4")])
@@ -50,7 +50,7 @@ layout[:] = h5py.VirtualSource(".", "alias/z", (2, 3))
 g.create_virtual_dataset("aliased", layout)
 `
 
-const checkLinkedTree = `
+const checkEntangled = `
 g = f["new/100%"]
 assert list(g) == "z type typed borrowed again loop refs view aliased".split(), list(g)
 assert list(g.attrs) == ["typed", "region", "after"]
@@ -67,20 +67,20 @@ for name in "view", "aliased":
 `
 
 func TestCopyPointsIntoTheCopy(t *testing.T) {
-	eachSource(t, h5pyFile(t, linkedTree), func(t *testing.T, src, dst *hdf5x.File) {
+	eachSource(t, h5pyFile(t, entangled), func(t *testing.T, src, dst *hdf5x.File) {
 		check(t, must(dst.CreateGroup("new")).Copy(must(src.OpenGroup("g")), "100%"))
-		h5pyCheck(t, dst, checkLinkedTree)
+		h5pyCheck(t, dst, checkEntangled)
 	})
-	f := closing(t, must(hdf5x.OpenReadWrite(h5pyFile(t, linkedTree))))
+	f := closing(t, must(hdf5x.OpenReadWrite(h5pyFile(t, entangled))))
 	check(t, f.Copy(must(f.OpenGroup("g")), "new/100%"))
 	check(t, f.Copy(must(f.OpenDataset("g/refs")), "alone"))
-	h5pyCheck(t, f, checkLinkedTree+`
+	h5pyCheck(t, f, checkEntangled+`
 assert g["z"] != f["g/z"] and address(g["borrowed"].id.get_type()) == address(f["outer"].id)
 assert f[f["alone"]["to"][0]] == f["g/z"]`)
 }
 
 func TestCopyBreaksNoReference(t *testing.T) {
-	path := h5pyFile(t, linkedTree+`
+	path := h5pyFile(t, entangled+`
 f["doomed"] = 1
 f.create_group("stale").attrs["to"] = f["doomed"].ref
 del f["doomed"]`)
@@ -138,7 +138,9 @@ func TestCopyRecodesAnyChunksToAnyOthers(t *testing.T) {
 		if i == 0 {
 			dims = []int{1500, 1100} // several parts, on all cores
 		}
-		chunks := func() hdf5x.DatasetOption { return hdf5x.Chunks(dims[0]/9+1+random.IntN(30), dims[1]/9+1+random.IntN(30)) }
+		chunks := func() hdf5x.DatasetOption {
+			return hdf5x.Chunks(dims[0]/9+1+random.IntN(30), dims[1]/9+1+random.IntN(30))
+		}
 		d := must(hdf5x.CreateDataset[int32](src, name, hdf5x.Shape(dims...), hdf5x.Fill(-7), chunks(), hdf5x.Deflate(1)))
 		start := []int{random.IntN(dims[0]) * (i % 2), random.IntN(dims[1]) * (i % 2)}
 		values := make([]int32, (dims[0]-start[0])*(dims[1]-start[1]))

@@ -29,8 +29,13 @@ func (d *Dataset) PlanCopy(o *Options) (*store.NewDataset, error) {
 		return nil, err
 	}
 	c := &store.NewDataset{
-		Type: l.Type.Memory(), Dims: l.Dims, MaxDims: l.MaxDims, Null: l.Null, Chunk: l.Chunk, Filters: l.Filters,
+		Type: l.Type.Memory(), Dims: l.Dims, MaxDims: l.MaxDims, Null: l.Null, Chunk: l.Chunk, Filters: slices.Clone(l.Filters),
 		Compact: l.Layout == store.Compact, Virtual: l.Layout == store.Virtual, PlainEdges: l.PlainEdges, External: l.External,
+	}
+	for i, f := range c.Filters {
+		if !c.Type.HasPointers() { // or else libhdf5 leaves the parameters as they are
+			c.Filters[i] = f.AsGiven()
+		}
 	}
 	if c.Null || c.Virtual || c.External != nil {
 		return c, nil
@@ -68,8 +73,8 @@ func (l *layout) recode(c *store.NewDataset, o Options) error {
 	}
 	o.Dims, o.Checksum = c.Dims, o.Checksum && !c.Type.HasPointers()
 	filters, err := o.filters(c.Type)
-	if err != nil {
-		return err
+	if err != nil { // CheckRecoding has passed them, so they do not suit this type
+		filters = nil
 	}
 	regrow := o.MaxDims != nil && store.CheckShape(c.Dims, o.MaxDims, c.Type.Size) == nil
 	if !regrow {
@@ -126,5 +131,5 @@ func (l *layout) canDecode() (bool, error) {
 // sameChunks reports whether the chunks of one dataset are valid in the other as they are.
 func sameChunks(a, b *store.Storage) bool {
 	return a.Chunk != nil && slices.Equal(a.Chunk, b.Chunk) && a.PlainEdges == b.PlainEdges &&
-		slices.EqualFunc(a.Filters, b.Filters, func(f, g codec.Filter) bool { return f.ID == g.ID && slices.Equal(f.Params, g.Params) })
+		slices.EqualFunc(a.Filters, b.Filters, codec.Filter.SameCoding)
 }

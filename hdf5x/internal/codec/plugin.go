@@ -1,6 +1,9 @@
 package codec
 
-import "errors"
+import (
+	"errors"
+	"slices"
+)
 
 // What libhdf5 needs of a filter, beside Encode, for this package to stand in for its plugin.
 
@@ -25,6 +28,23 @@ func (f Filter) Complete(element, number, chunk int) Filter {
 		f.Params = append([]uint32{major, minor, uint32(element)}, f.Params...)
 	}
 	return f
+}
+
+// AsGiven returns what Complete makes f of.
+func (f Filter) AsGiven() Filter {
+	if f.ID == Bitshuffle {
+		f.Params = f.Params[min(3, len(f.Params)):]
+	}
+	return f
+}
+
+// SameCoding reports whether two filters differ in no more than the release of their plugin.
+func (f Filter) SameCoding(g Filter) bool {
+	release := 0
+	if f.ID == LZF || f.ID == Blosc || f.ID == Bitshuffle {
+		release = min(2, len(f.Params), len(g.Params))
+	}
+	return f.ID == g.ID && slices.Equal(f.Params[release:], g.Params[release:])
 }
 
 // Undo decodes bytes whose decoded size is not known, but is at most limit. The
