@@ -35,8 +35,6 @@ func hdf5Files(t *testing.T, dir string) (paths []string) {
 	return paths
 }
 
-type opener func(string, ...hdf5x.FileOption) (*hdf5x.File, error)
-
 func copyFile(open opener, from, to string, opts ...hdf5x.DatasetOption) error {
 	src, err := open(from, hdf5x.NoSync())
 	if err != nil {

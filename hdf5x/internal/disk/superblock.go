@@ -66,21 +66,10 @@ func HasSuperblock(block []byte) bool {
 	return false
 }
 
-// WriteUserBlock writes the bytes that come before the superblock, which libhdf5
-// must not have written yet. In a new file they go to the disk at once, and the
-// sector after them is held in place of the first.
-func (f *File) WriteUserBlock(block []byte) {
-	isNew := f.draft != nil && f.Commits() == 0
-	if isNew {
-		f.holdBelow(0)
-	}
-	if f.Write(block, 0); isNew {
-		f.holdBelow(int64(len(block)) + sector)
-	}
-}
-
-func (f *File) holdBelow(end int64) {
+// ExpectSuperblock says where that of a file from Create will be, before anything
+// is written. Its sector is held, so that the first commit appears all at once.
+func (f *File) ExpectSuperblock(at int64) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.committed = end
+	f.committed = at + sector
 }

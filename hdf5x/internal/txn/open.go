@@ -49,8 +49,15 @@ func Create(path string, o Options) (*File, error) {
 		return nil, err
 	}
 	f := &File{Disk: d, Writable: true, noSync: o.NoSync, created: true}
+	d.ExpectSuperblock(int64(len(o.Root.UserBlock)))
 	if err := h5.Do(func(l h5.Lib) error { return f.format(l, path, o.Root) }); err != nil {
 		return nil, errors.Join(err, d.Remove(), d.Drop())
+	}
+	if len(o.Root.UserBlock) > 0 { // it comes second, since alone it would be no HDF5 file
+		if err := f.commitAfter(disk.Kill, f.flush); err != nil {
+			return f.orDiscard(err)
+		}
+		d.Write(o.Root.UserBlock, 0)
 	}
 	if o.Root.SWMR {
 		return f.orDiscard(f.startSWMR())
@@ -91,17 +98,18 @@ const noFolder = "/dev/null/memory"
 // CreateInMemory creates a file that is never on disk.
 func CreateInMemory(o Options) (*File, error) {
 	f := &File{Disk: disk.Memory(nil), Writable: true}
-	return f, h5.Do(func(l h5.Lib) error { return f.format(l, noFolder, o.Root) })
+	err := h5.Do(func(l h5.Lib) error { return f.format(l, noFolder, o.Root) })
+	f.Disk.Write(o.Root.UserBlock, 0)
+	return f, err
 }
 
-// format makes an HDF5 file of an empty disk.
+// format makes an HDF5 file of an empty disk. It only leaves room for the user block.
 func (f *File) format(l h5.Lib, path string, root store.Root) (err error) {
 	if disk.HasSuperblock(root.UserBlock) {
 		return errors.New("the user block holds HDF5's signature, so readers would take it for the file")
 	}
 	if f.ID, err = l.Fcreate(f.Disk, path, root); err == nil {
 		f.formatAs, f.root = path, root
-		f.Disk.WriteUserBlock(root.UserBlock)
 	} else if f.ID > 0 {
 		l.Fclose(f.ID, &err)
 	}

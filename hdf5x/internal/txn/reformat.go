@@ -38,6 +38,7 @@ func (f *File) Reformat(root store.Root, changed func()) error {
 			f.ID = 0
 			return f.Lost(err)
 		}
+		f.Disk.Write(root.UserBlock, 0)
 		return f.flush(l)
 	})
 }
