@@ -106,9 +106,10 @@ func TestEditCorpus(t *testing.T) {
 		f := must(hdf5x.OpenReadWrite(edited, hdf5x.NoSync()))
 		// An error is an answer too, so long as it changes nothing.
 		if err := editAndUndo(f); err != nil {
-			t.Log(err)
+			t.Log(errors.Join(err, f.Close()))
+		} else {
+			check(t, f.Close())
 		}
-		check(t, f.Close())
 		triples = append(triples, path, edited, "0")
 	}
 	wantSameFiles(t, triples...)
@@ -151,4 +152,31 @@ func editAndUndo(f *hdf5x.File) error {
 		refusals = errors.Join(refusals, o.Close())
 	}
 	return refusals
+}
+
+// TestCopiesOpenInTheirOwnReaders is run by scripts/readers-test.
+func TestCopiesOpenInTheirOwnReaders(t *testing.T) {
+	if os.Getenv("SAFEHANDLE_READERS") == "" {
+		t.Skip("scripts/readers-test installs the readers")
+	}
+	dir, kinds := t.TempDir(), []string{".nc", ".pandas", ".h5ad"}
+	if os.Getenv("SAFEHANDLE_CORPUS") != "" {
+		dir, kinds = corpusCopy(t), append(kinds, ".nwb", ".mat")
+	}
+	runScript(t, "own_readers.py", dir)
+	var pairs []string
+	for _, path := range hdf5Files(t, dir) {
+		if kind := filepath.Ext(path); slices.Contains(kinds, kind) {
+			plain, small := path+".plain"+kind, path+".small"+kind
+			check(t, errors.Join(copyFile(hdf5x.Open, path, plain), copyFile(hdf5x.Open, path, small, recompress...)))
+			pairs = append(pairs, path, plain, path, small)
+		}
+	}
+	report := runScript(t, "own_readers.py", pairs...)
+	t.Log(report)
+	for _, kind := range kinds {
+		if !strings.Contains(report, ".small"+kind+"\n") || strings.Contains(report, "different") {
+			t.Fatalf("a copy differs, or no %s file was compared", kind)
+		}
+	}
 }

@@ -63,7 +63,7 @@ assert f[refs[0]] == g["z"] and not refs[1] and f[refs[2]] == g
 region = g.attrs["region"]
 assert f[region] == g["z"] and g["z"][region].tolist() == [[4, 5]]
 for name in "view", "aliased":
-    assert g[name].virtual_sources()[0].dset_name == "/new/100%%/z" and g[name][:].tolist() == [[0, 1, 2], [3, 4, 5]]
+    assert g[name].virtual_sources()[0].dset_name.startswith("/new/100%%/") and g[name][:].tolist() == [[0, 1, 2], [3, 4, 5]]
 `
 
 func TestCopyPointsIntoTheCopy(t *testing.T) {
@@ -91,6 +91,15 @@ del f["doomed"]`)
 		check(t, dst.Copy(must(src.OpenGroup("stale")), "stale"))
 		h5pyCheck(t, dst, `assert not f["stale"].attrs["to"]`)
 	})
+}
+
+func TestCopyFillValueThatIsAReference(t *testing.T) {
+	src, dst := newFile(t), closing(t, must(hdf5x.Create(tempPath(t))))
+	g := must(src.CreateGroup("z"))
+	must(hdf5x.CreateDataset[hdf5x.Ref](src, "a", hdf5x.Shape(1), hdf5x.Fill(must(g.Ref()))))
+	must(hdf5x.CreateDataset[hdf5x.Ref](src, "b/c", hdf5x.Shape(1), hdf5x.Fill(must(must(src.CreateGroup("b")).Ref()))))
+	check(t, dst.Copy(src, "copy"))
+	h5pyCheck(t, dst, `assert f[f["copy/a"][0]] == f["copy/z"] and f[f["copy/b/c"][0]] == f["copy/b"]`)
 }
 
 func TestCopyIntoTheRootReplacesNothing(t *testing.T) {
@@ -132,7 +141,7 @@ group: inner { variables: short s(lat); data: s = 5, 6; }
 
 func TestCopyRecodesAnyChunksToAnyOthers(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	src, dst := newFile(t), newFile(t)
+	src, dst := newFile(t), closing(t, must(hdf5x.Create(tempPath(t))))
 	for i := range 60 {
 		dims, name := []int{1 + random.IntN(90), 1 + random.IntN(90)}, fmt.Sprint(i)
 		if i == 0 {

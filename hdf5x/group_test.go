@@ -200,16 +200,17 @@ with h5py.File(sys.argv[1], "w", libver="latest") as f:
 	for _, to := range []*hdf5x.File{f, from} {
 		check(t, to.Copy(must(from.OpenGroup("g")), "copy"))
 	}
-	wantError(t, f.Copy(must(from.OpenGroup("bad")), "new/bad"), errors.ErrUnsupported, "another file")
+	wantError(t, f.Copy(must(from.OpenGroup("bad")), "new/bad"), nil, "not being copied")
 	const same = `
 g = f["copy"]
 assert g["self"] == g and list(g["d"]) == [1, 2] and g["d"].compression == "gzip" and g["many"][-1] == b"x"
 assert g.attrs["typed"] == 7 and g.attrs["null"] == h5py.Empty("f4")
 for o in g, g["d"], g["type"]: assert all(o.attrs[f"s{i}"] == f"text {i}" for i in range(20))
 refs = g.attrs["row"]["to"], g["refs"][0]
+assert all(f[r] == g["d"] for r in refs)
 `
-	h5pyCheck(t, f, same+`assert not any(refs) and list(f) == ["copy"]`)
-	h5pyCheck(t, from, same+`assert all(f[r] == f["g/d"] for r in refs)`)
+	h5pyCheck(t, f, same+`assert list(f) == ["copy"]`)
+	h5pyCheck(t, from, same)
 }
 
 func TestExternalLinksStayInTheFolderTree(t *testing.T) {

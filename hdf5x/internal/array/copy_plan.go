@@ -85,7 +85,7 @@ func (l *layout) recode(c *store.NewDataset, o Options) error {
 	if !rechunk {
 		o.Chunk = c.Chunk
 	}
-	if asked := filters != nil || regrow || rechunk; !asked && fitsWithin(c.Chunk, c.Dims, c.MaxDims) || c.Chunk == nil && slices.Contains(o.MaxDims, 0) {
+	if filters == nil && !regrow && !rechunk || c.Chunk == nil && slices.Contains(o.MaxDims, 0) {
 		return nil
 	}
 	if ok, err := l.canDecode(); !ok {
@@ -97,16 +97,6 @@ func (l *layout) recode(c *store.NewDataset, o Options) error {
 	c.MaxDims, c.Compact = o.MaxDims, false
 	c.Chunk, err = o.chunkShape(c.Type)
 	return err
-}
-
-// fitsWithin reports whether libhdf5 would create such chunks. Its early releases made larger ones.
-func fitsWithin(chunk, dims, maxDims []int) bool {
-	for d, n := range chunk {
-		if dims[d] > 0 && maxDims[d] != store.Unlimited && n > maxDims[d] {
-			return false
-		}
-	}
-	return true
 }
 
 // canDecode reports whether the process has all the dataset's filters.

@@ -28,7 +28,7 @@ type copier struct {
 
 	inherited store.Tracking                  // what each copy tracks, besides what its original does
 	copies    map[store.Address]store.Address // by the address of the original
-	held      []store.Object                  // named types, which may have no link yet
+	held      []store.Object                  // open, since what was copied out of turn has no link yet
 	postponed []rest
 	complete  bool // every object exists
 	buf       convert.Buffer

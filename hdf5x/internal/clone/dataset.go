@@ -11,6 +11,7 @@ import (
 
 	"github.com/safehandle/safehandle/hdf5x/internal/array"
 	"github.com/safehandle/safehandle/hdf5x/internal/convert"
+	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
 	"github.com/safehandle/safehandle/hdf5x/internal/store"
 	"github.com/safehandle/safehandle/hdf5x/internal/tree"
 )
@@ -41,15 +42,15 @@ func (c *copier) dataset(o store.Object, at store.Address, parent store.GroupEdi
 	var fill convert.Buffer
 	defer fill.Release()
 	if st.Fill != nil && (st.Type.IsVerbatim() || slices.Max(st.Fill) > 0) {
-		if hasReferences(st.Type) {
-			return fmt.Errorf("a fill value that holds a reference: %w", errors.ErrUnsupported)
-		}
-		if err := c.load(&fill, spec.Type, st.Type, st.Fill, st.Heap); err != nil {
+		if err := c.loadFill(&fill, spec.Type, st, depth); err != nil {
 			return fmt.Errorf("fill value: %w", err)
+		}
+		if _, copied := c.copies[at]; copied { // it refers to a group that holds this dataset
+			return c.object(o, parent, name, depth)
 		}
 		spec.Fill = fill.Bytes
 	}
-	return using(parent.CreateDataset(name, spec, func(dst store.Object) error {
+	write := func(dst store.Object) error {
 		if err := c.begin(o, at, dst, depth); err != nil {
 			return err
 		}
@@ -58,7 +59,38 @@ func (c *copier) dataset(o store.Object, at store.Address, parent store.GroupEdi
 			return nil
 		}
 		return c.elements(src, dst)
-	}))(func(store.Object) error { return nil })
+	}
+	return parent.Refer(fill.Refs, func() error {
+		return using(parent.CreateDataset(name, spec, write))(func(store.Object) error { return nil })
+	})
+}
+
+// loadFill is load for a fill value. That cannot be postponed, so an object that
+// it refers to, as MATLAB's do, is copied ahead of its turn.
+func (c *copier) loadFill(buf *convert.Buffer, memory *dtype.Type, st *store.Storage, depth int) error {
+	from := c.origin(st.Type, st.Heap)
+	from.Follow = func(at store.Address, broken error) (store.Address, error) {
+		if _, copied := c.copies[at]; !copied && broken == nil {
+			if err := c.copyEarly(at, depth+1); err != nil {
+				return 0, err
+			}
+		}
+		return c.follow(at, broken)
+	}
+	return buf.Unstow(memory, st.Fill, from)
+}
+
+// copyEarly copies an object of the tree, if there is one at the address, to a stage of its own.
+func (c *copier) copyEarly(at store.Address, depth int) error {
+	if path, err := c.pathWithin(at); path == "" || err != nil {
+		return err
+	}
+	stage, _, err := c.dst.Object.(store.GroupEditor).Stage("/")
+	if err != nil {
+		return err
+	}
+	c.held = append(c.held, stage)
+	return using(c.src.File.Backend.Object(at))(func(o store.Object) error { return c.object(o, stage.(store.GroupEditor), "copy", depth) })
 }
 
 func (c *copier) elements(src *array.Dataset, dst store.Object) error {

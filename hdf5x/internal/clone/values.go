@@ -85,7 +85,11 @@ func (c *copier) attr(src store.Object, dst store.Editor, name string, depth int
 
 // load puts stored values of the original in buf, as the copy's file takes them.
 func (c *copier) load(buf *convert.Buffer, memory, stored *dtype.Type, data []byte, heap *gheap.Heap) error {
-	return buf.Unstow(memory, data, convert.Origin{Type: stored, Heap: heap, File: c.src.File, Limit: int64(c.src.File.MaxRead), Follow: c.follow})
+	return buf.Unstow(memory, data, c.origin(stored, heap))
+}
+
+func (c *copier) origin(t *dtype.Type, heap *gheap.Heap) convert.Origin {
+	return convert.Origin{Type: t, Heap: heap, File: c.src.File, Limit: int64(c.src.File.MaxRead), Follow: c.follow}
 }
 
 // follow returns what a reference to the object at an address leads to in the copy.

@@ -110,12 +110,11 @@ func (h *header) listAttrs(order store.Order, spent *budget) ([]string, error) {
 		return nil, err
 	}
 	byCreation := order == store.ByCreation && h.flags&tracksAttrOrder != 0
-	slices.SortFunc(attrs, func(a, b attr) int {
-		if byCreation && a.order != b.order {
-			return cmp.Compare(a.order, b.order)
-		}
-		return cmp.Compare(a.name, b.name)
-	})
+	if byCreation { // Some writers give them all one number. Then the order is that of the header.
+		slices.SortStableFunc(attrs, func(a, b attr) int { return cmp.Compare(a.order, b.order) })
+	} else {
+		slices.SortFunc(attrs, func(a, b attr) int { return cmp.Compare(a.name, b.name) })
+	}
 	names := make([]string, len(attrs))
 	for i, a := range attrs {
 		names[i] = a.name

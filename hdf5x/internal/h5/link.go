@@ -25,6 +25,7 @@ var (
 	lcreateHard     = call("H5Lcreate_hard")
 	lcreateSoft     = call("H5Lcreate_soft")
 	lcreateExternal = call("H5Lcreate_external")
+	lvisit          = call("H5Lvisit_by_name")
 	ldelete         = call("H5Ldelete")
 )
 
@@ -129,6 +130,12 @@ func (l Lib) Lcreate(at ID, path string, to store.Link) error {
 		})
 	}
 	return fmt.Errorf("a link of the custom kind %d: %w", to.Kind, errors.ErrUnsupported)
+}
+
+// LisShallowTree reports whether each object below the group at path has one link
+// there, and lies less than depth links down.
+func (l Lib) LisShallowTree(at ID, path string, depth int) (bool, error) {
+	return l.test(lvisit, func() C.htri_t { return C.sh_shallow_tree(at.c(), l.str(path), C.int(depth)) })
 }
 
 // Ldelete removes a link.

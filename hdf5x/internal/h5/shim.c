@@ -128,7 +128,8 @@ static herr_t add_name(sh_names_t *names, int kind, int64_t place, const char *n
 static herr_t add_attr(hid_t object, const char *name, const H5A_info_t *info, void *list)
 {
 	sh_names_t *names = list;
-	return add_name(names, 0, names->by_creation ? info->corder : 0, name);
+	// Some writers give them all one number. Then the order is that of the header.
+	return add_name(names, 0, names->by_creation ? (int64_t)info->corder << 32 | names->len : 0, name);
 }
 
 herr_t sh_attr_names(hid_t object, sh_names_t *names)

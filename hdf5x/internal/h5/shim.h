@@ -60,6 +60,7 @@ herr_t sh_object_info(hid_t at, const char *path, sh_object_t *info);
 int sh_header_version(hid_t object);
 int sh_header_flags(hid_t object);
 
+htri_t sh_shallow_tree(hid_t at, const char *path, int depth);
 int sh_link_info(hid_t group, const char *name, size_t *value_size);
 int sh_extent(hid_t space, hsize_t *dims, int *null);
 int64_t sh_cached_bytes(hid_t file, size_t each_dataset);

@@ -31,6 +31,9 @@ func (o *object) SetAttr(name string, a *store.Value) error {
 	f, size := o.file, a.Size+int64(len(name)+len(a.Type.Encode()))
 	return f.changeValues(a.Type, size, func(l h5.Lib) error {
 		id := o.id
+		if o.staged && a.Type.HasPointers() && !f.heap.trusted.Load() {
+			f.heap.staged++
+		}
 		// Asking first is wasted on a new name, and failing to create is slow
 		// on an old one. Guess that this call is like the last.
 		var err error

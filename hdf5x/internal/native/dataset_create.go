@@ -5,6 +5,7 @@ package native
 import (
 	"errors"
 	"io/fs"
+	"slices"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/h5"
 	"github.com/safehandle/safehandle/hdf5x/internal/store"
@@ -12,7 +13,7 @@ import (
 
 func (g *group) CreateDataset(path string, spec *store.NewDataset, write func(store.Object) error) (store.Object, error) {
 	f := g.file
-	d := &dataset{object: object{file: f}, created: true}
+	d := &dataset{object: object{file: f, staged: g.staged}, created: true}
 	err := f.changeHeap(spec.Virtual, int64(len(path))+headerRoom(spec), func(l h5.Lib) (err error) {
 		if err = checkVacant(l, g.id, path); err != nil {
 			return err
@@ -20,7 +21,7 @@ func (g *group) CreateDataset(path string, spec *store.NewDataset, write func(st
 		inherited, err := g.inherited(l, path)
 		if err == nil {
 			spec.Tracks |= inherited
-			d.id, err = f.createUnnamed(l, g.id, spec)
+			d.id, err = g.createUnnamed(l, spec)
 		}
 		return err
 	})
@@ -61,7 +62,7 @@ func checkVacant(l h5.Lib, at h5.ID, path string) error {
 	return err
 }
 
-func (f *file) createUnnamed(l h5.Lib, at h5.ID, d *store.NewDataset) (id h5.ID, err error) {
+func (g *group) createUnnamed(l h5.Lib, d *store.NewDataset) (id h5.ID, err error) {
 	defer func() {
 		if err != nil && id > 0 { // made, but something else failed to close
 			l.OdecrRefcount(id, &err)
@@ -71,21 +72,30 @@ func (f *file) createUnnamed(l h5.Lib, at h5.ID, d *store.NewDataset) (id h5.ID,
 	if err := l.Zregister(d.Filters); err != nil {
 		return 0, err
 	}
-	if !d.Filters.CanEncode() { // libhdf5 would leave out a filter that it lacks
+	// libhdf5 would leave out a filter that it lacks. The chunks of a copy may not need it.
+	if !d.Filters.CanEncode() && !g.staged {
 		if err := checkFilters(l, &store.Storage{Filters: d.Filters, FilterNames: make([]string, len(d.Filters))}); err != nil {
 			return 0, err
 		}
 	}
-	datatype, err := f.typeID(l, d.Type, d.Named)
+	datatype, err := g.file.typeID(l, d.Type, d.Named)
 	if err != nil {
 		return 0, err
 	}
 	defer l.Tclose(datatype, &err)
+	// Other writers make chunks that are larger than the dataset can become.
+	// libhdf5 takes those only while the dataset is empty.
+	dims := d.Dims
+	for i, n := range d.Chunk {
+		if d.MaxDims[i] != store.Unlimited && n > d.MaxDims[i] {
+			dims = make([]int, len(dims))
+		}
+	}
 	var space h5.ID
 	if d.Null {
 		space, err = l.ScreateNull()
 	} else {
-		space, err = l.ScreateGrowing(d.Dims, d.MaxDims)
+		space, err = l.ScreateGrowing(dims, d.MaxDims)
 	}
 	if err != nil {
 		return 0, err
@@ -96,5 +106,8 @@ func (f *file) createUnnamed(l h5.Lib, at h5.ID, d *store.NewDataset) (id h5.ID,
 		return 0, err
 	}
 	defer l.Pclose(list, &err)
-	return l.DcreateAnon(at, datatype, space, list)
+	if id, err = l.DcreateAnon(g.id, datatype, space, list); err == nil && !slices.Equal(dims, d.Dims) {
+		err = l.DsetExtent(id, d.Dims)
+	}
+	return id, err
 }

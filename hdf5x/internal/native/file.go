@@ -36,7 +36,7 @@ func newFile(t *txn.File, err error, limit store.Limit, isNew bool) (store.Chang
 	if f.id = store.FileID(disk.NewIdentity()); t.Disk != nil {
 		f.id = store.FileID(t.Disk.Identity())
 	}
-	f.top.object = object{f, t.ID}
+	f.top.object = object{file: f, id: t.ID}
 	return f, nil
 }
 

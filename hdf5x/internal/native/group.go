@@ -13,7 +13,6 @@ import (
 
 type group struct {
 	object
-	staged bool // it is a stage, or was made in one
 
 	// Under the gate's lock.
 	orders      store.Tracking
@@ -45,7 +44,7 @@ func (g *group) Open(link store.Link) (store.Object, error) {
 }
 
 func (g *group) CreateGroup(path string, tracks store.Tracking) (store.Object, error) {
-	made := &group{object: object{file: g.file}, staged: g.staged, knowsOrders: true}
+	made := &group{object: object{file: g.file, staged: g.staged}, knowsOrders: true}
 	err := g.file.change(int64(len(path)), func(l h5.Lib) error {
 		inherited, err := g.inherited(l, path)
 		if err != nil {

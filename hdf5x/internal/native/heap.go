@@ -30,6 +30,7 @@ type sharedHeap struct {
 
 	// Under the gate's lock.
 	changes, flushed uint64
+	staged           uint64 // how many of the changes since then were to attributes in a stage
 
 	// libhdf5 reads the heap after all if the file is new, so that it has written
 	// every byte itself, or if other code can make changes that we do not see.
@@ -115,6 +116,12 @@ func (f *file) hasUsualSizes(l h5.Lib) (_ bool, err error) {
 // References of HDF5 1.12 are always read as they are stored: libhdf5 would tell
 // what they point at only by opening it, even in another file.
 func (f *file) currentHeap(l h5.Lib, t *dtype.Type) (*gheap.Heap, error) {
+	return f.heapFor(l, t, false)
+}
+
+// heapFor is currentHeap. If the caller reads atOnce, before it leaves the gate, what
+// has only been added to a stage need not be flushed. Copy would flush for each string.
+func (f *file) heapFor(l h5.Lib, t *dtype.Type, atOnce bool) (*gheap.Heap, error) {
 	h, v := f.heap, &f.view
 	trusted, asStored := h.trusted.Load(), t.HasNewReferences()
 	if trusted && !asStored {
@@ -128,15 +135,15 @@ func (f *file) currentHeap(l h5.Lib, t *dtype.Type) (*gheap.Heap, error) {
 	case trusted:
 		h.changes++ // nobody has been counting
 	}
-	if h.flushed != h.changes {
+	if h.flushed != h.changes && !(atOnce && h.flushed+h.staged == h.changes) {
 		if err := f.Lost(l.Fflush(f.ID)); err != nil {
 			return nil, err
 		}
-		h.flushed = h.changes
+		h.flushed, h.staged = h.changes, 0
 	}
-	if v.heap == nil || v.changes != h.changes {
+	if v.heap == nil || v.changes != h.flushed {
 		section := io.NewSectionReader(f.Disk, v.base, f.Disk.Size()-v.base)
-		v.heap, v.changes = gheap.New(section, 8, int64(max(f.limit, store.Ordinary))), h.changes
+		v.heap, v.changes = gheap.New(section, 8, int64(max(f.limit, store.Ordinary))), h.flushed
 	}
 	return v.heap, nil
 }

@@ -14,12 +14,29 @@ import (
 
 func (g *group) Delete(path string) error {
 	return g.file.changeHeap(true, int64(len(path)), func(l h5.Lib) error { // the heap has the mappings of virtual datasets
-		// Surveying refuses a tree so deep that libhdf5 would overflow its stack.
-		if _, err := survey(l, g.id, path); err != nil {
+		if err := checkDepth(l, g.id, path); err != nil {
 			return err
 		}
 		return l.Ldelete(g.id, path)
 	})
+}
+
+// checkDepth refuses a tree so deep that libhdf5 would overflow its stack to delete it.
+func checkDepth(l h5.Lib, at h5.ID, path string) error {
+	if path == "" {
+		return store.ErrNoName
+	}
+	if link, err := l.Lget(at, path); err != nil || link.Kind != store.HardLink {
+		return err
+	}
+	if info, err := l.Ostat(at, path); err != nil || !info.IsGroup {
+		return err
+	}
+	if simple, err := l.LisShallowTree(at, path, store.MaxDepth); err != nil || simple {
+		return err
+	}
+	_, err := survey(l, at, path)
+	return err
 }
 
 var errIntoItself = errors.New("a group cannot be moved into itself")

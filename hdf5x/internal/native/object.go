@@ -11,8 +11,9 @@ import (
 
 // An object is what groups, datasets and named types share.
 type object struct {
-	file *file
-	id   h5.ID
+	file   *file
+	id     h5.ID
+	staged bool // it is a stage, or was made in one
 }
 
 var (
@@ -45,11 +46,11 @@ func (f *file) identify(l h5.Lib, id h5.ID) (store.Object, error) {
 	case err != nil:
 		return nil, err
 	case kind == h5.Group:
-		return &group{object: object{f, id}}, nil
+		return &group{object: object{file: f, id: id}}, nil
 	case kind == h5.Dataset:
-		return &dataset{object: object{f, id}}, nil
+		return &dataset{object: object{file: f, id: id}}, nil
 	case kind == h5.Datatype:
-		return &namedType{object: object{f, id}}, nil
+		return &namedType{object: object{file: f, id: id}}, nil
 	}
 	return nil, fmt.Errorf("the id %d is not an object's", id)
 }

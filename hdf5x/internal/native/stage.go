@@ -14,7 +14,7 @@ import (
 type stage struct{ group }
 
 func (g *group) Stage(path string) (_ store.Object, inherited store.Tracking, err error) {
-	s := &stage{group{object: object{file: g.file}, staged: true}}
+	s := &stage{group{object: object{file: g.file, staged: true}}}
 	err = g.file.change(0, func(l h5.Lib) (err error) {
 		if inherited, err = g.inherited(l, path); err == nil && strings.Trim(path, "/") != "" {
 			err = checkVacant(l, g.id, path)
@@ -28,6 +28,14 @@ func (g *group) Stage(path string) (_ store.Object, inherited store.Tracking, er
 		return nil, 0, err
 	}
 	return s, inherited, nil
+}
+
+// Open is how an object leaves the stage, so its strings begin to count.
+func (s *stage) Open(link store.Link) (store.Object, error) {
+	if err := s.file.changeHeap(true, noRoom, func(h5.Lib) error { return nil }); err != nil {
+		return nil, err
+	}
+	return s.group.Open(link)
 }
 
 func (s *stage) Close() error {
