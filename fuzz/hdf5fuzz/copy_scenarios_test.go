@@ -56,7 +56,7 @@ func orderedScenario(*testing.T) func() error {
 					return closed(hdf5x.CreateDataset[int8](f, "a/v", hdf5x.Shape(2), hdf5x.Virtual(source)))
 				},
 				func() error { return errorOf(f.AttrNamesInOrder()) },
-				func() error { return f.Copy(f, "copy") })
+				func() error { return f.Copy(f, "/copy") })
 		})
 	}
 }

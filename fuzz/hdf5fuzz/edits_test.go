@@ -173,7 +173,8 @@ func copyObject(_ *world, a copyArgs) edit {
 		return edit{}
 	}
 	return edit{on: o, real: func() error { return c.Copy(src.Object, path) }, model: func() error {
-		return o.place().add(path, func() (link, error) { return hardLink(src.node.clone(map[*node]*node{})), nil })
+		made := src.node.clone(map[*node]*node{}) // before any missing group is
+		return o.place().add(path, func() (link, error) { return hardLink(made), nil })
 	}}
 }
 

@@ -17,7 +17,6 @@ var (
 	fstartSWMR    = call("H5Fstart_swmr_write")
 	fflush        = call("H5Fflush")
 	fclose        = release("H5Fclose")
-	fgetFilesize  = call("H5Fget_filesize")
 	fgetVFDHandle = call("H5Fget_vfd_handle")
 	fgetFileImage = call("H5Fget_file_image")
 	fgetIntent    = call("H5Fget_intent")
@@ -97,12 +96,6 @@ func (l Lib) Fcached(file ID) (int64, error) {
 // Fclose closes a file id. The file stays open while any of its objects is.
 func (l Lib) Fclose(file ID, err *error) {
 	l.free(fclose, err, func() C.herr_t { return C.H5Fclose(file.c()) })
-}
-
-// Fsize returns the size that the file will have once it is flushed.
-func (l Lib) Fsize(file ID) (int64, error) {
-	err := l.status(fgetFilesize, func() C.herr_t { return C.H5Fget_filesize(file.c(), &out.dims[0]) })
-	return int64(out.dims[0]), err
 }
 
 // Fimage copies the file into buf, unless that is nil, and returns its size.

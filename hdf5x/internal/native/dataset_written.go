@@ -58,6 +58,9 @@ func (a access) candidates() (origins iter.Seq[[]int], certain bool, err error) 
 		return nil, false, err
 	}
 	stored, err := a.DchunkCount(a.id, space)
+	if err != nil {
+		return nil, false, err
+	}
 	whole, shape := grid.Whole(dims), a.description.Chunk
 	// Finding the nth chunk takes n short steps, so do that only where few exist. Some
 	// releases give wrong origins if the only unlimited dimension is not the first.
@@ -70,7 +73,7 @@ func (a access) candidates() (origins iter.Seq[[]int], certain bool, err error) 
 					return
 				}
 			}
-		}, stored == whole.Cells(shape), err
+		}, stored == whole.Cells(shape), nil
 	}
 	list := make([][]int, stored)
 	for n := 0; n < stored && err == nil; n++ {
