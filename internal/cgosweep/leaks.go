@@ -68,7 +68,7 @@ func (t *test) reportLeaks(ctx context.Context, f fault, first outcome) error {
 		found, err = between(1, fewRounds, fewRounds-1)
 	}
 	if !t.once && slices.ContainsFunc(found, func(f Finding) bool { return !f.library }) {
-		n := min(max(int(roundsTime*fewRounds/runs[fewRounds].Elapsed), fewRounds), manyRounds)
+		n := min(max(int(roundsTime/runs[fewRounds].roundTime(t.name, fewRounds)), fewRounds), manyRounds)
 		found, err = between(n, 2*n, int64(max(n/2, fewRounds)))
 	}
 	for _, finding := range found {

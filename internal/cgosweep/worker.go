@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"time"
 
@@ -37,6 +38,19 @@ type outcome struct {
 	live        []holding // at the end
 	handles     int       // likewise
 	madeHandles bool
+	cpu         time.Duration
+}
+
+// roundTime returns what one of so many rounds costs, however busy the machine is:
+// its CPU time or, for a test that mostly waits, the least time that it reported.
+func (o outcome) roundTime(name string, rounds int) time.Duration {
+	least := o.Elapsed
+	for _, m := range regexp.MustCompile(`--- \w+: `+name+` \((.*)\)`).FindAllStringSubmatch(o.Output, -1) {
+		if reported, err := time.ParseDuration(m[1]); err == nil {
+			least = min(least, reported)
+		}
+	}
+	return max(o.cpu/time.Duration(rounds), least, time.Millisecond)
 }
 
 func (o outcome) passed() bool { return o.Trouble == nil && o.ExitStatus == 0 }
@@ -88,6 +102,7 @@ func (t *test) run(ctx context.Context, a attempt) (o outcome, err error) {
 	if err != nil {
 		return o, fmt.Errorf("%s, %s: %w", t.ImportPath, t.name, err)
 	}
+	o.cpu = cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime() // the server's includes its workers'
 	return o, nil
 }
 
