@@ -30,9 +30,10 @@ func readEverything(image []byte) (values int) {
 		}
 	}
 	use := func(o hdf5x.Object) {
-		for a := range o.Attrs() {
-			_ = a.Type.String()
-			follow(a.Value)
+		for a, err := range o.Attrs() {
+			if _ = a.Type.String(); err == nil {
+				follow(a.Value)
+			}
 		}
 		d, ok := o.(*hdf5x.Dataset)
 		if !ok {

@@ -16,7 +16,7 @@ const (
 	// spanBytes is how much one core reads and converts at a time, within its cache.
 	spanBytes = 256 << 10
 	// gapBytes is the most that is read for nothing, to save a system call.
-	gapBytes = 4 << 10
+	gapBytes = 16 << 10
 	// longRunBytes is a run that is worth a read of its own, straight into place.
 	longRunBytes = 32 << 10
 )

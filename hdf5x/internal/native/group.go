@@ -43,6 +43,14 @@ func (g *group) Open(link store.Link) (store.Object, error) {
 	return g.file.open(func(l h5.Lib) (h5.ID, error) { return l.Oopen(g.id, link.Name) })
 }
 
+func (g *group) OpenPath(path string) (store.Object, error) {
+	o, err := g.file.open(func(l h5.Lib) (h5.ID, error) { return l.Oopen(g.id, path) })
+	if errors.Is(err, h5.ErrExternalLink) || errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return o, err
+}
+
 func (g *group) CreateGroup(path string, tracks store.Tracking) (store.Object, error) {
 	made := &group{object: object{file: g.file, staged: g.staged}, knowsOrders: true}
 	err := g.file.change(int64(len(path)), func(l h5.Lib) error {

@@ -78,6 +78,10 @@ func (r *NewRef) Size() int64 {
 type GroupEditor interface {
 	Editor
 
+	// OpenPath opens an object faster than one link at a time would. It gives
+	// none, and no error, if the path leads nowhere or out of the file.
+	OpenPath(path string) (Object, error)
+
 	CreateGroup(path string, tracks Tracking) (Object, error)
 
 	// CreateDataset makes a dataset with no name, calls write, and only then links

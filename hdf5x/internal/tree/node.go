@@ -30,6 +30,11 @@ func (n Node) Open(path string) (Node, error) {
 	if path == "" {
 		return Node{}, store.ErrNoName
 	}
+	if g, ok := n.Object.(store.GroupEditor); ok {
+		if o, err := g.OpenPath(path); o != nil || err != nil {
+			return n.File.Node(o, err)
+		}
+	}
 	c := cursor{Node: n}
 	return c.end(c.follow(path))
 }
