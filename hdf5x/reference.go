@@ -49,13 +49,15 @@ func checkHome(home store.FileID, f *tree.File) error {
 }
 
 // Deref opens the object that r points at, in the same file as this object.
-func (o *object) Deref(r Ref) (Object, error) {
-	return typed(o.child("follow reference", "", anyKind, func(b *backend.Object) (tree.Node, error) {
+func (o *object) Deref(r Ref) (Object, error) { return typed(o.deref("follow reference", r, anyKind)) }
+
+func (o *object) deref(op string, r Ref, want store.Kind) (object, store.Kind, error) {
+	return o.child(op, "", want, func(b *backend.Object) (tree.Node, error) {
 		if err := checkHome(r.to.File, b.File); err != nil {
 			return tree.Node{}, err
 		}
 		return b.File.Object(r.to.At)
-	}))
+	})
 }
 
 // DerefRegion opens the dataset that r points at, in the same file as this

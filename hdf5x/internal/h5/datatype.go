@@ -57,16 +57,24 @@ func (l Lib) NewType(t *dtype.Type) (ID, error) {
 	return l.decodeType(t)
 }
 
-func (l Lib) decodeType(t *dtype.Type) (ID, error) {
-	b := t.Encode()
+// CheckType refuses a type that this libhdf5 cannot store.
+func (l Lib) CheckType(t *dtype.Type) error {
 	switch {
-	case len(b) > maxTypeSize:
-		return 0, errTypeSize
-	case C.H5_VERS_MAJOR == 1 && C.H5_VERS_MINOR < 12 && t.HasNewReferences():
-		return 0, store.Errorf(errors.ErrUnsupported, "the type %v needs libhdf5 1.12, and this is %s", t, l.Version())
+	case len(t.Encode()) > maxTypeSize:
+		return errTypeSize
+	case !hasNewReferences && t.HasNewReferences():
+		return store.Errorf(errors.ErrUnsupported, "the type %v needs libhdf5 1.12, and this is %s", t, l.Version())
 	case C.H5_VERS_MAJOR == 1 && t.HasNativeComplex():
-		return 0, store.Errorf(errors.ErrUnsupported, "the type %v needs libhdf5 2, and this is %s", t, l.Version())
+		return store.Errorf(errors.ErrUnsupported, "the type %v needs libhdf5 2, and this is %s", t, l.Version())
 	}
+	return nil
+}
+
+func (l Lib) decodeType(t *dtype.Type) (ID, error) {
+	if err := l.CheckType(t); err != nil {
+		return 0, err
+	}
+	b := t.Encode()
 	return l.id(tdecode, func() C.hid_t { return C.sh_decode_type(data(b), C.size_t(len(b))) })
 }
 

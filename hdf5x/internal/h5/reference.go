@@ -4,6 +4,7 @@ package h5
 import "C"
 
 import (
+	"github.com/safehandle/safehandle/handle/fault"
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
 )
 
@@ -11,8 +12,16 @@ var (
 	rdereference = acquire("H5Rdereference2")
 	rgetRegion   = acquire("H5Rget_region")
 	rcreate      = acquire("H5Rcreate")
-	rdestroy     = release("H5Rdestroy")
+	rdestroy     fault.Site // set only where libhdf5 has the call
 )
+
+const hasNewReferences = C.H5_VERS_MAJOR > 1 || C.H5_VERS_MINOR >= 12
+
+func init() {
+	if hasNewReferences {
+		rdestroy = release("H5Rdestroy")
+	}
+}
 
 // Rdereference opens the object of an object or region reference.
 func (l Lib) Rdereference(at ID, ref []byte) (ID, error) {

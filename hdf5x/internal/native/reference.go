@@ -52,6 +52,9 @@ func (o *object) Refer(refs []store.NewRef, write func() error) error {
 
 // refer fills one slot. It may have done so even if there is an error.
 func (f *file) refer(l h5.Lib, r store.NewRef) (made bool, err error) {
+	if err := l.CheckType(r.Type); err != nil {
+		return false, err
+	}
 	target, err := f.openAt(l, r.At)
 	if err != nil {
 		return false, err
