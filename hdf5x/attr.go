@@ -43,6 +43,11 @@ func attr[T any](b *backend.Object, name string) (T, error) {
 	if convert.IsNumber[T](a.Type, a.Data) { // the commonest, which needs no allocation
 		return convert.Number[T](a.Type, a.Data)
 	}
+	var text T // apart from value, which escapes
+	if s, ok := any(&text).(*string); ok && convert.IsText(a.Type, a.Data) {
+		*s, err = convert.Text(a.Type, a.Data, a.Heap, b.File.MaxRead)
+		return text, err
+	}
 	var value T
 	err = decodeAttr(b, &a, &value)
 	return value, err

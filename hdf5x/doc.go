@@ -68,6 +68,10 @@
 //	dimensions, arrays      nested slices
 //	null                    nil
 //
+// Such a value can be written back with its exact HDF5 type: see [Object.SetAttr]
+// and [OfType]. [ReadSlice] reads numbers of an unknown type without an interface
+// for each. A [Type] can also be made at run time, as by [EnumType].
+//
 // # Getting around
 //
 // [Container.Children], [Container.Links] and [Object.Attrs] are iterators,

@@ -178,7 +178,7 @@ func (c *Codec) fileType(key typeKey, depth int) (*dtype.Type, error) {
 	case key.width > 0:
 		return nil, fmt.Errorf("a size in a tag needs a string, not Go type %v", g)
 	case kind == reflect.String:
-		return &dtype.Type{Class: dtype.VarString, Size: dtype.PointerSize, UTF8: true}, nil
+		return dtype.Text, nil
 	case g == c.LongDouble:
 		return dtype.Real(16, dtype.X87), nil
 	case g == c.Ref:

@@ -10,6 +10,7 @@ import (
 
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
 	"github.com/safehandle/safehandle/hdf5x/internal/gheap"
+	"github.com/safehandle/safehandle/hdf5x/internal/store"
 )
 
 var errNUL = errors.New("a string contains a NUL byte")
@@ -59,6 +60,28 @@ func isPadded(t *dtype.Type) bool {
 	return t.Class == dtype.String && (t.Pad == dtype.NullPad || t.Pad == dtype.SpacePad)
 }
 
+// IsText reports whether raw is one string, of type t.
+func IsText(t *dtype.Type, raw []byte) bool {
+	return len(raw) == t.Size && (t.Class == dtype.String || t.Class == dtype.VarString)
+}
+
+// Text decodes one string of up to limit bytes. It needs no plan.
+func Text(t *dtype.Type, raw []byte, heap *gheap.Heap, limit store.Limit) (string, error) {
+	if t.Class == dtype.String {
+		raw = raw[:unpadded(t.Pad, raw)]
+		if err := limit.Check(len(raw), 1); err != nil {
+			return "", err
+		}
+		return string(raw), nil
+	}
+	if err := limit.Check(gheap.ID(raw).Len(), 1); err != nil {
+		return "", err
+	}
+	objects := gheap.Cursor{Heap: heap}
+	object, err := objects.Object(raw, 1)
+	return string(beforeNUL(object)), err
+}
+
 // A few small strings or sequences share an allocation of about slabSize: far
 // faster than one each, and one that is kept holds little else alive.
 const slabSize = 4096
@@ -70,11 +93,6 @@ func decodeStrings(j *job, t *dtype.Type, file, mem column, n int) error {
 		size += gheap.ID(file.bytes(i, t.Size)).Len()
 	}
 	if err := j.spend(size, 1); err != nil {
-		return err
-	}
-	if n == 1 { // as most attributes are
-		object, err := j.objects.Object(file.bytes(0, t.Size), 1)
-		*(*string)(mem.base) = string(beforeNUL(object))
 		return err
 	}
 	var batch [64][]byte

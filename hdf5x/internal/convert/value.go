@@ -101,6 +101,10 @@ func (c *Codec) EncodeValue(buf *Buffer, value any, width int) (l Layout, err er
 	if t := goNumber(v.Type()); t != nil && width == 0 && v.Type() != c.LongDouble {
 		return Layout{Type: t}, encodeNumber(buf, t, v)
 	}
+	if _, ok := value.(string); ok && width == 0 {
+		buf.Reset(dtype.Text.Size)
+		return Layout{Type: dtype.Text}, encodeStrings(&buf.job, dtype.Text, column{base: pointerTo(buf.Bytes)}, column{base: addressOf(value)}, 1)
+	}
 	if v.Kind() != reflect.Pointer {
 		addressable := reflect.New(v.Type())
 		addressable.Elem().Set(v)

@@ -158,6 +158,13 @@ func Real(size int, f FloatFormat) *Type {
 	return &Type{Class: Float, Size: size, Precision: f.SignPos + 1, Format: f}
 }
 
+// Text is the type that h5py uses for strings: UTF-8 of any length.
+var Text = func() *Type {
+	t := &Type{Class: VarString, Size: PointerSize, UTF8: true}
+	t.encoded = t.Encode()
+	return t
+}()
+
 // Bool returns the enumeration that h5py uses for booleans.
 func Bool() *Type {
 	return &Type{Class: Enum, Size: 1, Base: Int(1, true),

@@ -103,10 +103,12 @@ func (l Lib) Tcommitted(datatype ID) (bool, error) {
 	return l.test(tcommitted, func() C.htri_t { return C.H5Tcommitted(datatype.c()) })
 }
 
-// predefined returns the library's own id for a plain number, or zero.
+// predefined returns the shared id for a plain number or string, or zero.
 func predefined(t *dtype.Type) ID {
 	c := &C.sh_constants
 	switch {
+	case t.Class == dtype.VarString && t.Equal(dtype.Text):
+		return ID(c.text)
 	case t.BigEndian || t.Precision != 8*t.Size || t.Size > 8 || bits.OnesCount(uint(t.Size)) != 1:
 	case t.Class == dtype.Integer && t.Signed:
 		return ID(c.integers[1][bits.TrailingZeros(uint(t.Size))])
@@ -120,10 +122,10 @@ func predefined(t *dtype.Type) ID {
 	return 0
 }
 
-// Tclose closes a datatype, unless it is one of the library's own.
+// Tclose closes a datatype, unless its id is shared.
 func (l Lib) Tclose(datatype ID, err *error) {
 	c, id := &C.sh_constants, datatype.c()
-	if id == c.float32 || id == c.float64 || slices.Contains(c.integers[0][:], id) || slices.Contains(c.integers[1][:], id) {
+	if id == c.text || id == c.float32 || id == c.float64 || slices.Contains(c.integers[0][:], id) || slices.Contains(c.integers[1][:], id) {
 		return
 	}
 	l.free(tclose, err, func() C.herr_t { return C.H5Tclose(id) })

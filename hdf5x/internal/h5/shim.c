@@ -56,6 +56,10 @@ static int make_constants(sh_constants_t *c)
 	memcpy(c->integers, integers, sizeof integers);
 	c->float32 = H5T_IEEE_F32LE;
 	c->float64 = H5T_IEEE_F64LE;
+	if (c->text <= 0)
+		c->text = H5Tcopy(H5T_C_S1);
+	if (H5Tset_size(c->text, H5T_VARIABLE) < 0 || H5Tset_cset(c->text, H5T_CSET_UTF8) < 0)
+		return 0;
 	for (int orders = 0; orders < 4; orders++)
 		if (!make_list(&c->group_create[orders], H5P_GROUP_CREATE, no_times) || sh_track(c->group_create[orders], orders) < 0)
 			return 0;

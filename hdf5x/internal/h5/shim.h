@@ -15,7 +15,7 @@ typedef struct {
 	hid_t type_create;
 	hid_t scalar;
 	hid_t integers[2][4]; // by sign, then by the log of the size
-	hid_t float32, float64;
+	hid_t float32, float64, text;
 } sh_constants_t;
 extern sh_constants_t sh_constants;
 

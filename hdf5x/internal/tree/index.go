@@ -35,7 +35,13 @@ func (n Node) Path() (string, error) {
 func (n Node) PathOf(at store.Address) (string, error) {
 	if old := n.File.index.Load(); old != nil {
 		_, changes := n.File.Backend.(store.Changing)
-		if path := old.path(at); !changes || path != "" && n.leadsTo(path, at) {
+		path := old.path(at)
+		if !changes {
+			return path, nil
+		}
+		if same, err := n.leadsTo(path, at); err != nil {
+			return "", err
+		} else if same {
 			return path, nil
 		}
 	}
@@ -65,12 +71,37 @@ func (n Node) Paths() (_ func(store.Address) string, err error) {
 	return x.path, nil
 }
 
-func (n Node) leadsTo(path string, want store.Address) (same bool) {
-	return n.Visit(path, func(found Node) error {
-		at, _, err := found.Stat()
-		same = at == want && found.File == n.File
-		return err
-	}) == nil && same
+// leadsTo reports whether the hard links of an absolute path still lead to an address.
+func (n Node) leadsTo(path string, want store.Address) (same bool, err error) {
+	if path == "" {
+		return false, nil
+	}
+	o, err := n.File.Backend.Root()
+	if err != nil {
+		return false, err
+	}
+	defer func() { err = errors.Join(err, o.Close()) }()
+	for name := range strings.FieldsFuncSeq(path, func(r rune) bool { return r == '/' }) {
+		g, ok := o.(store.Group)
+		if !ok {
+			return false, nil
+		}
+		link, err := g.Link(name)
+		if errors.Is(err, fs.ErrNotExist) || err == nil && link.Kind != store.HardLink {
+			return false, nil
+		} else if err != nil {
+			return false, err
+		}
+		next, err := g.Open(link)
+		if err != nil {
+			return false, err
+		}
+		if o, err = next, g.Close(); err != nil {
+			return false, err
+		}
+	}
+	at, _, err := o.Stat()
+	return at == want, err
 }
 
 func (x *index) path(at store.Address) string {
