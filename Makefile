@@ -9,7 +9,7 @@ TOOLS = $(CURDIR)/build/bin
 export RAPID_SEED ?= 1
 
 .PHONY: demo test test-race test-cgocheck test-asan test-oclgrind test-arm64 test-hdf5-versions
-.PHONY: test-crashes test-nocgo test-hdf5plugin test-opencl-drivers mutants
+.PHONY: test-crashes test-nocgo test-hdf5plugin test-readers test-opencl-drivers mutants
 .PHONY: fuzz soak bench lint linters deps
 
 demo:
@@ -49,6 +49,10 @@ test-hdf5-versions: deps
 # h5py on HDF5 2 with hdf5plugin, from conda-forge, as the judge. Needs micromamba.
 test-hdf5plugin: deps
 	scripts/hdf5plugin-test
+
+# Copies, opened by netCDF, pandas, AnnData and others from conda-forge. Needs micromamba.
+test-readers: deps
+	scripts/readers-test
 
 # Intel's CPU runtime, which needs micromamba, and Mesa's Rusticl.
 DRIVERS ?= intel rusticl

@@ -17,7 +17,7 @@ permissions:
 
 jobs:
   test:
-    runs-on: ubuntu-22.04
+    runs-on: ubuntu-24.04
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v5
@@ -25,13 +25,15 @@ jobs:
         with:
           go-version-file: go.mod
       - run: make deps
+      - name: Let the tests mount a small disk of their own
+        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: go test ./...
         env:
           RAPID_SEED: 1
 
   nightly:
     if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
-    runs-on: ubuntu-22.04
+    runs-on: ubuntu-24.04
     timeout-minutes: 180
     strategy:
       fail-fast: false
@@ -47,6 +49,8 @@ jobs:
           go-version-file: go.mod
           cache: false # it would hold a second, stale copy of the corpus
       - run: make deps
+      - name: Let the tests mount a small disk of their own
+        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
 
       # A cache cannot be changed, so each run saves a new one and starts from the last.
       - uses: actions/cache/restore@v4
