@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"runtime/metrics"
 	"runtime/pprof"
 	"slices"
 	"sync"
@@ -109,7 +110,13 @@ func TestWaitingGoroutinesHoldNoThreads(t *testing.T) {
 		})
 	}
 	started.Wait()
-	time.Sleep(200 * time.Millisecond) // the longer, the more threads a wrong wait would take
+	// A wrong wait takes its threads only as the goroutines get to run.
+	runnable := []metrics.Sample{{Name: "/sched/goroutines/runnable:goroutines"}}
+	for began, calm := time.Now(), 0; calm < 10 && time.Since(began) < 5*time.Second; time.Sleep(10 * time.Millisecond) {
+		if metrics.Read(runnable); runnable[0].Value.Uint64() < 10 {
+			calm++
+		}
+	}
 	release()
 	ended.Wait()
 	if more := pprof.Lookup("threadcreate").Count() - threads; more > 64+runtime.GOMAXPROCS(0) {
@@ -220,4 +227,21 @@ func TestWaitsWorkInSynctestBubbles(t *testing.T) {
 	})
 	check(t, outside.Close())
 	wantErr(t, outside.Wait(t.Context()), handle.ErrClosed)
+}
+
+func TestOneEventIsAwaitedInsideAndOutsideABubble(t *testing.T) {
+	c, q := open(t)
+	running, release := stall(t, c, q)
+	var outside sync.WaitGroup
+	outside.Go(func() {
+		time.Sleep(50 * time.Millisecond) // so that the bubble waits first
+		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
+		defer cancel()
+		if err := running.Wait(ctx); err != nil {
+			wantErr(t, err, context.DeadlineExceeded)
+		}
+		release()
+	})
+	synctest.Test(t, func(t *testing.T) { check(t, running.Wait(t.Context())) })
+	outside.Wait()
 }

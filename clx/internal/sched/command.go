@@ -39,10 +39,10 @@ type Command struct {
 	pin  runtime.Pinner
 	kept []cl.Object
 
-	position int64         // in its lane, once it is sent
-	previous *Command      // the one before it in its lane's flight
-	watch    sync.Mutex    // held by whoever is waiting for it to end. It comes before the scheduler's lock
-	watched  chan struct{} // closed by a goroutine that waits on behalf of those who may give up
+	position int64                  // in its lane, once it is sent
+	previous *Command               // the one before it in its lane's flight
+	watch    sync.Mutex             // held by whoever is waiting for it to end. It comes before the scheduler's lock
+	wakers   map[*sync.Mutex]func() // of the waiters that may give up, for whom one goroutine waits
 }
 
 func (l *Lane) newCommand(w *Work) *Command {

@@ -133,7 +133,12 @@ func (c *Command) AwaitSent(ctx context.Context) error {
 	}
 	h.waiters[settled] = true
 	c.s.mu.Unlock()
-	err := waitFor(ctx, settled)
+	var err error
+	select {
+	case <-settled:
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
 	c.s.mu.Lock()
 	delete(h.waiters, settled)
 	return err

@@ -3,6 +3,7 @@ package sched
 import (
 	"cmp"
 	"context"
+	"sync"
 
 	"github.com/safehandle/safehandle/internal/cl"
 )
@@ -71,25 +72,29 @@ func (c *Command) awaitUntil(ctx context.Context) error {
 		c.Await()
 		return nil
 	}
-	c.s.mu.Lock()
-	if c.watched == nil {
-		c.watched = make(chan struct{})
-		go func() {
-			c.Await()
-			close(c.watched)
-		}()
-	}
-	c.s.mu.Unlock()
-	return waitFor(ctx, c.watched)
-}
+	// A mutex serves as the signal, since waiters may be in different synctest bubbles.
+	var signal sync.Mutex
+	signal.Lock()
+	wake := sync.OnceFunc(signal.Unlock)
+	defer context.AfterFunc(ctx, wake)()
 
-func waitFor(ctx context.Context, done <-chan struct{}) error {
-	select {
-	case <-done:
-		return nil
-	case <-ctx.Done():
+	c.s.mu.Lock()
+	defer c.s.mu.Unlock()
+	if c.state == sent {
+		if c.wakers == nil {
+			c.wakers = map[*sync.Mutex]func(){}
+			go c.Await()
+		}
+		c.wakers[&signal] = wake
+		c.s.mu.Unlock()
+		signal.Lock()
+		c.s.mu.Lock()
+		delete(c.wakers, &signal)
+	}
+	if c.state == sent {
 		return ctx.Err()
 	}
+	return nil
 }
 
 // reap retires the commands that have ended and that nobody is waiting for.
@@ -120,4 +125,7 @@ func (c *Command) retire(outcome error) {
 	}
 	c.err = cmp.Or(c.end(outcome), c.unref())
 	c.report()
+	for _, wake := range c.wakers {
+		wake()
+	}
 }
