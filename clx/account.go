@@ -1,6 +1,7 @@
 package clx
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
 	"slices"
@@ -155,7 +156,8 @@ func (a *account) makeRoom() error {
 		if busy == nil {
 			return err
 		}
-		if err := busy.Drain(); err != nil {
+		// Drivers let go of memory only after they report that its commands have ended, so wait once more.
+		if err := errors.Join(busy.Drain(), busy.Drain()); err != nil {
 			return err
 		}
 	}
@@ -171,7 +173,7 @@ func (a *account) shed() (busy *sched.Scheduler, err error) {
 		a.prune()
 	}
 	// Drivers take memory from glibc, which keeps many times the budget of what they free.
-	if a.untrimmed >= max(a.budget.Limit()/4, minTrim) {
+	if a.untrimmed >= max(a.budget.Limit()/8, minTrim) {
 		a.untrimmed = 0
 		cl.TrimHeap()
 	}

@@ -32,30 +32,29 @@ type picture struct {
 // NewImage makes an image whose bytes are all zero. It is 2D if size.Depth is
 // 0, and 1D if size.Height is 0 too.
 func NewImage[T any](c *Context, f Format, size Size, access Access) (*Image[T], error) {
-	m := &Image[T]{picture{kind: kindOf(size), format: f, size: size, access: access}}
-	return made(m, "create", "image", m.create(orZero(c), elementFor[T](), nil))
+	return newImage[T](c, picture{kind: kindOf(size), format: f, size: size, access: access}, nil)
 }
 
 // ImageFrom makes an image that holds a copy of pixels.
 func ImageFrom[T any](c *Context, f Format, size Size, access Access, pixels []T) (*Image[T], error) {
-	m := &Image[T]{picture{kind: kindOf(size), format: f, size: size, access: access}}
-	data := cl.Bytes(pixels)
-	return made(m, "create", "image", m.create(orZero(c), elementFor[T](), &data))
+	return newImage[T](c, picture{kind: kindOf(size), format: f, size: size, access: access}, new(cl.Bytes(pixels)))
 }
 
 // NewImageArray makes an array of images whose bytes are all zero. The last dimension
 // of size counts them: Depth for 2D images, or Height for 1D ones if Depth is 0.
 // The same axis of a [Point] picks one.
 func NewImageArray[T any](c *Context, f Format, size Size, access Access) (*Image[T], error) {
-	m := &Image[T]{picture{kind: arrayKindOf(size), format: f, size: size, access: access}}
-	return made(m, "create", "image array", m.create(orZero(c), elementFor[T](), nil))
+	return newImage[T](c, picture{kind: arrayKindOf(size), format: f, size: size, access: access}, nil)
 }
 
 // ImageArrayFrom is NewImageArray for an array that holds a copy of pixels.
 func ImageArrayFrom[T any](c *Context, f Format, size Size, access Access, pixels []T) (*Image[T], error) {
-	m := &Image[T]{picture{kind: arrayKindOf(size), format: f, size: size, access: access}}
-	data := cl.Bytes(pixels)
-	return made(m, "create", "image array", m.create(orZero(c), elementFor[T](), &data))
+	return newImage[T](c, picture{kind: arrayKindOf(size), format: f, size: size, access: access}, new(cl.Bytes(pixels)))
+}
+
+func newImage[T any](c *Context, p picture, data *[]byte) (*Image[T], error) {
+	m := &Image[T]{p}
+	return made(m, "create", "image", m.create(orZero(c), elementFor[T](), data))
 }
 
 // checkNew refuses an image that c's device cannot have, and returns its size in bytes.

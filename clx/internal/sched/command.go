@@ -42,6 +42,7 @@ type Command struct {
 	position int64                  // in its lane, once it is sent
 	previous *Command               // the one before it in its lane's flight
 	watch    sync.Mutex             // held by whoever is waiting for it to end. It comes before the scheduler's lock
+	poll     sync.Mutex             // callers take turns to ask the driver about it, since on Rusticl that can block a thread
 	wakers   map[*sync.Mutex]func() // of the waiters that may give up, for whom one goroutine waits
 }
 

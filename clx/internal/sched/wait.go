@@ -20,6 +20,8 @@ func (c *Command) Wait(ctx context.Context) error {
 	if c.err != nil || c.event.ID == 0 {
 		return c.err
 	}
+	c.poll.Lock()
+	defer c.poll.Unlock()
 	return cl.Wait(c.event)
 }
 
@@ -32,7 +34,10 @@ func (c *Command) Done() (bool, error) {
 		return false, nil
 	}
 	if state == sent {
-		if done, err := cl.Status(event); !done {
+		c.poll.Lock()
+		done, err := cl.Status(event)
+		c.poll.Unlock()
+		if !done {
 			return false, err
 		}
 		c.Await()
@@ -68,7 +73,7 @@ func (c *Command) Await() {
 
 // awaitUntil is Await, but gives up when ctx is done. The caller has a reference to c.
 func (c *Command) awaitUntil(ctx context.Context) error {
-	if ctx.Done() == nil || c.event.ID == 0 || cl.EndsSoon(c.event) {
+	if ctx.Done() == nil || c.event.ID == 0 || c.endsSoon() {
 		c.Await()
 		return nil
 	}
@@ -95,6 +100,12 @@ func (c *Command) awaitUntil(ctx context.Context) error {
 		return ctx.Err()
 	}
 	return nil
+}
+
+func (c *Command) endsSoon() bool {
+	c.poll.Lock()
+	defer c.poll.Unlock()
+	return cl.EndsSoon(c.event)
 }
 
 // reap retires the commands that have ended and that nobody is waiting for.
