@@ -98,7 +98,7 @@ type node2 struct {
 func (f *File) node2(t *btree2, p pointer2, height int) (*node2, error) {
 	k := key{p.address, uint64(p.records), f.generation, cachedNode2}
 	if e := f.cache.get(k); e != nil {
-		if n := e.value.(*node2); n.tree == t.offset && n.height == height {
+		if n := e.value.(*node2); n.tree == t.offset && n.height == height && len(n.records) == p.records*t.recordSize { // even if the file has changed
 			return n, nil
 		}
 	}
