@@ -198,7 +198,7 @@ f.create_dataset("real", (2,), ">f4", scaleoffset=2)`))))
 	wantError(t, hdf5x.Append(d, []int{1015}), nil, "15 apart")
 	wantEqual(t, must(hdf5x.Read[int](d, nil, nil)), []int{1001, 1000, 1014})
 
-	d, long := must(f.OpenDataset("long")), slices.Repeat([]int32{1}, 3000000)
+	d, long := must(f.OpenDataset("long")), slices.Repeat([]int{1}, 3000000) // converted, so it is written in pieces
 	long[len(long)-1] = 99
 	wantError(t, hdf5x.Write(d, long, nil, nil), nil, "98 apart")
 	wantEqual(t, must(hdf5x.Read[int](d, []int{0}, []int{1})), []int{0})
