@@ -80,7 +80,7 @@ func (l Lib) Sselect(space ID, s grid.Selection) error {
 // with a name by then.
 func (l Lib) DcreateAnon(at, datatype, space, creation ID) (ID, error) {
 	return l.counted(l.id(dcreateAnon, func() C.hid_t {
-		return C.H5Dcreate_anon(at.c(), datatype.c(), space.c(), creation.c(), C.sh_constants.dataset_access)
+		return C.H5Dcreate_anon(at.c(), datatype.c(), space.c(), creation.c(), C.H5P_DEFAULT)
 	}))
 }
 
@@ -144,6 +144,9 @@ func (l Lib) Dflush(dataset ID) error {
 func (l Lib) DsetExtent(dataset ID, dims []int) error {
 	return l.status(dsetExtent, func() C.herr_t { return C.H5Dset_extent(dataset.c(), vector(0, dims)) })
 }
+
+// All stands for a dataspace in a Transfer of every element.
+const All ID = C.H5S_ALL
 
 // A Transfer names the elements that a read or write moves.
 type Transfer struct {

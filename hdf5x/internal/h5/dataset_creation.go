@@ -34,8 +34,11 @@ var (
 	pgetExternal      = call("H5Pget_external")
 )
 
-// PcreateDataset returns a creation list for a dataset of the given type.
+// PcreateDataset returns a creation list for a dataset of the given type, to be closed with Pclose.
 func (l Lib) PcreateDataset(datatype ID, c *store.NewDataset) (ID, error) {
+	if c.IsContiguous() && c.Fill == nil && !c.Prefill && c.Tracks&store.AttrOrder == 0 {
+		return ID(C.sh_constants.dataset_create), nil
+	}
 	id, err := l.Pcreate(ID(C.H5P_CLS_DATASET_CREATE_ID_g))
 	if err != nil {
 		return 0, err

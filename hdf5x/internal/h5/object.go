@@ -124,7 +124,9 @@ func (l Lib) Pcreate(class ID) (ID, error) {
 	return l.id(pcreate, func() C.hid_t { return C.H5Pcreate(class.c()) })
 }
 
-// Pclose closes a property list.
+// Pclose closes a property list, unless it is the shared one for plain datasets.
 func (l Lib) Pclose(list ID, err *error) {
-	l.free(pclose, err, func() C.herr_t { return C.H5Pclose(list.c()) })
+	if list.c() != C.sh_constants.dataset_create {
+		l.free(pclose, err, func() C.herr_t { return C.H5Pclose(list.c()) })
+	}
 }

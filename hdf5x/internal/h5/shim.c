@@ -67,7 +67,7 @@ static int make_constants(sh_constants_t *c)
 		make_list(&c->file_access, H5P_FILE_ACCESS, our_driver) &&
 		make_list(&c->swmr_access, H5P_FILE_ACCESS, for_swmr) &&
 		make_list(&c->group_access, H5P_GROUP_ACCESS, no_external) &&
-		make_list(&c->dataset_access, H5P_DATASET_ACCESS, no_external) &&
+		make_list(&c->dataset_create, H5P_DATASET_CREATE, no_times) &&
 		make_list(&c->link_create, H5P_LINK_CREATE, utf8_names) &&
 		make_list(&c->link_access, H5P_LINK_ACCESS, no_external) &&
 		make_list(&c->attr_create, H5P_ATTRIBUTE_CREATE, utf8_names) &&

@@ -10,7 +10,7 @@
 typedef struct {
 	hid_t file_create, file_access, swmr_access;
 	hid_t group_create[4]; // by the orders that it tracks
-	hid_t group_access, dataset_access;
+	hid_t group_access, dataset_create;
 	hid_t link_create, link_access, attr_create;
 	hid_t type_create;
 	hid_t scalar;

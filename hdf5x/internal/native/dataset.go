@@ -3,6 +3,7 @@
 package native
 
 import (
+	"slices"
 	"sync/atomic"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
@@ -130,22 +131,29 @@ func (a access) dims() (dims []int, err error) {
 	return dims, err
 }
 
+// isWhole reports whether s is all of a dataset whose shape cannot change.
+func (st *description) isWhole(s grid.Selection) bool {
+	return st.Layout <= store.Contiguous && st.External == nil && slices.Equal(s.Count, st.Dims)
+}
+
 // transfer keeps open the ids that libhdf5 needs to move the elements of s, as
 // they are stored or else as it has them in memory.
 func (a access) transfer(s grid.Selection, asStored bool, move func(h5.Transfer) error) (err error) {
-	t := h5.Transfer{Dataset: a.id}
-	if t.File, err = a.Dspace(a.id); err != nil {
-		return err
+	t := h5.Transfer{Dataset: a.id, File: h5.All, Memory: h5.All}
+	if !a.isWhole(s) {
+		if t.File, err = a.Dspace(a.id); err != nil {
+			return err
+		}
+		defer a.Sclose(t.File, &err)
+		if err := a.Sselect(t.File, s); err != nil {
+			return err
+		}
+		// libhdf5 is far faster when both dataspaces have the same shape.
+		if t.Memory, err = a.Screate(s.Count); err != nil {
+			return err
+		}
+		defer a.Sclose(t.Memory, &err)
 	}
-	defer a.Sclose(t.File, &err)
-	if err := a.Sselect(t.File, s); err != nil {
-		return err
-	}
-	// libhdf5 is far faster when both dataspaces have the same shape.
-	if t.Memory, err = a.Screate(s.Count); err != nil {
-		return err
-	}
-	defer a.Sclose(t.Memory, &err)
 	if asStored {
 		t.Type, err = a.StoredType(a.Type.Size)
 	} else {

@@ -28,7 +28,7 @@ func (g *group) CreateDataset(path string, spec *store.NewDataset, write func(st
 	if err != nil {
 		return nil, err
 	}
-	if spec.Chunk == nil && !spec.Compact && !spec.Virtual && spec.External == nil && spec.Type.IsVerbatim() { // there is nothing that we would have to ask libhdf5
+	if spec.IsContiguous() && spec.Type.IsVerbatim() { // there is nothing that we would have to ask libhdf5
 		st := store.Storage{Type: spec.Type, Named: spec.Named, Dims: spec.Dims, MaxDims: spec.MaxDims, Null: spec.Null, Layout: store.Contiguous, Fill: spec.Fill}
 		d.described.Store(&description{h5.Creation{Storage: st, HasFill: spec.Fill != nil}, spec.Type, true})
 	}

@@ -40,6 +40,9 @@ func (a access) reserveWrite(s grid.Selection, heap int64) error {
 		return a.file.reserve(a.Lib, a.chunkRoom(s.Cells(a.description.Chunk))+heap)
 	}
 	size := int64(s.Len())*int64(a.elem.StoredSize()) + heap
+	if a.isWhole(s) {
+		return a.file.reserve(a.Lib, size)
+	}
 	stored, err := a.DstorageSize(a.id)
 	if err != nil {
 		return err

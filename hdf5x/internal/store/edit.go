@@ -126,6 +126,11 @@ type NewDataset struct {
 	Mappings                           []Mapping
 }
 
+// IsContiguous reports whether the elements are to be one run of bytes in the file.
+func (d *NewDataset) IsContiguous() bool {
+	return d.Chunk == nil && !d.Compact && !d.Virtual && d.External == nil
+}
+
 // CheckShape refuses a shape that no dataset with these limits can have.
 func CheckShape(dims, maxDims []int, elemSize int) error {
 	if len(dims) != len(maxDims) {
