@@ -31,7 +31,8 @@ func (c *container) Copy(src Object, path string, opts ...DatasetOption) error {
 
 // Progress makes Copy call report as it goes, with the bytes of elements that it has
 // dealt with. They count at their [Type.Size], and not at all in a virtual or
-// external dataset. The calls come one at a time, from any goroutine.
+// external dataset. The calls come one at a time, from any goroutine, and must
+// not close either file.
 func Progress(report func(bytes int64)) DatasetOption {
 	return func(o *datasetOptions) { o.Progress = report }
 }

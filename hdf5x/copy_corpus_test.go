@@ -1,6 +1,7 @@
 package hdf5x_test
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -93,6 +94,12 @@ func TestCopyEveryKindThatH5pyWrites(t *testing.T) {
 	dir := t.TempDir()
 	python(t, "import os, runpy; os.chdir(sys.argv[1]); runpy.run_path(sys.argv[2])", dir, must(filepath.Abs("testdata/make_kinds.py")))
 	copyAll(t, dir)
+}
+
+func TestCopyRareStructures(t *testing.T) { copyAll(t, generate(t, "make_rare.py")) }
+
+func TestCopyRandomFiles(t *testing.T) {
+	copyAll(t, generate(t, "make_random.py", "0", cmp.Or(os.Getenv("SAFEHANDLE_RANDOM_FILES"), "6"), "300"))
 }
 
 // TestEditCorpus makes every kind of change to each file, and takes it back.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -97,7 +98,7 @@ func (c *copier) elements(src *array.Dataset, dst store.Object) error {
 	return src.CopyTo(c.array(dst, c.dst.File), array.Copying{
 		Load: c.load,
 		Advance: func(bytes int64) {
-			if c.bytes += bytes; c.options.Progress != nil {
+			if c.bytes += min(bytes, math.MaxInt64-c.bytes); c.options.Progress != nil {
 				c.options.Progress(c.bytes)
 			}
 		},

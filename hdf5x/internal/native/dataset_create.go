@@ -15,7 +15,7 @@ func (g *group) CreateDataset(path string, spec *store.NewDataset, write func(st
 	f := g.file
 	d := &dataset{object: object{file: f, staged: g.staged}, created: true}
 	err := f.changeHeap(spec.Virtual, int64(len(path))+headerRoom(spec), func(l h5.Lib) (err error) {
-		if err = checkVacant(l, g.id, path); err != nil {
+		if err = g.checkVacant(l, path); err != nil {
 			return err
 		}
 		inherited, err := g.inherited(l, path)
@@ -48,11 +48,14 @@ func (g *group) CreateDataset(path string, spec *store.NewDataset, write func(st
 }
 
 // checkVacant saves writing a dataset that could not be given its name.
-func checkVacant(l h5.Lib, at h5.ID, path string) error {
+func (g *group) checkVacant(l h5.Lib, path string) error {
+	if g.staged {
+		return nil
+	}
 	if path == "" {
 		return store.ErrNoName
 	}
-	taken, err := l.Lexists(at, path)
+	taken, err := l.Lexists(g.id, path)
 	if taken {
 		return errTaken
 	}

@@ -63,7 +63,7 @@ func (g *group) CreateType(path string, t *dtype.Type) (store.Object, error) {
 func (g *group) LinkObject(o store.Object, path string) error {
 	id := o.(interface{ base() *object }).base().id
 	return g.file.change(int64(len(path)), func(l h5.Lib) error {
-		if err := checkVacant(l, g.id, path); err != nil {
+		if err := g.checkVacant(l, path); err != nil {
 			return err
 		}
 		return g.withParents(l, path, func() error { return l.Olink(id, g.id, path) })

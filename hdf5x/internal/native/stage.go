@@ -17,7 +17,7 @@ func (g *group) Stage(path string) (_ store.Object, inherited store.Tracking, er
 	s := &stage{group{object: object{file: g.file, staged: true}}}
 	err = g.file.change(0, func(l h5.Lib) (err error) {
 		if inherited, err = g.inherited(l, path); err == nil && strings.Trim(path, "/") != "" {
-			err = checkVacant(l, g.id, path)
+			err = g.checkVacant(l, path)
 		}
 		if err == nil {
 			s.id, err = l.GcreateAnon(g.id)
