@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"math/rand/v2"
+	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -176,6 +177,44 @@ f.create_dataset("unwritten", (10**10,), "i1", fillvalue=3)`)
 			h5pyCheck(t, dst, `
 assert f["n"][123456, 654321] == 5 and f["s"][123456, 654321] == b"x" and f["unwritten"][9] == 3
 assert f.id.get_filesize() < 100_000`)
+		})
+	}
+}
+
+// h5py has no type for these references, so its libhdf5 is called directly.
+func TestRevisedReferencesAreCopied(t *testing.T) {
+	if os.Getenv("SAFEHANDLE_HDF5PLUGIN") == "" {
+		t.Skip("make test-hdf5plugin runs this, with an h5py that has HDF5 2")
+	}
+	const prelude = `
+import ctypes
+lib, hid = ctypes.CDLL(h5py.h5p.__file__), ctypes.c_int64
+lib.H5Ropen_object.restype = lib.H5Ropen_region.restype = hid
+t, default, refs = hid.in_dll(lib, "H5T_STD_REF_g"), hid(0), ((ctypes.c_char * 64) * 3)()
+`
+	path := h5pyFile(t, prelude+`
+target = f.create_dataset("target", data=[1, 2, 3])
+target.attrs["unit"], space, file = "m", target.id.get_space(), hid(f.id.id)
+space.select_elements([(2,), (0,)])
+assert lib.H5Rcreate_object(file, b"target", default, refs[0]) >= 0
+assert lib.H5Rcreate_attr(file, b"target", b"unit", default, refs[1]) >= 0
+assert lib.H5Rcreate_region(file, b"target", hid(space.id), default, refs[2]) >= 0
+lib.H5Iinc_ref(t)
+d = h5py.h5d.create(f.id, b"refs", h5py.h5t.typewrap(t.value), h5py.h5s.create_simple((3,)))
+assert lib.H5Dwrite(hid(d.id), t, default, default, default, refs) >= 0
+for ref in refs:
+    lib.H5Rdestroy(ref)`)
+	for _, opts := range [][]hdf5x.DatasetOption{nil, recompress} {
+		eachSource(t, path, func(t *testing.T, src, dst *hdf5x.File) {
+			check(t, dst.Copy(src, "copy", opts...))
+			h5pyCheck(t, dst, prelude+`
+d = f["copy/refs"]
+assert lib.H5Dread(hid(d.id.id), t, default, default, default, refs) >= 0
+assert [lib.H5Rget_type(r) for r in refs] == [2, 4, 3]
+assert h5py.h5s.SpaceID(lib.H5Ropen_region(refs[2], default, default)).get_select_elem_pointlist().tolist() == [[2], [0]]
+for ref in refs:
+    assert h5py.h5i.get_name(h5py.h5i.wrap_identifier(lib.H5Ropen_object(ref, default, default))) == b"/copy/target"
+    lib.H5Rdestroy(ref)`)
 		})
 	}
 }
