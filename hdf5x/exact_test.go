@@ -264,12 +264,15 @@ func TestAnyRefType(t *testing.T) {
 	path := h5pyFile(t, withRegion)
 	f := closing(t, must(hdf5x.OpenReadWrite(path)))
 	grid, region := must(must(f.OpenDataset("grid")).Ref()), must(hdf5x.Attr[hdf5x.RegionRef](f, "part"))
+	list := hdf5x.SequenceType(hdf5x.AnyRefType())
+	wantError(t, f.SetAttr("a", hdf5x.As(list, []hdf5x.Ref{grid})), errors.ErrUnsupported, "pointers")
+	wantError(t, errorOf(hdf5x.CreateDataset[any](f, "d", hdf5x.OfType(list))), errors.ErrUnsupported, "pointers")
 	if strings.HasPrefix(hdf5x.Version(), "1.10.") {
 		wantError(t, f.SetAttr("a", hdf5x.As(hdf5x.AnyRefType(), grid)), errors.ErrUnsupported, "needs libhdf5 1.12")
 		wantError(t, hdf5x.WriteDataset(f, "d", []any{grid}, hdf5x.OfType(hdf5x.AnyRefType())), errors.ErrUnsupported, "needs libhdf5 1.12")
 		return
 	}
-	row := hdf5x.CompoundType(hdf5x.Field{Name: "n", Type: hdf5x.TypeFor[int8]()}, hdf5x.Field{Name: "to", Type: hdf5x.SequenceType(hdf5x.AnyRefType())})
+	row := hdf5x.CompoundType(hdf5x.Field{Name: "n", Type: hdf5x.TypeFor[int8]()}, hdf5x.Field{Name: "to", Type: hdf5x.ArrayType(hdf5x.AnyRefType(), 3)})
 	refs := []any{grid, region, hdf5x.Ref{}}
 	storeBoth(t, f, "refs", hdf5x.AnyRefType(), refs...)
 	storeBoth(t, f, "rows", row, map[string]any{"n": 1, "to": refs})
@@ -290,13 +293,19 @@ func TestAnyRefType(t *testing.T) {
 	}
 	verify(f)
 	check(t, f.Close())
-	verify(closing(t, must(hdf5x.Open(path))))
+	f = closing(t, must(hdf5x.Open(path)))
+	verify(f)
+	copied := closing(t, must(hdf5x.CreateInMemory()))
+	check(t, copied.Copy(f, "/"))
+	grid = must(must(copied.OpenDataset("grid")).Ref())
+	verify(copied)
 
 	for _, f := range []*hdf5x.File{newFile(t), closing(t, must(hdf5x.CreateInMemory()))} {
-		root := must(f.Ref())
-		storeBoth(t, f, "root", hdf5x.SequenceType(hdf5x.AnyRefType()), []hdf5x.Ref{root})
-		wantEqual(t, must(hdf5x.Attr[[]hdf5x.Ref](f, "root")), []hdf5x.Ref{root})
-		wantEqual(t, must(hdf5x.ReadDataset[[]hdf5x.Ref](f, "root")), [][]hdf5x.Ref{{root}})
+		type link struct{ To hdf5x.Ref }
+		links := []link{{must(f.Ref())}}
+		storeBoth(t, f, "links", hdf5x.SequenceType(hdf5x.CompoundType(hdf5x.Field{Name: "To", Type: hdf5x.AnyRefType()})), links)
+		wantEqual(t, must(hdf5x.Attr[[]link](f, "links")), links)
+		wantEqual(t, must(hdf5x.ReadDataset[[]link](f, "links")), [][]link{links})
 	}
 }
 

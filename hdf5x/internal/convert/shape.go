@@ -128,6 +128,9 @@ func makeSlices(j *job, g reflect.Type, mem column, n int, length func(i int) in
 
 // sequence converts between a variable-length sequence and a slice.
 func (c compiler) sequence(t *dtype.Type, g reflect.Type) (*plan, error) {
+	if t.IsReferenceSequence() {
+		return nil, dtype.ErrReferenceSequence
+	}
 	if g.Kind() != reflect.Slice {
 		return nil, c.mismatch(t, g)
 	}

@@ -1,5 +1,10 @@
 package dtype
 
+import (
+	"errors"
+	"fmt"
+)
+
 // UsesHeap reports whether values of t, as a file has them, lead into its heap.
 func (t *Type) UsesHeap() bool {
 	return t.Contains(func(t *Type) bool { return t.InHeap || t.IsNewReference() })
@@ -39,3 +44,10 @@ func (t *Type) MemorySize() int {
 func (t *Type) HasNativeComplex() bool {
 	return t.Contains(func(t *Type) bool { return t.NativeComplex })
 }
+
+// ErrReferenceSequence refuses a type that IsReferenceSequence.
+var ErrReferenceSequence = fmt.Errorf("a sequence of references of HDF5 1.12, which libhdf5 stores with its own pointers in them: %w", errors.ErrUnsupported)
+
+// IsReferenceSequence reports whether t is a sequence whose very elements are references
+// of HDF5 1.12. libhdf5 copies those to the file as they are in its memory.
+func (t *Type) IsReferenceSequence() bool { return t.Class == Sequence && t.Base.IsNewReference() }

@@ -62,6 +62,8 @@ func (l Lib) CheckType(t *dtype.Type) error {
 	switch {
 	case len(t.Encode()) > maxTypeSize:
 		return errTypeSize
+	case t.Contains((*dtype.Type).IsReferenceSequence):
+		return dtype.ErrReferenceSequence
 	case !hasNewReferences && t.HasNewReferences():
 		return store.Errorf(errors.ErrUnsupported, "the type %v needs libhdf5 1.12, and this is %s", t, l.Version())
 	case C.H5_VERS_MAJOR == 1 && t.HasNativeComplex():
