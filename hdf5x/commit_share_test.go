@@ -159,6 +159,13 @@ func TestOverwriteLosesNoWritersWork(t *testing.T) {
 		wantError(t, errorOf(hdf5x.OpenReadWrite(f.Name())), syscall.EWOULDBLOCK, "open already")
 		python(t, "try: h5py.File(sys.argv[1], 'r+')\nexcept OSError: sys.exit()\nassert False", path)
 	})
+	t.Run("another Overwrite", func(t *testing.T) {
+		path := old()
+		slow, quick := must(hdf5x.Create(path, hdf5x.Overwrite())), must(hdf5x.Create(path, hdf5x.Overwrite()))
+		check(t, errors.Join(quick.SetAttr("v", 5), quick.Close()))
+		wantError(t, slow.Close(), syscall.EWOULDBLOCK, "stays at")
+		wantVersion(t, path, 5)
+	})
 	for _, finishesFirst := range []bool{false, true} {
 		t.Run(fmt.Sprint("later writer with no lock ", finishesFirst), func(t *testing.T) {
 			path := old()

@@ -99,13 +99,30 @@ func (f *File) Name() string { return baseOf(f).file }
 
 // Flush commits all that has been written: from then on the file has it, even
 // after a kill or a power cut. It waits for the disk, unless the file was opened
-// with [NoSync]. Like Close, it reports any earlier loss of data.
+// with [NoSync]. Like Close, it reports any earlier loss of data. A file that is
+// to [Overwrite] another keeps its temporary name until Close.
 func (f *File) Flush() error {
 	return f.use("flush", "", func(*backend.Object) error {
 		if f.changing == nil {
 			return nil
 		}
 		return f.changing.Flush()
+	})
+}
+
+// StartSWMR commits, and from then on lets other processes read the file while this
+// one writes it: with [Open] and [Dataset.Refresh], or with h5py's swmr=True. They
+// see each [File.Flush]. The file must have been created with [ForSWMR].
+//
+// Create all objects and attributes first, and close them. Afterwards, open the
+// datasets again: only their elements and shapes can change. A file that is to
+// overwrite another does so now, and [File.Discard] no longer removes it.
+func (f *File) StartSWMR() error {
+	return f.use("start SWMR", "", func(*backend.Object) error {
+		if f.changing == nil {
+			return store.ErrReadOnly
+		}
+		return f.changing.StartSWMR()
 	})
 }
 
@@ -122,8 +139,9 @@ func (f *File) Bytes() ([]byte, error) {
 func (f *File) Close() error { return f.end(true) }
 
 // Discard closes the file, and undoes all changes since the last [File.Flush],
-// or since it was opened. If [Create] made it, it is removed, and a file that it
-// was to overwrite stays. After Close it does nothing, so it can be deferred to
+// or since it was opened. If [Create] made it, it is removed, even after a
+// Flush, and a file that it was to overwrite stays.
+// After Close it does nothing, so it can be deferred to
 // clean up after any failure.
 func (f *File) Discard() error { return f.end(false) }
 

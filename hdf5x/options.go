@@ -30,14 +30,8 @@ func NoSync() FileOption { return func(o *fileOptions) { o.NoSync = true } }
 // a crash or [File.Discard] after a change may damage the whole file.
 func InPlace() FileOption { return func(o *fileOptions) { o.InPlace = true } }
 
-// SWMR lets other processes read the file while this one writes it: with [Open]
-// and [Dataset.Refresh], or with h5py's swmr=True. They see each [File.Flush].
-// Create the datasets and Flush before they open the file, since they follow
-// only the growth of datasets that they know.
-//
-// [Create] then uses the format of HDF5 1.10, which [OpenReadWrite] requires, and
-// [Overwrite] replaces the old file at once.
-func SWMR() FileOption { return func(o *fileOptions) { o.Root.SWMR = true } }
+// ForSWMR makes [Create] use the format of HDF5 1.10, which [File.StartSWMR] needs.
+func ForSWMR() FileOption { return func(o *fileOptions) { o.Root.SWMR = true } }
 
 // AllowFolder lets the file lead to others in its folder and the folders below,
 // through external links and virtual datasets. By default it leads to no other

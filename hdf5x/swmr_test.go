@@ -3,6 +3,7 @@ package hdf5x_test
 import (
 	"bufio"
 	"bytes"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -32,9 +33,15 @@ func counting(from, n int) (values []int) {
 	return values
 }
 
+func openSWMR(t *testing.T, path string) *hdf5x.File {
+	f := must(hdf5x.OpenReadWrite(path, hdf5x.NoSync()))
+	check(t, f.StartSWMR())
+	return f
+}
+
 // logUntilKilled prints the number of rows after each Flush.
 func logUntilKilled(t *testing.T, path string) {
-	f := must(hdf5x.OpenReadWrite(path, hdf5x.SWMR(), hdf5x.NoSync()))
+	f := openSWMR(t, path)
 	defer f.Close()
 	var datasets []*hdf5x.Dataset
 	for name := range swmrDatasets {
@@ -78,7 +85,7 @@ func startLogger(t *testing.T, path string) (kill func() int) {
 }
 
 func newLog(t *testing.T) string {
-	f := must(hdf5x.Create(tempPath(t), hdf5x.SWMR()))
+	f := must(hdf5x.Create(tempPath(t), hdf5x.ForSWMR()))
 	for name, opts := range swmrDatasets {
 		check(t, must(hdf5x.CreateDataset[int](f, name, opts...)).Close())
 	}
@@ -169,35 +176,43 @@ os._exit(0)`, path)
 	h5pyCheck(t, f, `assert np.array_equal(f["d"], np.arange(10000) + 1)`)
 }
 
-func TestSWMRWithOtherOptions(t *testing.T) {
-	path := tempPath(t)
-	versionedFile(t, path, 1)
-	before := must(os.ReadFile(path))
-	wantError(t, errorOf(hdf5x.OpenReadWrite(path, hdf5x.SWMR())), nil, "format of HDF5 1.10")
-	wantEqual(t, must(os.ReadFile(path)), before)
+func TestSWMRRefusesWhatItCannotDoAndLosesNothing(t *testing.T) {
+	old := newFile(t)
+	wantError(t, old.StartSWMR(), nil, "format of HDF5 1.10")
+	wantError(t, closing(t, must(hdf5x.CreateInMemory(hdf5x.ForSWMR()))).StartSWMR(), nil, "in memory")
+	check(t, old.Close())
 
-	f := must(hdf5x.Create(path, hdf5x.Overwrite(), hdf5x.SWMR()))
-	for i := range 30 {
-		check(t, hdf5x.WriteDataset(f, fmt.Sprint("g/", i), []string{strings.Repeat("x", i)}, hdf5x.Deflate(1)))
-		check(t, f.SetAttr(strconv.Itoa(i), i))
+	path := old.Name()
+	f := must(hdf5x.Create(path, hdf5x.Overwrite(), hdf5x.ForSWMR()))
+	d := must(hdf5x.CreateDataset[int](f, "d", hdf5x.Chunks(10), hdf5x.Deflate(1)))
+	for i := range 20 {
+		check(t, d.SetAttr(strconv.Itoa(i), strings.Repeat("x", 100*i)))
 	}
-	check(t, f.Delete("g/3"))
-	check(t, f.SetAttr("v", 2))
-	check(t, f.Flush())
-	python(t, `f = h5py.File(sys.argv[1], swmr=True); assert f.attrs["v"] == 2 and len(f["g"]) == 29`, path)
-	check(t, must(hdf5x.OpenReadWrite(path, hdf5x.SWMR())).Close())
-	check(t, f.Close())
+	wantError(t, f.StartSWMR(), nil, "close the file's groups and datasets")
+	check(t, d.Close())
+	check(t, f.StartSWMR())
 	wantFileCount(t, path, 1)
 
-	f = must(hdf5x.OpenReadWrite(path, hdf5x.SWMR()))
-	check(t, f.SetAttr("v", 3))
+	d = must(f.OpenDataset("d"))
+	check(t, hdf5x.Append(d, counting(0, 95)))
+	for _, err := range []error{
+		d.SetAttr("0", 1), d.DeleteAttr("1"), f.Delete("d"), f.Move("d", "e"), f.Copy(d, "e"), createGroup(f, "g"),
+		f.CreateSoftLink("d", "e"), hdf5x.WriteDataset(f, "e", []int{1}),
+	} {
+		wantError(t, err, errors.ErrUnsupported, "before StartSWMR")
+	}
+	check(t, d.Resize(42))
+	check(t, f.Flush())
+	const judge = `assert list(f) == ["d"] and np.array_equal(f["d"], np.arange(42) + 1) and len(f["d"].attrs) == 20`
+	python(t, "f = h5py.File(sys.argv[1], swmr=True); "+judge, path)
+	check(t, hdf5x.Append(d, counting(42, 100)))
 	check(t, f.Discard())
-	python(t, `assert h5py.File(sys.argv[1]).attrs["v"] == 2`, path)
+	python(t, "f = h5py.File(sys.argv[1]); "+judge, path)
 }
 
 // A reader in another process knows nothing of the log, and may look between any two writes.
 func TestSWMRFileIsSoundBetweenAnyTwoWrites(t *testing.T) {
-	f := closing(t, must(hdf5x.OpenReadWrite(newLog(t), hdf5x.SWMR(), hdf5x.NoSync())))
+	f := closing(t, openSWMR(t, newLog(t)))
 	var instants [][]byte
 	defer must(diskhook.Set(func(diskhook.Op) error {
 		instants = append(instants, must(os.ReadFile(f.Name())))

@@ -46,20 +46,37 @@ func exposure(n int) []uint16 {
 	return pixels
 }
 
-func logFrames(out io.Writer, path string, frames int, every time.Duration) error {
-	f, err := hdf5x.OpenReadWrite(path, hdf5x.SWMR())
-	if errors.Is(err, fs.ErrNotExist) {
-		f, err = hdf5x.Create(path, hdf5x.SWMR())
+func createLog(path string) error {
+	f, err := hdf5x.Create(path, hdf5x.ForSWMR())
+	if err != nil {
+		return err
 	}
+	defer f.Discard()
+	d, err := hdf5x.CreateDataset[uint16](f, "frames",
+		hdf5x.Shape(0, height, width), hdf5x.Chunks(1, height, width), hdf5x.Shuffle(), hdf5x.Deflate(1))
+	if err != nil {
+		return err
+	}
+	defer d.Close()
+	if err := d.SetAttr("units", "counts"); err != nil {
+		return err
+	}
+	return f.Close()
+}
+
+func logFrames(out io.Writer, path string, frames int, every time.Duration) error {
+	if err := createLog(path); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	f, err := hdf5x.OpenReadWrite(path)
 	if err != nil {
 		return err
 	}
 	defer f.Close()
-	d, err := f.OpenDataset("frames")
-	if errors.Is(err, fs.ErrNotExist) {
-		d, err = hdf5x.CreateDataset[uint16](f, "frames",
-			hdf5x.Shape(0, height, width), hdf5x.Chunks(1, height, width), hdf5x.Shuffle(), hdf5x.Deflate(1))
+	if err := f.StartSWMR(); err != nil {
+		return err
 	}
+	d, err := f.OpenDataset("frames")
 	if err != nil {
 		return err
 	}

@@ -77,12 +77,9 @@ func twoFilesScenario(t *testing.T) func() error {
 func swmrScenario(t *testing.T) func() error {
 	path := filepath.Join(t.TempDir(), "log.h5")
 	return func() error {
-		err := using(hdf5x.Create(path, hdf5x.SWMR()))(func(f *hdf5x.File) error {
-			return inOrder(func() error { return hdf5x.WriteDataset(f, "d", make([]int, 1000)) }, f.Flush)
+		err := using(hdf5x.Create(path, hdf5x.ForSWMR()))(func(f *hdf5x.File) error {
+			return inOrder(func() error { return hdf5x.WriteDataset(f, "d", make([]int, 1000)) }, f.StartSWMR, func() error { return setOnes(f) }, f.Flush)
 		})
-		if err == nil {
-			err = using(hdf5x.OpenReadWrite(path, hdf5x.SWMR()))(setOnes)
-		}
 		return errors.Join(err, os.RemoveAll(path))
 	}
 }

@@ -181,7 +181,7 @@ with h5py.File("a.h5", "w", `+options+`) as f:
 		"ours":       commits(oldLaboratory, nil, laboratorySteps...),
 		"oldest":     commits(foreign(`libver="earliest", userblock_size=1024`), nil, laboratorySteps...),
 		"newest":     commits(foreign(`libver="latest", fs_strategy="fsm", fs_persist=True`), nil, laboratorySteps...),
-		"swmr":       commits(foreign(`libver="latest"`), []hdf5x.FileOption{hdf5x.SWMR()}, laboratorySteps...),
+		"swmr":       commits(foreign(`libver="latest"`), nil, (*hdf5x.File).StartSWMR, laboratorySteps[0], laboratorySteps[0], laboratorySteps[0]),
 		"no sync":    killsOnly(commits(oldLaboratory, []hdf5x.FileOption{hdf5x.NoSync()}, laboratorySteps...)),
 		"rewriting":  rewriting(),
 		"overwrite":  overwriting(),

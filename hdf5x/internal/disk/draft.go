@@ -170,7 +170,7 @@ func (f *File) Publish(d Durability) error {
 	return err
 }
 
-const errChanged busyError = "another program has changed the old file meanwhile"
+const errChanged busyError = "another program has changed or replaced the old file meanwhile"
 
 func (d *draft) rename(fd *descriptor) error {
 	switch now, err := os.Stat(d.replaces); {
@@ -179,13 +179,7 @@ func (d *draft) rename(fd *descriptor) error {
 	case errors.Is(err, fs.ErrNotExist):
 	case err != nil:
 		return err
-	case !os.SameFile(now, d.old.info): // another has replaced it, and may have a writer
-		other, err := keepFromWriters(d.replaces)
-		if err != nil {
-			return err
-		}
-		defer other.close() //nolint:errcheck // it was only read
-	case now.Size() != d.old.info.Size() || !now.ModTime().Equal(d.old.info.ModTime()):
+	case !os.SameFile(now, d.old.info), now.Size() != d.old.info.Size(), !now.ModTime().Equal(d.old.info.ModTime()):
 		return errChanged
 	default:
 		if err := checkNoWriter(d.old); err != nil {

@@ -29,6 +29,7 @@ type File struct {
 	refs   int
 	joined bool // it has been opened more than once
 	closed atomic.Bool
+	inSWMR atomic.Bool
 
 	size      int64 // as the writer sees it
 	committed int64 // changes below this are held
@@ -331,7 +332,7 @@ func (f *File) close(reason error) error {
 		if f.changed && !f.applying {
 			err = f.rollBack()
 		}
-		if f.swmr != nil && !f.applying {
+		if f.InSWMR() && !f.applying {
 			err = errors.Join(err, f.unmark())
 		}
 		f.held = held{}

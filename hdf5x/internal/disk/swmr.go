@@ -112,24 +112,30 @@ func (f *File) applyInOrder([]extent) error {
 
 var (
 	errMarkedSWMR = fmt.Errorf("%w", ErrMarked)
-	errOldFormat  = errors.New("SWMR needs the format of HDF5 1.10: create the file with the SWMR option, or copy it into one that was")
-	errNotFirst   = errors.New("SWMR cannot begin while the file is open in another File")
+	errOldFormat  = errors.New("SWMR needs the format of HDF5 1.10: create the file with ForSWMR, or copy it into one that was")
 )
 
-// BeginSWMR reports whether the file has yet to be put in SWMR mode, and can be.
-func (f *File) BeginSWMR() (needed bool, err error) {
+// BeginSWMR notes that libhdf5 is about to enter SWMR mode, unless the file cannot.
+func (f *File) BeginSWMR() error {
+	if f.fd == nil {
+		return errors.New("no other process can read a file in memory")
+	}
 	s, err := readSuperblock(f, f.Size())
+	if err == nil && s.version < 3 {
+		return errOldFormat
+	}
+	f.inSWMR.Store(err == nil)
+	return err
+}
+
+// InSWMR reports whether BeginSWMR has succeeded.
+func (f *File) InSWMR() bool { return f.inSWMR.Load() }
+
+// HasReaders reports whether AdmitReaders has been called.
+func (f *File) HasReaders() bool {
 	f.mu.RLock()
 	defer f.mu.RUnlock()
-	switch {
-	case err != nil || f.swmr != nil:
-		return false, err
-	case f.joined:
-		return false, errNotFirst
-	case s.version < 3 && f.draft == nil:
-		return false, errOldFormat
-	}
-	return true, nil
+	return f.swmr != nil
 }
 
 // AdmitReaders follows the commit that has marked the file. Other writers stay locked out.
@@ -137,6 +143,9 @@ func (f *File) AdmitReaders() error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.swmr, f.fd.announced = new(swmr), true
+	for _, e := range f.held.below(f.size) { // another goroutine may have written since
+		f.swmr.note(index, e.off, e.end-e.off)
+	}
 	if err := announce(f.fd.File, true); err != nil {
 		return err
 	}
@@ -176,5 +185,9 @@ func (f *File) unmark() error {
 	copy(base[:], b[addressesAt:][:width])
 	copy(b[addressesAt+2*width:][:width], le.AppendUint64(nil, le.Uint64(base[:])+uint64(f.length-s.at)))
 	b[flagsAt] = 0
+	// If a power cut brought back a log that was cut off, this write could pass for the start of it.
+	if err := f.medium.sync(); err != nil {
+		return err
+	}
 	return f.medium.write(writeSite, format.SealSuperblock(b), s.at)
 }

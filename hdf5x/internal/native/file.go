@@ -92,13 +92,16 @@ func (f *file) reserve(l h5.Lib, size int64) error {
 	return f.Reserve(l, size)
 }
 
-// noRoom is the size of a change that calls reserve itself.
+// noRoom is the size of a change to a dataset's elements or shape, which calls reserve itself.
 const noRoom = -1
 
 // change runs a step that adds up to size bytes to the file.
 func (f *file) change(size int64, step func(h5.Lib) error) error {
 	return f.do(func(l h5.Lib) error {
 		if size != noRoom {
+			if err := f.CheckStructure(); err != nil {
+				return err
+			}
 			if err := f.reserve(l, size); err != nil {
 				return err
 			}

@@ -94,6 +94,9 @@ type Changing interface {
 	// Flush commits, and reports any earlier loss of data.
 	Flush() error
 
+	// StartSWMR commits, and lets other processes read the file from then on.
+	StartSWMR() error
+
 	// Loss returns the first failure that may have lost data.
 	Loss() error
 
@@ -118,7 +121,7 @@ type Options struct {
 type Root struct {
 	Tracks    Tracking
 	UserBlock []byte // none, or a power of two from 512
-	SWMR      bool   // it has the format that SWMR needs, and is opened in that mode
+	SWMR      bool   // it has the format that SWMR needs
 }
 
 // IsPlain reports whether r asks for nothing.

@@ -78,6 +78,7 @@ func (f *File) discard() error {
 	d.Calls.Lock()
 	defer d.Calls.Unlock()
 	earlier := f.Loss()
+	remove := f.created && !d.HasReaders()
 	var err error
 	rollBack := true
 	_ = h5.Do(func(l h5.Lib) error {
@@ -91,7 +92,7 @@ func (f *File) discard() error {
 		l.Fclose(f.ID, &err)
 		return nil
 	})
-	if f.created {
+	if remove {
 		err = join(err, d.Remove())
 	}
 	if rollBack {

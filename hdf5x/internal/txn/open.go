@@ -38,7 +38,7 @@ type File struct {
 // Options say how a file is written.
 type Options struct {
 	Overwrite, NoSync, InPlace bool
-	Root                       store.Root // of a new file, but for SWMR
+	Root                       store.Root // of a new file
 }
 
 // Create creates a file, and commits it while it is empty, so that it is an HDF5
@@ -58,9 +58,6 @@ func Create(path string, o Options) (*File, error) {
 			return f.orDiscard(err)
 		}
 		d.Write(o.Root.UserBlock, 0)
-	}
-	if o.Root.SWMR {
-		return f.orDiscard(f.startSWMR())
 	}
 	return f.orDiscard(f.commitAfter(disk.Kill, f.flush))
 }
@@ -82,11 +79,7 @@ func OpenWritable(path string, o Options) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	f, err := (&File{Disk: d, Writable: true, noSync: o.NoSync}).attach(path)
-	if err != nil || !o.Root.SWMR {
-		return f, err
-	}
-	return f.orDiscard(f.startSWMR())
+	return (&File{Disk: d, Writable: true, noSync: o.NoSync}).attach(path)
 }
 
 // OpenReadOnly takes over a reference to d, and opens it for a user who only reads.

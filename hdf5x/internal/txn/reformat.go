@@ -12,9 +12,10 @@ import (
 // object, and no reader in SWMR mode. Otherwise ID changes, and it calls changed under the gate's lock.
 func (f *File) Reformat(root store.Root, changed func()) error {
 	return h5.Do(func(l h5.Lib) error {
-		if f.formatAs == "" || f.root.SWMR || f.changedFor > 0 || f.isShared() {
+		if f.formatAs == "" || f.Disk.InSWMR() || f.changedFor > 0 || f.isShared() {
 			return nil
 		}
+		root.SWMR = f.root.SWMR
 		if root.Tracks |= f.root.Tracks; len(f.root.UserBlock) > 0 {
 			root.UserBlock = f.root.UserBlock
 		}
