@@ -3,6 +3,9 @@ package clfuzz_test
 import (
 	"context"
 	"errors"
+	"os"
+	"path/filepath"
+	"runtime/debug"
 	"testing"
 
 	"github.com/safehandle/safehandle/clx"
@@ -51,4 +54,30 @@ func TestFullQueueLeaksNothing(t *testing.T) {
 		}
 		expect(q, to, 7)
 	}))
+}
+
+func TestContextLeaksNothingOnDisk(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(-1)) // or a finalizer would close the files
+	cache, trace := t.TempDir(), filepath.Join(t.TempDir(), "trace.json")
+	t.Setenv("SAFEHANDLE_OPENCL_TRACE", trace)
+	build := func() (entry string) {
+		c := must(clx.Open(clx.ProgramCache(cache)))
+		check(t, errors.Join(must(c.Build(source)).Close(), c.Close()))
+		entries := must(os.ReadDir(cache))
+		if len(entries) != 1 {
+			t.Fatalf("the cache holds %v", entries)
+		}
+		return filepath.Join(cache, entries[0].Name())
+	}
+	entry := build()
+	for _, fd := range must(os.ReadDir("/dev/fd")) {
+		file, _ := os.Stat("/dev/fd/" + fd.Name()) // one was that of the listing
+		for _, name := range []string{entry, trace} {
+			if os.SameFile(file, must(os.Stat(name))) {
+				t.Errorf("%s is still open", name)
+			}
+		}
+	}
+	check(t, errors.Join(os.Remove(entry), os.Mkdir(entry, 0o700))) // so that it cannot be saved
+	build()
 }
