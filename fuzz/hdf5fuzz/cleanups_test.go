@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"testing"
 	"time"
 
@@ -203,4 +204,36 @@ func TestDeletedDatasetLeaksNothingInTheFile(t *testing.T) {
 		}
 		return err
 	}))
+}
+
+func TestCopyOfTextLeaksNothing(t *testing.T) {
+	dir := t.TempDir()
+	python(t, dir, `
+with h5py.File("in.h5", "w") as f:
+    f["g/type"] = h5py.string_dtype()
+    d = f.create_dataset("g/d", (2,), h5py.string_dtype(), fillvalue=b"none")
+    d.attrs.create("typed", "a", dtype=f["g/type"])
+    f["g"].attrs["first"], f["g"].attrs["second"] = "b", "c"`)
+	fuzz.NoLeaks(t, hdf5fuzz.Ledger(), descriptors)
+	check(t, using(hdf5x.OpenReadWrite(filepath.Join(dir, "in.h5")))(func(f *hdf5x.File) error { return f.Copy(f, "copy") }))
+	awaitPinners()
+}
+
+// awaitPinners lets the runtime panic if a string was left pinned.
+func awaitPinners() {
+	for range 3 {
+		runtime.GC()
+		time.Sleep(time.Millisecond)
+	}
+}
+
+func TestFileOfAKilledSWMRWriterLeaksNothing(t *testing.T) {
+	dir := t.TempDir()
+	python(t, dir, `
+import os
+f = h5py.File("in.h5", "w", libver="latest")
+f.swmr_mode = True
+os._exit(0)`)
+	fuzz.NoLeaks(t, hdf5fuzz.Ledger(), descriptors)
+	_ = closed(hdf5x.OpenReadWrite(filepath.Join(dir, "in.h5"))) // refused where the system cannot tell that the writer is gone
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 
@@ -30,7 +29,7 @@ func TestLongTextLeaksNothing(t *testing.T) {
 		}
 		return errors.Join(hdf5x.Write(d, text, nil, nil), errorOf(hdf5x.Read[string](d, nil, nil)), d.Close())
 	})))
-	runtime.GC() // which panics if a string was left pinned
+	awaitPinners()
 }
 
 func TestPluginLeaksNothing(t *testing.T) {

@@ -42,7 +42,7 @@ func (c cleanup) call() string {
 }
 
 // cleansUp matches Close, Tclose, closeAll and H5Idec_ref, but not closed.
-var cleansUp = regexp.MustCompile(`(?i:close|release|discard|destroy|reclaim|unpin|unmap|unref|dec_?ref)([^a-z]|$)|free([^a-z]|$)|Free$|^drop|^Remove`)
+var cleansUp = regexp.MustCompile(`(?i:close|release|discard|destroy|reclaim|unpin|unmap|unref|dec_?ref)([^a-z]|$)|free([^a-z]|$)|^Free$|^drop$|^Remove`)
 
 func findCleanups(patterns []string) (all []cleanup, err error) {
 	const mode = packages.NeedName | packages.NeedFiles | packages.NeedImports | packages.NeedModule | packages.NeedTypes | packages.NeedTypesInfo
