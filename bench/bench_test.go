@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -188,5 +189,27 @@ func TestPageKeepsItsProseAndGetsAChart(t *testing.T) {
 	svg := xml.NewDecoder(bytes.NewReader(must(os.ReadFile(filepath.Join(dir, chartName)))))
 	if err := svg.Decode(new(struct{})); err != nil {
 		t.Errorf("the chart is not XML: %v", err)
+	}
+}
+
+func TestEveryHeadlineIsACase(t *testing.T) {
+	for _, h := range headlines {
+		if !slices.ContainsFunc(cases, func(c Case) bool {
+			return c.Name == h.name && slices.ContainsFunc(c.Peers, func(p Peer) bool { return p.name == h.peer })
+		}) {
+			t.Errorf("there is no case %q with the peer %q", h.name, h.peer)
+		}
+	}
+}
+
+func TestOnlyACloseMissInNativeCodeIsLevel(t *testing.T) {
+	for _, c := range []struct {
+		native, speedup float64
+		want            string
+	}{{0.9, 0.9, "level"}, {0.8, 0.9, "MISSED"}, {0.9, 0.8, "MISSED"}, {0.9, 1.05, "met"}} {
+		peer := comparison{Peer: Peer{target: 1}, speedup: c.speedup}
+		if got := (result{native: c.native}).verdict(peer); !strings.HasSuffix(got, c.want) {
+			t.Errorf("%v: got %q", c, got)
+		}
 	}
 }

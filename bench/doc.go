@@ -3,7 +3,7 @@
 //
 //	go run ./bench                     every case
 //	go run ./bench -run attr -quick    a rough look at some
-//	go run ./bench -write              also update docs/performance.md and its chart
+//	go run ./bench -write              also update docs/benchmarks.md and the chart
 //
 // docs/performance.md describes the method.
 //

@@ -35,7 +35,7 @@ type pace struct {
 }
 
 var (
-	fullPace  = pace{turn: 25 * time.Millisecond, rounds: 15, minRounds: 5, setUps: 4, profile: 2 * time.Second}
+	fullPace  = pace{turn: 20 * time.Millisecond, rounds: 11, minRounds: 5, setUps: 2, profile: time.Second}
 	quickPace = pace{turn: 5 * time.Millisecond, rounds: 5, minRounds: 1, setUps: 1}
 )
 

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	pagePath  = "docs/performance.md"
+	pagePath  = "docs/benchmarks.md"
 	chartName = "performance.svg"
 
 	beginMark = "<!-- begin: written by go run ./bench -write -->\n"
@@ -45,10 +45,10 @@ func (r report) markdown() string {
 	for _, line := range r.setting {
 		fmt.Fprintf(&b, "- %s\n", line)
 	}
-	fmt.Fprintf(&b, "\n![Speed-up over each peer](%s)\n\n", chartName)
+	b.WriteString("\n")
 	row := strings.Repeat("| %s ", len(columns)) + "|\n"
 	for name, results := range sections(r.results) {
-		fmt.Fprintf(&b, "### %s\n\n", name)
+		fmt.Fprintf(&b, "## %s\n\n", name)
 		fmt.Fprintf(&b, row, columns...)
 		b.WriteString("|---|--:|--:|---|--:|--:|---|\n")
 		for _, res := range results {

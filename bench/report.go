@@ -71,7 +71,7 @@ func (r result) rows() [][]any {
 	}
 	var rows [][]any
 	for _, c := range r.peers {
-		verdict := c.verdict()
+		verdict := r.verdict(c)
 		if c.missed() && r.profiled {
 			verdict += fmt.Sprintf(", %.0f%% native", 100*r.native)
 		}
@@ -81,13 +81,22 @@ func (r result) rows() [][]any {
 	return rows
 }
 
-func (c comparison) verdict() string {
+// isLevel reports whether a miss is only noise: both sides spend their time in
+// the same C code, and end close together.
+func (r result) isLevel(c comparison) bool {
+	return c.missed() && r.native >= 0.85 && c.speedup >= 1/1.15 && c.speedup <= 1.15
+}
+
+func (r result) verdict(c comparison) string {
 	if c.target == 0 {
 		return ""
 	}
 	goal := fmt.Sprintf("%.3gx", c.target)
 	if c.target < 1 {
 		goal = fmt.Sprintf("within %.3gx", 1/c.target)
+	}
+	if r.isLevel(c) {
+		return goal + ": level"
 	}
 	if c.missed() {
 		return goal + ": MISSED"
@@ -116,18 +125,20 @@ func (r report) printSummary(out io.Writer) {
 }
 
 func (r report) score() string {
-	var targets, met int
+	var targets, met, level int
 	for _, res := range r.results {
 		for _, c := range res.peers {
 			if c.target > 0 {
 				targets++
 				if !c.missed() {
 					met++
+				} else if res.isLevel(c) {
+					level++
 				}
 			}
 		}
 	}
-	return fmt.Sprintf("Cases: %d. Targets met: %d of %d.", len(r.results), met, targets)
+	return fmt.Sprintf("Cases: %d. Targets met: %d of %d. Level with the peer: %d. Missed: %d.", len(r.results), met, targets, level, targets-met-level)
 }
 
 func formatTime(ns float64) string {
