@@ -135,7 +135,7 @@ func (f *file) heapFor(l h5.Lib, t *dtype.Type, atOnce bool) (*gheap.Heap, error
 	case trusted:
 		h.changes++ // nobody has been counting
 	}
-	if h.flushed != h.changes && !(atOnce && h.flushed+h.staged == h.changes) {
+	if h.flushed != h.changes && (!atOnce || h.flushed+h.staged != h.changes) {
 		if err := f.Lost(l.Fflush(f.ID)); err != nil {
 			return nil, err
 		}
