@@ -59,8 +59,10 @@ func runScript(t *testing.T, name string, args ...string) string {
 
 func wantSameFiles(t *testing.T, triples ...string) {
 	t.Helper()
-	if differences := runScript(t, "compare_copies.py", triples...); differences != "" {
-		t.Error(differences)
+	for batch := range slices.Chunk(triples, 3*80) { // each run has a time limit
+		if differences := runScript(t, "compare_copies.py", batch...); differences != "" {
+			t.Error(differences)
+		}
 	}
 }
 
