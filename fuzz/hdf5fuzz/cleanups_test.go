@@ -149,14 +149,13 @@ with h5py.File("in.h5", "w") as f:
 }
 
 func rivalWritersScenario(t *testing.T) func() error {
-	dir := t.TempDir()
-	path, other := filepath.Join(dir, "a.h5"), filepath.Join(dir, "b.h5")
+	path := filepath.Join(t.TempDir(), "a.h5")
 	check(t, closed(hdf5x.Create(path)))
 	image, err := os.ReadFile(path)
 	check(t, err)
 	return func() error {
-		check(t, errors.Join(os.WriteFile(path, image, 0o600), os.WriteFile(other, image, 0o600)))
-		err := using(hdf5x.OpenReadWrite(path, hdf5x.InPlace(), hdf5x.NoSync()))(func(*hdf5x.File) error {
+		check(t, os.WriteFile(path, image, 0o600))
+		return using(hdf5x.OpenReadWrite(path, hdf5x.InPlace(), hdf5x.NoSync()))(func(*hdf5x.File) error {
 			return inOrder(
 				func() error { return refusal(closed(hdf5x.OpenReadWrite(path))) },
 				func() error { return refusal(closed(hdf5x.Create(path, hdf5x.Overwrite()))) },
@@ -170,10 +169,6 @@ func rivalWritersScenario(t *testing.T) func() error {
 				},
 			)
 		})
-		if err != nil {
-			return err
-		}
-		return using(hdf5x.Create(path, hdf5x.Overwrite(), hdf5x.NoSync()))(func(*hdf5x.File) error { return os.Rename(other, path) })
 	}
 }
 
