@@ -58,3 +58,45 @@ func TestReadingRandomVirtualDatasets(t *testing.T) {
 		t.Errorf("h5py cannot read %d of its own values", unreadable)
 	}
 }
+
+// Each level maps the one below many times, so the paths to the bottom are past counting.
+func TestReadingAFanOfVirtualDatasetsEnds(t *testing.T) {
+	path := h5pyFile(t, `
+from h5py import h5d, h5p, h5s, h5t
+def virtual(name, sources, grows=False):
+    p, s = h5p.create(h5p.DATASET_CREATE), h5s.create_simple((2,), (h5s.UNLIMITED if grows else 2,))
+    s.select_hyperslab((0,), (h5s.UNLIMITED if grows else 2,))
+    for source in sources:
+        p.set_virtual(s, b".", source.encode(), s)
+    h5d.create(f.id, name.encode(), h5t.NATIVE_INT64, s, dcpl=p)
+f["fan0"] = f["chain0"] = [1, 2]
+for i in range(12):
+    f.create_dataset(f"grows0.{i}", data=[1, 2], maxshape=(None,))
+for level in range(1, 16):
+    virtual(f"fan{level}", [f"fan{level-1}"] * 8)
+    virtual(f"chain{level}", [f"chain{level-1}"])
+    for i in range(12):
+        virtual(f"grows{level}.{i}", [f"grows{level-1}.{k}" for k in range(12)], True)`)
+	f := closing(t, must(hdf5x.Open(path, hdf5x.MaxRead(1<<50))))
+	wantEqual(t, must(hdf5x.ReadDataset[int](f, "chain15")), []int{1, 2})
+	wantEqual(t, must(hdf5x.ReadDataset[int](f, "fan3")), []int{1, 2})
+	wantError(t, errorOf(hdf5x.ReadDataset[int](f, "fan15")), nil, "many times over")
+	d := must(f.OpenDataset("grows15.0"))
+	wantEqual(t, must(d.Dims()), []int{2})
+	wantError(t, errorOf(hdf5x.Read[int](d, nil, nil)), nil, "many times over")
+}
+
+// A nested dataset is read in as many pieces as the one above has rows.
+func TestReadingNestedVirtualDatasetsInManyPiecesNeedsLittleMemory(t *testing.T) {
+	path := h5pyFile(t, `
+f["source"] = np.arange(20000)
+for name, shape, source in ("flat", (20000,), "source"), ("rows", (10000, 2), "flat"):
+    layout = h5py.VirtualLayout(shape, "i8"); layout[...] = h5py.VirtualSource(f[source])
+    f.create_virtual_dataset(name, layout)`)
+	f := closing(t, must(hdf5x.Open(path, hdf5x.MaxRead(1<<20))))
+	column := must(hdf5x.Read[int](must(f.OpenDataset("rows")), []int{0, 1}, nil))
+	wantEqual(t, len(column), 10000)
+	for i, v := range column {
+		wantEqual(t, v, 2*i+1)
+	}
+}

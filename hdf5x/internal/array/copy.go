@@ -152,7 +152,7 @@ func (l *layout) readStored(s grid.Selection, raw []byte) (err error) {
 	r := &reader[byte]{layout: l, decoder: convert.Decoder{Direct: true}, per: l.Type.Size, dst: raw, heap: l.Heap, like: l.Type}
 	r.allowance = &r.own
 	r.own.Store(int64(l.limit()))
-	if r.extent, err = l.measure(0); err != nil {
+	if r.extent, err = l.measure(); err != nil {
 		return err
 	}
 	if !s.Within(r.dims) {

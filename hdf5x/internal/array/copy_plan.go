@@ -53,7 +53,7 @@ func (d *Dataset) PlanCopy(o *Options) (*store.NewDataset, error) {
 }
 
 func (l *layout) currentDims() ([]int, error) {
-	e, err := l.measure(0)
+	e, err := l.measure()
 	return e.dims, err
 }
 

@@ -141,7 +141,7 @@ func (d *Dataset) Dims() ([]int, error) {
 	if err != nil {
 		return nil, err
 	}
-	e, err := l.measure(0)
+	e, err := l.measure()
 	return e.dims, err
 }
 
@@ -151,13 +151,19 @@ type extent struct {
 	blocks []int // for each mapping with numbered sources, how many there are
 }
 
-// measure finds the extent of a dataset that is a source of depth others.
-func (l *layout) measure(depth int) (e extent, err error) {
+// shapes are those of the sources that one operation has measured. Many paths may
+// lead to a source, and it need not stay open between them.
+type shapes map[sourceKey][]int
+
+func (l *layout) measure() (extent, error) { return l.measureAt(0, shapes{}) }
+
+// measureAt finds the extent of a dataset that is a source of depth others.
+func (l *layout) measureAt(depth int, measured shapes) (e extent, err error) {
 	switch {
 	case l.Null:
 		e.dims = []int{0}
 	case l.route == bySources:
-		return l.measureSources(depth)
+		return l.measureSources(depth, measured)
 	case l.live != nil && l.Layout == store.Chunked:
 		e.dims, err = l.live.Dims()
 	default:
@@ -175,12 +181,12 @@ func (l *layout) checkElements() error {
 			return err
 		}
 	}
-	size := l.Type.Size
-	if len(l.Filters) > 0 {
-		size = max(size, l.chunkBytes)
+	part, size := "one element", l.Type.Size
+	if len(l.Filters) > 0 && l.chunkBytes > size {
+		part, size = "one chunk", l.chunkBytes
 	}
-	if size > store.Ordinary {
-		return l.limit().Check(1, size)
+	if size > store.Ordinary && store.Limit(size) > l.limit() {
+		return fmt.Errorf("%s: %w", part, l.limit().Check(1, size))
 	}
 	return nil
 }

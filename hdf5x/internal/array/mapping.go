@@ -76,7 +76,7 @@ const maxBlocks = 1 << 18
 
 // measureSources finds the extent of a virtual dataset. A dimension with no limit
 // reaches as far as its longest source does.
-func (l *layout) measureSources(depth int) (extent, error) {
+func (l *layout) measureSources(depth int, measured shapes) (extent, error) {
 	if known := l.extent.Load(); known != nil {
 		return *known, nil
 	}
@@ -93,7 +93,7 @@ func (l *layout) measureSources(depth int) (extent, error) {
 			continue
 		}
 		a := m.To.Slab[m.axis]
-		n, err := l.length(m, depth)
+		n, err := l.length(m, depth, measured)
 		if err != nil {
 			return e, err
 		}
@@ -113,16 +113,22 @@ func (l *layout) measureSources(depth int) (extent, error) {
 }
 
 // length returns how many indices of its unlimited axis m has sources for.
-func (l *layout) length(m *mapping, depth int) (n int, err error) {
+func (l *layout) length(m *mapping, depth int, measured shapes) (n int, err error) {
 	if !m.numbered {
 		file, dataset := m.names(0)
+		key := sourceKey{l.owner.File.Path, file, dataset}
+		if dims, ok := measured[key]; ok {
+			n, err = m.available(dims)
+			return n, inSource(key, err)
+		}
 		_, err = l.withSource(file, dataset, depth, func(d *Dataset) error {
 			source, err := d.layout()
 			if err != nil {
 				return err
 			}
-			e, err := source.measure(depth + 1)
+			e, err := source.measureAt(depth+1, measured)
 			if err == nil {
+				measured[key] = e.dims
 				n, err = m.available(e.dims)
 			}
 			return err

@@ -60,6 +60,8 @@ type reader[T any] struct {
 	own       atomic.Int64  // which are here, in the first reader
 	like      *dtype.Type   // the type of the dataset that the user opened
 	depth     int           // of virtual datasets above this one
+	repeats   *int          // the elements that nested virtual datasets may still pass on
+	shapes    shapes
 }
 
 func selectPart[T any](d *Dataset, start, count, stride []int) (*reader[T], grid.Selection, error) {
@@ -80,9 +82,13 @@ func newReader[T any](d *Dataset, virtual *reader[T]) (*reader[T], error) {
 	r := &reader[T]{layout: l, heap: l.Heap, like: l.Type}
 	if virtual != nil {
 		r.dst, r.allowance, r.like, r.depth = virtual.dst, virtual.allowance, virtual.like, virtual.depth+1
+		r.repeats, r.shapes = virtual.repeats, virtual.shapes
 	} else {
 		r.allowance = &r.own
 		r.own.Store(int64(l.limit()))
+		if l.route == bySources {
+			r.shapes = shapes{}
+		}
 	}
 	r.decoder, r.per, err = conversion[T](l.Type, func(t *dtype.Type, g reflect.Type) (convert.Decoder, error) {
 		return d.Types.DecoderLike(t, r.like, g)
@@ -94,7 +100,7 @@ func newReader[T any](d *Dataset, virtual *reader[T]) (*reader[T], error) {
 		err = l.checkElements()
 	}
 	if err == nil {
-		r.extent, err = l.measure(r.depth)
+		r.extent, err = l.measureAt(r.depth, r.shapes)
 	}
 	return r, err
 }

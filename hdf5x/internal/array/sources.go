@@ -57,7 +57,7 @@ func (l *layout) withSource(file, dataset string, depth int, f func(*Dataset) er
 }
 
 func inSource(key sourceKey, err error) error {
-	if err == nil || errors.Is(err, errNested) {
+	if err == nil || errors.Is(err, errNested) || errors.Is(err, errRepeats) {
 		return err
 	}
 	return fmt.Errorf("source %s:%s: %w", key.file, key.dataset, err)

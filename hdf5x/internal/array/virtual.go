@@ -1,22 +1,39 @@
 package array
 
 import (
+	"errors"
 	"iter"
 	"math/bits"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/grid"
 )
 
+// Unless mappings overlap, each level of nested virtual datasets passes on an element
+// once. If they do, the work multiplies with each level, so a read has a bound.
+const (
+	mostRepeats  = 64 // for each element that is read
+	spareRepeats = 1 << 14
+)
+
+var errRepeats = errors.New("nested virtual datasets map the same elements many times over")
+
+// pass counts n elements that a nested virtual dataset asks of a source.
+func (r *reader[T]) pass(n int) error {
+	if r.depth > 0 {
+		if *r.repeats -= n; *r.repeats < 0 {
+			return errRepeats
+		}
+	}
+	return nil
+}
+
 // readSources reads part of a virtual dataset. Each source is converted from its
 // own type, and the elements that none has given get the fill value.
 func (r *reader[T]) readSources(p grid.Placed) (err error) {
 	whole := grid.Tile{Placed: p}
 	at, together := whole.Span()
-	if r.depth > 0 {
-		// Virtual datasets that map one another many times over must not take for ever.
-		if err := r.spend(4 << 10); err != nil {
-			return err
-		}
+	if r.depth == 0 {
+		r.repeats = new(min(grid.Product(p.Len(), mostRepeats), 1<<62) + spareRepeats)
 	}
 	dst := r.dst
 	defer func() { r.dst = dst }()
@@ -53,7 +70,11 @@ func (r *reader[T]) assemble(p grid.Placed) error {
 				continue
 			}
 			file, dataset := m.names(block)
-			if _, err := r.withSource(file, dataset, r.depth, func(d *Dataset) error { return r.readSource(d, m, to, p, given) }); err != nil {
+			found, err := r.withSource(file, dataset, r.depth, func(d *Dataset) error { return r.readSource(d, m, to, p, given) })
+			if err == nil && !found {
+				err = r.pass(1)
+			}
+			if err != nil {
 				return err
 			}
 		}
@@ -81,6 +102,9 @@ func (r *reader[T]) readSource(d *Dataset, m *mapping, part grid.Pattern, p grid
 	for piece := range grid.Pair(p, to, from) {
 		if !piece.Within(source.dims) {
 			return errMisfit(source.dims)
+		}
+		if err := r.pass(piece.Len()); err != nil {
+			return err
 		}
 		if err := source.read(piece); err != nil {
 			return err

@@ -15,7 +15,7 @@ import (
 // not fit, none is written.
 func Write[T any](d *Dataset, src []T, start, count, stride []int) error {
 	return withWriter(d, src, func(w *writer[T]) error {
-		e, err := w.measure(0)
+		e, err := w.measure()
 		if err != nil {
 			return err
 		}

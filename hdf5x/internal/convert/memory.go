@@ -38,7 +38,7 @@ func (j *job) direction(file, mem column) (dst, src column) {
 func (j *job) spend(n, size int) error {
 	size = max(size, 1)
 	if n < 0 || int64(n) > j.allowance.Load()/int64(size) || j.allowance.Add(-int64(n)*int64(size)) < 0 {
-		return fmt.Errorf("%w: %d values of %d bytes exceed MaxRead", ErrTooLarge, uint(n), size)
+		return fmt.Errorf("%w: its values take more memory than MaxRead allows", ErrTooLarge)
 	}
 	return nil
 }

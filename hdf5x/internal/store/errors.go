@@ -65,6 +65,9 @@ const Ordinary = 16 << 20
 // Check refuses n values of the given size, if they exceed the limit.
 func (limit Limit) Check(n, size int) error {
 	if size > 0 && int64(n) > int64(limit)/int64(size) {
+		if n == 1 || size == 1 {
+			return fmt.Errorf("%w: %d bytes exceed MaxRead, which is %d bytes", ErrTooLarge, n*size, limit)
+		}
 		return fmt.Errorf("%w: %d values of %d bytes exceed MaxRead, which is %d bytes", ErrTooLarge, n, size, limit)
 	}
 	return nil
