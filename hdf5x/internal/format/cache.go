@@ -42,6 +42,7 @@ const (
 	cachedObject
 	cachedFractalHeap
 	cachedDirectBlock
+	cachedHugeObject
 	cachedBTree2
 	cachedExtensibleArray
 	cachedNode2

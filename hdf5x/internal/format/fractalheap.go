@@ -235,5 +235,13 @@ func (f *File) hugeObject(h *fractalHeap, id cursor, most uint64) (data []byte, 
 	if location.err != nil {
 		return nil, location.err
 	}
-	return f.unfiltered(h, place{"huge object of a fractal heap", b.address}, b, size)
+	k := key{b.address, size, f.generation, cachedHugeObject}
+	if e := f.cache.get(k); e != nil {
+		return e.data, nil
+	}
+	data, err = f.unfiltered(h, place{"huge object of a fractal heap", b.address}, b, size)
+	if err == nil && size <= cacheBytes/128 {
+		f.cache.put(&entry{key: k, data: data})
+	}
+	return data, err
 }
