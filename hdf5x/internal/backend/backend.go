@@ -61,6 +61,9 @@ func (f *readOnly) open() (_ tree.Backend, err error) {
 	if f.File, err = format.Open(f.bytes, f.size, int64(f.limit)); err != nil {
 		return nil, err
 	}
+	if f.disk != nil {
+		f.SetLocal()
+	}
 	return f, nil
 }
 

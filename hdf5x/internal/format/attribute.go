@@ -70,7 +70,7 @@ func (h *header) denseAttr(index denseIndex, record []byte, most uint64) cursor 
 	if id, flags := record[:8], record[8]; flags&isShared != 0 {
 		h.file.fetchShared(&c, attributeMessage, id, most)
 	} else {
-		c.rest, c.err = h.file.heapObject(index.heap, id, most)
+		c.rest, c.err = index.file.heapObject(index.heap, id, most)
 	}
 	return c
 }
@@ -94,12 +94,12 @@ func (h *header) listAttrs(order store.Order, spent *budget) ([]string, error) {
 		return c.err
 	}
 	index, err := h.denseAttrs()
-	var records [][]byte
-	if err == nil && index.heap != nil {
+	var records recordList
+	if err == nil {
 		records, err = index.all(spent)
 	}
-	for i := 0; err == nil && i < len(records); i++ {
-		err = add(h.denseAttr(index, records[i], attrFront), littleEndian(records[i][9:13]))
+	for i := 0; err == nil && i < len(records.order); i++ {
+		err = add(h.denseAttr(index, records.at(i), attrFront), littleEndian(records.at(i)[9:13]))
 	}
 	for i := 0; err == nil && index.heap == nil && i < len(h.messages); i++ {
 		if m := &h.messages[i]; m.kind == attributeMessage {

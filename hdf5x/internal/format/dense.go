@@ -3,6 +3,7 @@ package format
 import (
 	"cmp"
 	"errors"
+	"math/bits"
 	"slices"
 )
 
@@ -60,23 +61,45 @@ func (x denseIndex) search(name string, accept func(record []byte) bool) (found 
 	return false, err
 }
 
-// all returns the records in the order of the heap, so that each of its blocks is needed only once.
-func (x denseIndex) all(spent *budget) ([][]byte, error) {
-	type placed struct {
-		offset uint64
-		i      int
+// A recordList has all the records of a denseIndex in the order of its heap, so that
+// each block of that is needed only once.
+type recordList struct {
+	bytes []byte
+	size  int
+	order []uint64 // an offset in the heap, above the number of its record
+	mask  uint64   // of that number
+}
+
+func (l *recordList) at(i int) []byte { return l.bytes[int(l.order[i]&l.mask)*l.size:][:l.size] }
+
+// all lists the records, and makes x ready to fetch all of their messages.
+func (x *denseIndex) all(spent *budget) (l recordList, err error) {
+	if x.heap == nil {
+		return l, nil
 	}
-	var found [][]byte
-	var order []placed
-	size := min(x.heap.offsetSize, x.idSize-1)
-	err := x.file.search2(x.tree, query2{visit: func(record cursor) error {
-		found, order = append(found, record.rest), append(order, placed{littleEndian(x.id(record.rest)[1:][:size]), len(found)})
-		return spent.keep(record.place, len(record.rest)+128)
+	// The nodes lie scattered among other things. Pages would bring in the whole
+	// file, and in a deep tree the cache would drop each before its next use.
+	const deep = 4
+	if x.file.local || len(x.tree.levels) >= deep {
+		x.file = x.file.withoutPages()
+	}
+	l.size = x.size
+	err = x.file.search2(x.tree, query2{visit: func(record cursor) error {
+		if cap(l.bytes)-len(l.bytes) < l.size {
+			l.bytes = slices.Grow(l.bytes, max(len(l.bytes), 16*l.size))
+		}
+		l.bytes = append(l.bytes, record.rest[:l.size]...)
+		return spent.keep(record.place, 4*l.size+8)
 	}})
-	slices.SortFunc(order, func(a, b placed) int { return cmp.Compare(a.offset, b.offset) })
-	records := make([][]byte, len(order))
-	for i, p := range order {
-		records[i] = found[p.i]
+	if err != nil {
+		return recordList{}, err
 	}
-	return records, err
+	l.order = make([]uint64, len(l.bytes)/l.size)
+	numberBits, offsetSize := bits.Len(uint(len(l.order))), min(x.heap.offsetSize, x.idSize-1)
+	l.mask = 1<<numberBits - 1
+	for i := range l.order {
+		l.order[i] = littleEndian(x.id(l.bytes[i*l.size:])[1:][:offsetSize])<<numberBits | uint64(i)
+	}
+	slices.Sort(l.order)
+	return l, nil
 }

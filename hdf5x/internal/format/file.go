@@ -26,6 +26,7 @@ type File struct {
 	*contents
 	generation uint32 // keeps its entries in the cache apart from those of other times
 	live       bool   // a writer may be changing the file, so read no more than is needed
+	unpaged    bool   // it uses the pages that the cache has, and reads no others
 	heap       *gheap.Heap
 }
 
@@ -35,6 +36,7 @@ type contents struct {
 	length  func() (int64, error)
 	limit   uint64
 	matches summer
+	local   bool
 
 	// From the superblock.
 	widths
@@ -85,6 +87,16 @@ func (f *File) anew(live bool) *File {
 	g.heap = g.newHeap()
 	return g
 }
+
+// withoutPages returns a File of the same time that reads no more than it needs.
+func (f *File) withoutPages() *File {
+	g := *f
+	g.unpaged = true
+	return &g
+}
+
+// SetLocal says that a read costs a system call, not a request. It must precede other calls.
+func (f *File) SetLocal() { f.local = true }
 
 func (f *File) newHeap() *gheap.Heap {
 	size := int64(f.size.Load())

@@ -3,6 +3,7 @@ package format
 import (
 	"bytes"
 	"cmp"
+	"encoding/binary"
 	"io/fs"
 	"slices"
 	"strings"
@@ -17,7 +18,7 @@ type group struct{ *header }
 var errNoLink = store.Errorf(fs.ErrNotExist, "there is no such object")
 
 // linkBytes is the memory that listing takes for a link, beside its text.
-const linkBytes = 256
+const linkBytes = 96
 
 func (g group) Open(link store.Link) (store.Object, error) { return g.file.Object(link.Address) }
 
@@ -35,7 +36,7 @@ func (g group) denseLinks(m *message) (index denseIndex, ordered bool, err error
 
 func (g group) denseLink(index denseIndex, record []byte) cursor {
 	c := g.body(&message{kind: linkMessage})
-	c.rest, c.err = g.file.heapObject(index.heap, index.id(record), undefined)
+	c.rest, c.err = index.file.heapObject(index.heap, index.id(record), undefined)
 	return c
 }
 
@@ -81,37 +82,33 @@ func (g group) list(order store.Order, spent *budget) ([]store.Link, error) {
 	if info == nil {
 		return g.symbols(spent)
 	}
-	// Sorting these moves fewer bytes than sorting the links would.
-	type rank struct {
-		created uint64
-		name    string
-		i       int
-	}
 	index, ordered, err := g.denseLinks(info)
-	var records [][]byte
-	if err == nil && index.heap != nil {
+	var records recordList
+	if err == nil {
 		records, err = index.all(spent)
 	}
+	n := max(len(records.order), len(g.messages))
 	if err == nil {
-		err = spent.keep(place{"group", g.address}, linkBytes*(len(records)+len(g.messages)))
+		err = spent.keep(place{"group", g.address}, linkBytes*n)
 	}
 	if err != nil {
 		return nil, err
 	}
-	n := max(len(records), len(g.messages))
 	links, ranks := make([]store.Link, 0, n), make([]rank, 0, n)
+	var names namePool
 	add := func(c cursor) error {
-		c.fail(spent.keep(c.place, len(c.rest)))
+		c.fail(spent.keep(c.place, 2*len(c.rest)))
 		l := splitLink(&c)
 		if !ordered || order != store.ByCreation {
-			l.created = 0
+			var start [8]byte
+			copy(start[:], l.name)
+			l.created = binary.BigEndian.Uint64(start[:])
 		}
-		link := decodeLink(string(l.name), l.kind, &c)
-		links, ranks = append(links, link), append(ranks, rank{l.created, link.Name, len(links)})
+		links, ranks = append(links, decodeLink(names.add(l.name), l.kind, &c)), append(ranks, rank{l.created, len(ranks)})
 		return c.err
 	}
-	for i := 0; err == nil && i < len(records); i++ {
-		err = add(g.denseLink(index, records[i]))
+	for i := 0; err == nil && i < len(records.order); i++ {
+		err = add(g.denseLink(index, records.at(i)))
 	}
 	for i := 0; err == nil && index.heap == nil && i < len(g.messages); i++ {
 		if m := &g.messages[i]; m.kind == linkMessage {
@@ -121,17 +118,43 @@ func (g group) list(order store.Order, spent *budget) ([]store.Link, error) {
 	if err != nil {
 		return nil, err
 	}
+	sortLinks(links, ranks)
+	return links, nil
+}
+
+// A rank stands for the i'th link in a sort, and is a quarter of its size.
+type rank struct {
+	key uint64 // its order of creation, or the start of its name
+	i   int
+}
+
+func sortLinks(links []store.Link, ranks []rank) {
 	slices.SortFunc(ranks, func(a, b rank) int {
-		if a.created != b.created {
-			return cmp.Compare(a.created, b.created)
+		if a.key != b.key {
+			return cmp.Compare(a.key, b.key)
 		}
-		return strings.Compare(a.name, b.name)
+		return strings.Compare(links[a.i].Name, links[b.i].Name)
 	})
-	sorted := make([]store.Link, len(links))
-	for i, r := range ranks {
-		sorted[i] = links[r.i]
+	for start := range ranks { // move the links round each cycle, to need no second slice
+		first, to := links[start], start
+		for from := ranks[to].i; from != start; from = ranks[to].i {
+			links[to], ranks[to].i, to = links[from], to, from
+		}
+		links[to], ranks[to].i = first, to
 	}
-	return sorted, nil
+}
+
+// A namePool makes strings that share their allocations.
+type namePool struct{ strings.Builder }
+
+func (p *namePool) add(name []byte) string {
+	const smallest, largest = 64, 2 << 10 // a name that is kept keeps its neighbours
+	if size := p.Cap(); size-p.Len() < len(name) {
+		p.Reset()
+		p.Grow(max(len(name), smallest, min(2*size, largest)))
+	}
+	p.Write(name)
+	return p.String()[p.Len()-len(name):]
 }
 
 // linkParts is the start of a link message.

@@ -39,7 +39,7 @@ func (f *File) readAt(p []byte, address uint64, at place) error {
 }
 
 // page returns the file's bytes from at to the end of their page. It returns
-// none if they may change, or at is past the end of the file.
+// none if they may change, if at is past the end of the file, or if f reads no pages.
 func (f *File) page(at place) ([]byte, error) {
 	size := f.size.Load()
 	if f.live || at.offset >= size {
@@ -47,7 +47,9 @@ func (f *File) page(at place) ([]byte, error) {
 	}
 	k := key{at.offset &^ (pageSize - 1), 0, f.generation, cachedPage}
 	e := f.cache.get(k)
-	if e == nil {
+	if e == nil && f.unpaged {
+		return nil, nil
+	} else if e == nil {
 		e = &entry{key: k, data: make([]byte, min(pageSize+pageOverlap, size-k.address))}
 		if err := f.readAt(e.data, k.address, at); err != nil {
 			return nil, err

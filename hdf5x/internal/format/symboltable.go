@@ -3,7 +3,6 @@ package format
 import (
 	"slices"
 	"sort"
-	"strings"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/store"
 )
@@ -87,30 +86,40 @@ func (g group) findSymbol(name string) (store.Link, error) {
 	return store.Link{}, c.err
 }
 
-func (g group) symbols(spent *budget) (links []store.Link, err error) {
+func (g group) symbols(spent *budget) ([]store.Link, error) {
 	t, err := g.symbolTable()
 	if err != nil {
 		return nil, err
 	}
+	const batch = 1 << 10 // one slice that grew would leave copies behind
+	var full [][]store.Link
+	var links []store.Link
+	var names namePool
+	last := ""
 	err = g.file.walk1(t.tree, t.tree.root, anyLevel, spent, func(_ []byte, node uint64) error {
 		c := t.entries(node)
 		c.fail(spent.visit(c.place, uint64(len(c.rest))))
-		if n := len(c.rest) / t.entrySize(); cap(links)-len(links) < n {
-			links = slices.Grow(links, max(n, len(links)))
+		if n := len(c.rest) / t.entrySize(); links == nil {
+			links = make([]store.Link, 0, n)
+		} else if cap(links)-len(links) < n {
+			full, links = append(full, links), make([]store.Link, 0, max(n, min(2*len(links), batch)))
 		}
 		for len(c.rest) > 0 {
 			name := t.name(c.rest)
-			link := t.decode(string(name), &c)
+			link := t.decode(names.add(name), &c)
 			c.require(isName(name), "a name is impossible")
 			c.fail(spent.visit(c.place, uint64(len(name)+len(link.Target))))
-			c.fail(spent.keep(c.place, len(name)+len(link.Target)+linkBytes))
-			c.require(len(links) == 0 || strings.Compare(links[len(links)-1].Name, link.Name) < 0, "its names are out of order")
-			links = append(links, link)
+			c.fail(spent.keep(c.place, 2*(len(name)+linkBytes)+len(link.Target)))
+			c.require(last < link.Name, "its names are out of order")
+			links, last = append(links, link), link.Name
 		}
 		return c.err
 	})
 	if err != nil {
 		return nil, err
+	}
+	if full != nil {
+		links = slices.Concat(append(full, links)...)
 	}
 	return links, nil
 }
