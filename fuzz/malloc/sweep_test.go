@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -147,6 +148,25 @@ func TestFaultyWrappersAreCaught(t *testing.T) {
 			}
 			wantError(t, err, "\n"+filepath.Base(run.Line.File)+":", "replay: SAFEHANDLE_MALLOC_FAULT=")
 		})
+	}
+}
+
+// A stopped process stands in for one that a busy machine gives no core.
+func TestRunThatIsKeptWaitingHasNotHung(t *testing.T) {
+	t.Parallel()
+	report := malloc.Sweep(t, func() error {
+		err := faulty.SoundCache()
+		if err != nil { // the shell ends with the worker
+			if err := exec.Command("sh", "-c", "while sleep 3; do kill -CONT $PPID; done").Start(); err != nil {
+				t.Error(err)
+			} else if err := syscall.Kill(os.Getpid(), syscall.SIGSTOP); err != nil {
+				t.Error(err)
+			}
+		}
+		return err
+	}, malloc.Timeout(time.Second))
+	if report.Count(malloc.CleanError) != 1 {
+		t.Errorf("want one clean error: %v", report)
 	}
 }
 

@@ -119,12 +119,18 @@ func (s *Server) fork(plan Plan, limit time.Duration) (ending, error) {
 	return end, nil
 }
 
+// wait returns the worker's status, or os.ErrDeadlineExceeded if it has had so long and not ended.
 func (s *Server) wait(limit time.Duration) (status syscall.WaitStatus, err error) {
-	if err := s.socket.SetReadDeadline(time.Now().Add(limit)); err != nil {
-		return 0, err
+	allowed := s.allow(limit)
+	for deadline := allowed.end; ; deadline = time.Now().Add(glance) {
+		if err := s.socket.SetReadDeadline(deadline); err != nil {
+			return 0, err
+		}
+		err = binary.Read(s.socket, binary.NativeEndian, (*uint32)(&status))
+		if !errors.Is(err, os.ErrDeadlineExceeded) || allowed.isSpent() {
+			return status, err
+		}
 	}
-	err = binary.Read(s.socket, binary.NativeEndian, (*uint32)(&status))
-	return status, err
 }
 
 // grace is how long a hung worker gets to answer a signal.
@@ -158,7 +164,7 @@ func (s *Server) probeThread(thread int) Stack {
 	if syscall.Tgkill(s.Record.pid(), thread, probeSignal) != nil {
 		return Stack{}
 	}
-	for deadline := time.Now().Add(grace); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+	for allowed := s.allow(grace); !allowed.isSpent(); time.Sleep(time.Millisecond) {
 		if s.Record.takeSignal() == probeSignal {
 			return s.Record.lastStack(s.symbols)
 		}
