@@ -108,6 +108,9 @@ func run() (status int, err error) {
 		known, writeErr = writeBaseline(o.baseline, report.Findings)
 		err = errors.Join(err, writeErr)
 	}
+	if report.TestsLeft > 0 && err == nil {
+		err = errors.New("-time ran out before each test had run once, so no allocation was failed")
+	}
 	fresh := markKnown(report.Findings, known)
 
 	if o.json {

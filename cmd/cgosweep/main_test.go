@@ -117,7 +117,7 @@ func TestSoundCodeWithCarelessTestsPasses(t *testing.T) {
 	t.Parallel()
 	report := sweep(t, exitClean, "-p 4 ./sound")
 	p := report.Packages[0]
-	if p.Tests != 12 || p.Sites != 10 || p.Faults < p.Sites || len(p.Notes) != 1 || !strings.HasSuffix(p.Notes[0], "cannot run twice in one process: TestOnlyOnce") {
+	if p.Tests != 15 || p.Sites != 10 || p.Faults < p.Sites || len(p.Notes) != 1 || !strings.HasSuffix(p.Notes[0], "skip themselves: TestSkips") {
 		t.Errorf("%+v", p)
 	}
 	if _, err := os.Stat(filepath.Join(module, "sound/left-behind")); !errors.Is(err, fs.ErrNotExist) {
@@ -177,6 +177,8 @@ func TestTimeLimitSaysWhatIsLeft(t *testing.T) {
 	baseline := filepath.Join(t.TempDir(), "baseline")
 	out, errOut := shell(t, exitError, "cgosweep -time 1ms -run Waits ./buggy -update -baseline "+baseline)
 	wantText(t, out+errOut, "stopped early, with 1 test", "the baseline is unchanged")
+	_, errOut = shell(t, exitError, "cgosweep -time 1ns -run Waits ./buggy")
+	wantText(t, errOut, "no allocation was failed")
 }
 
 func TestBadFlagsAreRefused(t *testing.T) {

@@ -157,16 +157,24 @@ func (s *sweep) buildAllocator(ctx context.Context, tools toolchain) error {
 const roundTest, roundFuzz, endExample = "TestCgosweepRound", "FuzzCgosweepRound", "Example_cgosweepEnd"
 
 // hooks is an external test file, so the package itself is the one that go test
-// has cached. Its name sorts last, and examples run after all tests.
+// has cached. Its name sorts last, and examples run after all tests. main.examples
+// is their list in the file that go test generates.
 const hooks = `package %s_test
 
 import (
 	cgosweepTesting "testing"
+	_ "unsafe"
 
 	cgosweepProbe %q
 )
 
-func init() { cgosweepProbe.Begin() }
+//go:linkname cgosweepExamples main.examples
+var cgosweepExamples []cgosweepTesting.InternalExample
+
+func init() {
+	cgosweepExamples = cgosweepProbe.Repeat(cgosweepExamples)
+	cgosweepProbe.Begin()
+}
 
 func ` + roundTest + `(*cgosweepTesting.T) { cgosweepProbe.Round() }
 

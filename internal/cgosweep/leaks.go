@@ -32,17 +32,16 @@ func (t *test) reportLeaks(ctx context.Context, f fault, first outcome) error {
 	if !trace {
 		runs[1] = first
 	}
+	repeats := !t.once
 	// between returns the new findings among what gains at least so many blocks.
 	between := func(few, many int, least int64) ([]Finding, error) {
 		for _, rounds := range []int{few, many} {
 			if _, done := runs[rounds]; done {
 				continue
 			}
-			o, err := t.run(ctx, attempt{fault: f, rounds: rounds, trace: trace})
+			o, err := t.run(ctx, attempt{fault: f, rounds: rounds, trace: trace, linger: few > 1})
 			if err != nil || o.Trouble != nil || first.passed() && !o.passed() {
-				if f.nth == 0 {
-					t.once = true
-				}
+				repeats = false
 				return nil, err
 			}
 			runs[rounds] = o
@@ -57,24 +56,70 @@ func (t *test) reportLeaks(ctx context.Context, f fault, first outcome) error {
 	}
 	var found []Finding
 	var err error
-	if t.once && f.nth > 0 {
+	if repeats {
+		found, err = between(1, fewRounds, fewRounds-1)
+	}
+	if repeats && slices.ContainsFunc(found, func(f Finding) bool { return !f.library }) {
+		n := min(max(int(roundsTime/runs[fewRounds].roundTime(t.name, fewRounds)), fewRounds), manyRounds)
+		found, err = between(n, 2*n, int64(max(n/2, fewRounds)))
+	}
+	if f.nth == 0 {
+		t.once, t.left = !repeats, runs[1].live
+	} else if !repeats && err == nil {
 		// Growth cannot be seen. But what the binding allocates, and frees when nothing
 		// fails, is no cache. A library's block may be: its last error message, say.
 		found = t.leakFindings(slices.DeleteFunc(slices.Clone(first.live), func(h holding) bool {
 			_, freed := t.frees[h.ID]
 			return !freed || t.usual[h.ID] > 0 || h.Roots == 0 || len(h.stack.C) == 0 || h.stack.Top().ThirdParty()
 		}), 1, f, first)
-	} else if !t.once {
-		found, err = between(1, fewRounds, fewRounds-1)
-	}
-	if !t.once && slices.ContainsFunc(found, func(f Finding) bool { return !f.library }) {
-		n := min(max(int(roundsTime/runs[fewRounds].roundTime(t.name, fewRounds)), fewRounds), manyRounds)
-		found, err = between(n, 2*n, int64(max(n/2, fewRounds)))
 	}
 	for _, finding := range found {
 		t.findings.add(finding)
 	}
 	return err
+}
+
+// reportPossibleLeaks reports what is left by tests that cannot run twice, since nothing
+// shows that it does not grow. What another test leaves too has been judged there.
+func (p *pkg) reportPossibleLeaks() {
+	blocks := func(t *test) map[siteKey]int64 {
+		counts := map[siteKey]int64{}
+		for _, h := range t.left {
+			counts[keyOf(h.stack)] += h.Blocks
+		}
+		return counts
+	}
+	judged := map[siteKey]int64{}
+	for _, t := range p.tests {
+		for key, n := range blocks(t) {
+			if !t.once {
+				judged[key] = max(judged[key], n)
+			}
+		}
+	}
+	for _, t := range p.tests {
+		counts := blocks(t)
+		for _, h := range t.left {
+			if key := keyOf(h.stack); h.Roots > 0 && counts[key] > judged[key] {
+				finding := t.newFinding("possible leak", h.stack, fault{}, t.clean)
+				finding.Message = fmt.Sprintf("%s after %s, which cannot run twice in one process to show whether that grows", h.amount(1), t.name)
+				finding.addStack("allocated", h.stack)
+				t.findings.add(finding)
+			}
+		}
+	}
+}
+
+// amount describes the share of h that each of so many rounds left.
+func (h holding) amount(rounds int) string {
+	if h.handles {
+		return fmt.Sprintf("%d not deleted", max(h.Blocks/int64(rounds), 1))
+	}
+	text := fmt.Sprintf("%d bytes", h.Bytes/int64(rounds))
+	if len(h.stack.C) > 0 {
+		text += " from " + demangled(h.stack.EntryName())
+	}
+	return text
 }
 
 // growth returns what has gained at least so many blocks, less the parts that a leaked object holds.
@@ -108,12 +153,7 @@ func (t *test) leakFindings(grown []holding, rounds int, f fault, o outcome) (fo
 		if !t.isBindings(h, f, o, abandoned) || t.findings.has(finding) {
 			continue
 		}
-		if h.handles {
-			finding.Message = fmt.Sprintf("%d not deleted", max(h.Blocks/int64(rounds), 1))
-		} else if finding.Message = fmt.Sprintf("%d bytes", h.Bytes/int64(rounds)); len(h.stack.C) > 0 {
-			finding.Message += " from " + demangled(h.stack.EntryName())
-		}
-		if finding.Message += ", in each run of " + t.name; f.nth > 0 {
+		if finding.Message = h.amount(rounds) + ", in each run of " + t.name; f.nth > 0 {
 			finding.Message += " in which an allocation fails"
 		}
 		found = append(found, finding)

@@ -74,7 +74,7 @@ func (p *pkg) summary() Summary {
 		}
 	}
 	note("these fail when run alone with no fault, and were swept as far as they go", func(t *test) bool { return !t.clean.passed() })
-	note("these leave memory or handles that may be leaks, but cannot run twice in one process", func(t *test) bool { return t.once && t.clean.leftSomething() })
+	note("these skip themselves", func(t *test) bool { return strings.Contains(t.clean.Output, "--- SKIP: "+t.name+" (") })
 	reachesC := func(t *test) bool {
 		return !t.clean.Finished || t.clean.Calls+t.clean.FatalCalls > 0 || t.clean.madeHandles
 	}

@@ -84,6 +84,11 @@ func Run(ctx context.Context, c Config) (report *Report, err error) {
 	if report.TestsLeft, err = s.runAll(limited, "running tests", surveys); err != nil {
 		return nil, err
 	}
+	if report.TestsLeft == 0 {
+		for _, p := range packages {
+			p.reportPossibleLeaks()
+		}
+	}
 	if faults, err = s.faultJobs(packages); err != nil && report.TestsLeft == 0 {
 		return nil, err
 	}

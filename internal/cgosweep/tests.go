@@ -19,7 +19,8 @@ type test struct {
 
 	// What the survey saw.
 	clean outcome
-	once  bool // it cannot run twice in one process
+	once  bool      // it cannot run twice in one process
+	left  []holding // by one run, cgo.Handles too
 
 	// What became of blocks with no fault, by the ID of the site that allocated them.
 	frees map[uint64]free
@@ -49,7 +50,7 @@ func (p *pkg) listTests(ctx context.Context) error {
 	for _, name := range names {
 		pattern, _ := narrow(p.Run, name) // Run has checked it
 		if pattern != "" && name != roundTest && name != roundFuzz && name != endExample {
-			p.tests = append(p.tests, &test{pkg: p, name: name, pattern: pattern, once: strings.HasPrefix(name, "Example")})
+			p.tests = append(p.tests, &test{pkg: p, name: name, pattern: pattern})
 		}
 	}
 	if len(p.tests) == 0 {

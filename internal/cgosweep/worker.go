@@ -28,6 +28,7 @@ type attempt struct {
 	fault
 	rounds   int
 	trace    bool              // find out who made the cgo.Handles
+	linger   bool              // give its goroutines time to end
 	patience time.Duration     // added to the time limit
 	inspect  func(heap.Record) // called if it ends without trouble
 }
@@ -72,16 +73,21 @@ func (t *test) run(ctx context.Context, a attempt) (o outcome, err error) {
 	if a.nth > 0 && !a.trace {
 		limit = 2*time.Second + time.Duration(a.rounds)*5*t.clean.Elapsed + a.patience
 	}
-	round := roundTest
-	if strings.HasPrefix(t.name, "Fuzz") {
-		round = roundFuzz
+	hooks := endExample
+	if strings.HasPrefix(t.name, "Test") {
+		hooks += "|" + roundTest
+	} else if strings.HasPrefix(t.name, "Fuzz") {
+		hooks += "|" + roundFuzz
 	}
 	cmd := exec.CommandContext(ctx, t.binary, "-test.v", fmt.Sprint("-test.short=", t.Short), fmt.Sprint("-test.count=", a.rounds),
-		"-test.run="+t.pattern+"|^"+round+"$|^"+endExample+"$")
+		"-test.run="+t.pattern+"|^("+hooks+")$")
 	err = t.inWorkDir(func(dir string) error {
 		reportFile := dir + ".cgosweep.json"
 		cmd.Dir = dir
-		cmd.Env = append(cmd.Environ(), "LD_PRELOAD="+t.library, probe.ReportEnv+"="+reportFile)
+		cmd.Env = append(cmd.Environ(), "LD_PRELOAD="+t.library, probe.ReportEnv+"="+reportFile, fmt.Sprint(probe.RoundsEnv, "=", a.rounds))
+		if a.linger {
+			cmd.Env = append(cmd.Env, probe.LingerEnv+"=1")
+		}
 		if a.trace {
 			cmd.Env = append(cmd.Env, probe.TraceEnv+"=1")
 		}

@@ -137,3 +137,23 @@ func Greet() error {
 	C.free(unsafe.Pointer(name))
 	return nil
 }
+
+func Demonstrated() {
+	C.CString("example") // want: leak
+}
+
+// The rest have only tests that cannot run twice.
+
+func Register() {
+	C.CString("name") // want: possible leak
+	cgo.NewHandle(1)  // want: possible leak
+}
+
+func Start() error {
+	name := C.CString("name") // want: error-path leak
+	if err := step(); err != nil {
+		return err
+	}
+	C.free(unsafe.Pointer(name))
+	return nil
+}

@@ -58,3 +58,20 @@ func ExampleGreet() {
 	_ = Greet()
 	// Output:
 }
+
+func ExampleDemonstrated() {
+	Demonstrated()
+	// Output:
+}
+
+var ran = map[string]bool{}
+
+func onlyOnce(t *testing.T) {
+	if ran[t.Name()] {
+		panic("run twice")
+	}
+	ran[t.Name()] = true
+}
+
+func TestRegister(t *testing.T) { onlyOnce(t); Register() }
+func TestStart(t *testing.T)    { onlyOnce(t); must(t, Start()) }

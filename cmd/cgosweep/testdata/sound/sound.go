@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"runtime/cgo"
 	"sync"
+	"time"
 	"unsafe"
 )
 
@@ -70,6 +71,22 @@ func Finalized() {
 		C.free(unsafe.Pointer(o.text))
 		o.handle.Delete()
 	})
+}
+
+func Background() {
+	text := C.CString("text")
+	go func() {
+		time.Sleep(100 * time.Millisecond)
+		C.free(unsafe.Pointer(text))
+	}()
+}
+
+var table *C.char
+
+func Table() {
+	if table == nil {
+		table = C.CString("set-up")
+	}
 }
 
 // Each careless test has sites of its own, so that no other stands in for it.

@@ -100,3 +100,11 @@ func TestOnlyOnce(t *testing.T) {
 	registered = true
 	sound.Caches()
 }
+
+func TestBackground(t *testing.T) { sound.Background() }
+func TestSkips(t *testing.T)      { t.Skip("no server") }
+
+func ExampleTable() {
+	sound.Table()
+	// Output:
+}
