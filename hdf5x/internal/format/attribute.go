@@ -65,12 +65,12 @@ func (h *header) denseAttrs() (denseIndex, error) {
 }
 
 // denseAttr returns a cursor over the message of a record, or over its first most bytes.
-func (h *header) denseAttr(index denseIndex, record []byte, most uint64) cursor {
+func (h *header) denseAttr(index *denseIndex, record []byte, most uint64) cursor {
 	c := h.body(&message{kind: attributeMessage})
 	if id, flags := record[:8], record[8]; flags&isShared != 0 {
 		h.file.fetchShared(&c, attributeMessage, id, most)
 	} else {
-		c.rest, c.err = index.file.heapObject(index.heap, id, most)
+		c.rest, c.err = index.file.heapObject(index.heap, id, most, &index.last)
 	}
 	return c
 }
@@ -99,7 +99,7 @@ func (h *header) listAttrs(order store.Order, spent *budget) ([]string, error) {
 		records, err = index.all(spent)
 	}
 	for i := 0; err == nil && i < len(records.order); i++ {
-		err = add(h.denseAttr(index, records.at(i), attrFront), littleEndian(records.at(i)[9:13]))
+		err = add(h.denseAttr(&index, records.at(i), attrFront), littleEndian(records.at(i)[9:13]))
 	}
 	for i := 0; err == nil && index.heap == nil && i < len(h.messages); i++ {
 		if m := &h.messages[i]; m.kind == attributeMessage {
@@ -135,7 +135,7 @@ func (h *header) Attr(name string, withData bool) (store.Attr, error) {
 		var c cursor
 		var a attrParts
 		found, err := index.search(name, func(record []byte) bool {
-			c = h.denseAttr(index, record, most)
+			c = h.denseAttr(&index, record, most)
 			a = splitAttr(&c)
 			return c.err != nil || string(a.name) == name
 		})

@@ -13,6 +13,7 @@ type denseIndex struct {
 	file *File
 	heap *fractalHeap // nil if the messages are in the object's header
 	tree *btree2
+	last lastBlock
 	nameRecord
 }
 

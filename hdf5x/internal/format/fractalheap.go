@@ -72,9 +72,16 @@ func (f *File) readFractalHeap(address uint64) (*fractalHeap, int, error) {
 	return h, 8 * size, c.err
 }
 
+// A lastBlock is the direct block that held the previous object. It saves a listing
+// from searching for each.
+type lastBlock struct {
+	start uint64
+	data  []byte
+}
+
 // heapObject returns the bytes that an id stands for. They must not be changed.
 // It may leave out those past the first most.
-func (f *File) heapObject(h *fractalHeap, id []byte, most uint64) ([]byte, error) {
+func (f *File) heapObject(h *fractalHeap, id []byte, most uint64, last *lastBlock) ([]byte, error) {
 	const managed, huge, tiny = 0, 1, 2 // with a version of zero above them
 	c := cursor{h.place, f.widths, id, nil}
 	c = c.part(h.idSize)
@@ -82,7 +89,7 @@ func (f *File) heapObject(h *fractalHeap, id []byte, most uint64) ([]byte, error
 	case c.err != nil:
 	case first>>4 == managed:
 		if offset, size := c.uint(h.offsetSize), c.uint(h.sizeSize); c.err == nil {
-			return f.managedObject(h, offset, size)
+			return f.managedObject(h, offset, size, last)
 		}
 	case first>>4 == huge:
 		return f.hugeObject(h, c, most)
@@ -100,7 +107,20 @@ func (f *File) heapObject(h *fractalHeap, id []byte, most uint64) ([]byte, error
 	return nil, c.err
 }
 
-func (f *File) managedObject(h *fractalHeap, offset, size uint64) ([]byte, error) {
+func (f *File) managedObject(h *fractalHeap, offset, size uint64, last *lastBlock) (_ []byte, err error) {
+	if offset-last.start >= uint64(len(last.data)) {
+		if last.data, last.start, err = f.blockAt(h, offset); err != nil {
+			return nil, err
+		}
+	}
+	if offset -= last.start; sum(offset, size) > uint64(len(last.data)) {
+		return nil, h.damaged("an object lies outside its block")
+	}
+	return last.data[offset : offset+size], nil
+}
+
+// blockAt returns the direct block that holds an offset, and the offset of its start.
+func (f *File) blockAt(h *fractalHeap, offset uint64) ([]byte, uint64, error) {
 	block, start, sizeBits := h.root, uint64(0), h.startBits
 	for rows := h.rootRows; rows > 0; {
 		// Each row but the first starts where the space so far doubles.
@@ -109,29 +129,23 @@ func (f *File) managedObject(h *fractalHeap, offset, size uint64) ([]byte, error
 			row, rowStart = log2(within)-h.widthBits-h.startBits+1, 1<<log2(within)
 		}
 		if row >= rows {
-			return nil, h.damaged("an object lies outside it")
+			return nil, 0, h.damaged("an object lies outside it")
 		}
 		sizeBits = h.startBits + max(row-1, 0)
 		column := (within - rowStart) >> sizeBits
 		var err error
 		if block, err = f.indirectEntry(h, block.address, start, rows, row<<h.widthBits+int(column)); err != nil {
-			return nil, err
+			return nil, 0, err
 		}
 		if start += rowStart + column<<sizeBits; row < h.directRows {
 			break
 		}
 		if rows = row - h.widthBits; rows <= 0 {
-			return nil, h.damaged("its table has an impossible shape")
+			return nil, 0, h.damaged("its table has an impossible shape")
 		}
 	}
 	data, err := f.directBlock(h, block, start, 1<<sizeBits)
-	if err != nil {
-		return nil, err
-	}
-	if offset -= start; sum(offset, size) > uint64(len(data)) {
-		return nil, h.damaged("an object lies outside its block")
-	}
-	return data[offset : offset+size], nil
+	return data, start, err
 }
 
 // blockPrefix checks that a block is the one that starts at an offset in h.

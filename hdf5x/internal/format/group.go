@@ -34,9 +34,9 @@ func (g group) denseLinks(m *message) (index denseIndex, ordered bool, err error
 	return index, ordered, err
 }
 
-func (g group) denseLink(index denseIndex, record []byte) cursor {
+func (g group) denseLink(index *denseIndex, record []byte) cursor {
 	c := g.body(&message{kind: linkMessage})
-	c.rest, c.err = index.file.heapObject(index.heap, index.id(record), undefined)
+	c.rest, c.err = index.file.heapObject(index.heap, index.id(record), undefined, &index.last)
 	return c
 }
 
@@ -53,7 +53,7 @@ func (g group) Link(name string) (store.Link, error) {
 		var c cursor
 		var l linkParts
 		found, err := index.search(name, func(record []byte) bool {
-			c = g.denseLink(index, record)
+			c = g.denseLink(&index, record)
 			l = splitLink(&c)
 			return c.err != nil || string(l.name) == name
 		})
@@ -108,7 +108,7 @@ func (g group) list(order store.Order, spent *budget) ([]store.Link, error) {
 		return c.err
 	}
 	for i := 0; err == nil && i < len(records.order); i++ {
-		err = add(g.denseLink(index, records.at(i)))
+		err = add(g.denseLink(&index, records.at(i)))
 	}
 	for i := 0; err == nil && index.heap == nil && i < len(g.messages); i++ {
 		if m := &g.messages[i]; m.kind == linkMessage {

@@ -61,7 +61,7 @@ func (f *File) fetchShared(c *cursor, kind messageType, id []byte, most uint64) 
 		if c.err == nil && index.kinds>>kind&1 != 0 {
 			heap, err := f.fractalHeap(index.heap)
 			if c.fail(err); err == nil {
-				c.rest, c.err = f.heapObject(heap, id, most)
+				c.rest, c.err = f.heapObject(heap, id, most, new(lastBlock))
 			}
 			return
 		}
