@@ -283,3 +283,38 @@ func TestStringsOfAReopenedFileAreNeverStale(t *testing.T) {
 		wantEqual(t, must(hdf5x.Attr[string](writer, "a")), text(i))
 	}
 }
+
+// vanishing is an object that can be deleted from its store.
+type vanishing struct {
+	io.ReaderAt
+	err error
+}
+
+func (r *vanishing) ReadAt(p []byte, offset int64) (int, error) {
+	if r.err != nil {
+		return 0, r.err
+	}
+	return r.ReaderAt.ReadAt(p, offset)
+}
+
+func TestReadingFromAReaderWhoseFileIsGoneIsAnError(t *testing.T) {
+	image := must(os.ReadFile(h5pyFile(t, `
+layout = h5py.VirtualLayout((2,), "i8"); layout[:] = h5py.VirtualSource(".", "far/source", (2,))
+f.create_virtual_dataset("virtual", layout, fillvalue=-1)
+f["padding"] = np.zeros(1 << 14)
+f["far/source"] = [1, 2]`)))
+	r := &vanishing{ReaderAt: bytes.NewReader(image)}
+	f := closing(t, must(hdf5x.OpenReaderAt(r, int64(len(image)))))
+	d := must(f.OpenDataset("virtual"))
+	must(d.Info())
+
+	gone := &fs.PathError{Op: "get", Path: "bucket/key", Err: fs.ErrNotExist}
+	r.err = gone
+	for name, err := range map[string]error{"Read": errorOf(hdf5x.Read[int](d, nil, nil)), "Exists": errorOf(f.Exists("far/source"))} {
+		if cause, _ := errors.AsType[*fs.PathError](err); cause != gone || !errors.Is(err, gone) || errors.Is(err, fs.ErrNotExist) {
+			t.Errorf("%s: got %v, want the reader's error, and not that of a missing object", name, err)
+		}
+	}
+	r.err = nil
+	wantEqual(t, must(hdf5x.Read[int](d, nil, nil)), []int{1, 2})
+}

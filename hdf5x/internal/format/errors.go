@@ -3,12 +3,23 @@ package format
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/store"
 )
 
 // ErrDamaged is matched by every error that blames one of the file's structures.
 var ErrDamaged = errors.New("damaged file")
+
+// A readError is a failure of the io.ReaderAt. It matches all that its cause does
+// but fs.ErrNotExist, which callers take to mean that the file lacks an object.
+type readError struct{ error }
+
+func (e readError) Is(target error) bool {
+	return target != fs.ErrNotExist && errors.Is(e.error, target)
+}
+
+func (e readError) As(target any) bool { return errors.As(e.error, target) }
 
 // A place is a structure and its address, for errors.
 type place struct {

@@ -35,7 +35,7 @@ func (f *File) readAt(p []byte, address uint64, at place) error {
 	case err == nil || errors.Is(err, io.EOF):
 		return fmt.Errorf("%w: %w", at.damaged("the file has been truncated"), io.ErrUnexpectedEOF)
 	}
-	return fmt.Errorf("reading the %v: %w", at, err)
+	return fmt.Errorf("reading the %v: %w", at, readError{err})
 }
 
 // page returns the file's bytes from at to the end of their page. It returns
