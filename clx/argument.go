@@ -88,6 +88,8 @@ func (k *Kernel) bind(args []any, values []argument, uses []use) (used int, err 
 func (p *param) refuse(got any) error {
 	want := [...]string{"clx.Raw", "a *clx.Buffer", "clx.Local", "a *clx.Image", "a *clx.Sampler"}[p.class]
 	switch {
+	case p.class == imageParam && p.known:
+		want += " that is an " + p.builtin
 	case p.scalar != reflect.Invalid && p.class == byValue:
 		want = p.goType()
 	case p.scalar != reflect.Invalid:

@@ -51,9 +51,14 @@ var (
 	driverVariable = regexp.MustCompile(`^(POCL|OCLGRIND|RUSTICL|LP|CL_CONFIG|IGC|AMD_OCL|OCL|NV)_`)
 )
 
+// repeatable reports whether s holds everything that its build depends on.
+func (s *source) repeatable() bool {
+	return s.complete && plainFlags.MatchString(s.options) && !unrepeatable.MatchString(s.options+withoutComments(s.allText()))
+}
+
 // cacheEntry names the file for a build, or returns "" if it is not to be cached.
 func (c *Context) cacheEntry(s *source) string {
-	if c.cache == "" || !s.complete || !plainFlags.MatchString(s.options) || unrepeatable.MatchString(s.options+withoutComments(s.allText())) {
+	if c.cache == "" || !s.repeatable() {
 		return ""
 	}
 	environment := slices.DeleteFunc(os.Environ(), func(v string) bool { return !driverVariable.MatchString(v) })

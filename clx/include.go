@@ -19,8 +19,9 @@ func Header(name, source string) BuildOption {
 }
 
 // Headers makes the files of fsys available to #include, by their paths in it.
-// Only those that the source includes are read, unless a macro names one. A
-// [Header] of the same name, or an earlier Headers, comes first.
+// Only those that the source includes or tests with __has_include are read, unless
+// a macro names one. A [Header] of the same name, or an earlier Headers, comes
+// first.
 func Headers(fsys fs.FS) BuildOption {
 	return func(cfg *buildConfig) {
 		if fsys == nil {
@@ -43,13 +44,15 @@ func (cfg *buildConfig) addHeader(name, text string) {
 }
 
 var (
-	lineSplice      = regexp.MustCompile(`\\[ \t]*\r?\n`)
+	lineSplice      = regexp.MustCompile(`\\[ \t]*\n`)
 	commentOrString = regexp.MustCompile(`//.*|/\*(?s:.*?)\*/|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'`)
 	includeLine     = regexp.MustCompile(`(?m)^[\s\x{FEFF}]*(?:#|%:)\s*(?:include\w*|import|embed)\b\s*(?:"(.+?)"|<(.+?)>)?`)
+	includeTest     = regexp.MustCompile(`__has_include\w*\s*\(\s*(?:"(.+?)"|<(.+?)>)?`)
+	lineEnds        = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 )
 
 func withoutComments(text string) string {
-	return commentOrString.ReplaceAllStringFunc(lineSplice.ReplaceAllString(text, ""), func(match string) string {
+	return commentOrString.ReplaceAllStringFunc(lineSplice.ReplaceAllString(lineEnds.Replace(text), ""), func(match string) string {
 		if match[0] == '/' {
 			return " "
 		}
@@ -64,7 +67,8 @@ func (cfg *buildConfig) gather(source string) (complete bool) {
 	cfg.takeSpacedFolders()
 	complete = true
 	scan := func(h header) {
-		for _, match := range includeLine.FindAllStringSubmatch(withoutComments(h.text), -1) {
+		code := withoutComments(h.text)
+		for _, match := range append(includeLine.FindAllStringSubmatch(code, -1), includeTest.FindAllStringSubmatch(code, -1)...) {
 			name := match[1] + match[2]
 			if name == "" { // a macro
 				cfg.loadAll()

@@ -45,6 +45,26 @@ func TestHeadersComeFromAFileSystem(t *testing.T) {
 	wantErr(t, errOf(c.Build(answerWithA, clx.Headers(forbidden{}))), fs.ErrPermission)
 }
 
+func TestHeadersAreFoundHoweverTheyAreNamed(t *testing.T) {
+	c, q := open(t)
+	for _, lead := range []string{
+		"#if __has_include(\"optional.h\")\n#include \"a.h\"\n#else\n#define A 0\n#endif",
+		"// an old Mac's line end\r#include \"a.h\"\r",
+	} {
+		source := strings.Replace(answerWithA, `#include "a.h"`, lead, 1)
+		if got := answer(c, q, must(c.Build(source, clx.Headers(files("a.h", "#define A 7", "optional.h", ""))))); got != 7 {
+			t.Errorf("%q gave %d", lead, got)
+		}
+	}
+}
+
+func TestWrongImageErrorNamesTheRightKind(t *testing.T) {
+	c, q := open(t)
+	k := must(must(c.Build("kernel void k(read_only image3d_t m) {}")).Kernel("k"))
+	m := must(clx.NewImage[byte](c, clx.Format{Order: clx.RGBA, Type: clx.Unorm8}, clx.Size{Width: 2, Height: 2}, clx.ReadOnly))
+	wantErr(t, q.Run(k, clx.Global(1), m), clx.ErrInvalid, "that is an image3d_t, got an image2d_t")
+}
+
 type forbidden struct{}
 
 func (forbidden) Open(string) (fs.File, error) { return nil, fs.ErrPermission }
@@ -97,12 +117,8 @@ func TestCacheServesOnlyTheSameBuild(t *testing.T) {
 	header := filepath.Join(folder, "a.h")
 	for a := range int32(2) {
 		check(t, os.WriteFile(header, fmt.Append(nil, "#define A ", 5+a), 0o600))
-		source := answerWithA
-		if onDriver(c, "rusticl") { // its own cache overlooks the change
-			source += fmt.Sprint("//", a)
-		}
-		build(5+a, 4, source, clx.Flags("-I", folder))
-		build(5+a, 4, strings.Replace(source, `include "a.h`, "/**/ inc\\\nlude \""+header, 1))
+		build(5+a, 4, answerWithA, clx.Flags("-I", folder))
+		build(5+a, 4, strings.Replace(answerWithA, `include "a.h`, "/**/ inc\\\nlude \""+header, 1))
 	}
 	build(9, 4, "kernel void answer(global int *out) { *out = sizeof __TIME__; }")
 

@@ -1,6 +1,7 @@
 package clx
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -177,7 +178,11 @@ func (c *Context) compileAndLink(s *source, others []cl.Object, options string) 
 
 // translate makes a program from source, and builds or compiles it.
 func (c *Context) translate(s *source, step func(program cl.Object, options string) error) (cl.Object, error) {
-	program, err := cl.CreateProgram(c.raw, s.text)
+	text := s.text
+	if c.device.quirks().cachesBlindly && !s.repeatable() {
+		text += "\n\n// " + rand.Text() + "\n"
+	}
+	program, err := cl.CreateProgram(c.raw, text)
 	if err != nil {
 		return cl.Object{}, err
 	}

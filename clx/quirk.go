@@ -16,6 +16,7 @@ type quirks struct {
 	namesImages    bool // it knows images and samplers by their types' names; with a typedef it aborts, or reads junk
 	ignoresLayers  bool // it takes a copy between two layers of an array for an overlap; see copyThroughBuffer
 	mixesVersions  bool // it cannot link its own units unless all or none have signed arithmetic; see Compile
+	cachesBlindly  bool // its own cache does not notice a change to an included file; see translate
 }
 
 func (d *Device) quirks() quirks {
@@ -25,6 +26,7 @@ func (d *Device) quirks() quirks {
 	return quirks{
 		namesImages:    pocl,
 		mixesVersions:  d.Platform.Name == "rusticl",
+		cachesBlindly:  d.Platform.Name == "rusticl",
 		ignoresLayers:  d.Platform.Name == "Intel(R) OpenCL",
 		namesFiles:     pocl,
 		sharesVariants: pocl && d.Kind == CPU && major < 6,
