@@ -38,7 +38,11 @@ func (p *Program) Binary() (saved []byte, err error) {
 
 // save returns the saved form of p, whose driver object is raw.
 func (c *Context) save(raw cl.Object, p *Program) (_ []byte, err error) {
-	h := binaryHeader{c.device.driverIdentity(), p.declared, p.warnings}
+	declared, err := p.declarationsFor(p.kernelNames()...)
+	if err != nil {
+		return nil, err
+	}
+	h := binaryHeader{c.device.driverIdentity(), declared, p.warnings}
 	if h.Signatures == nil { // it was adopted, and this says what the driver lacks
 		if h.declarations, err = c.declare(raw); err != nil {
 			return nil, err

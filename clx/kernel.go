@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -39,7 +38,11 @@ func (p *Program) Kernel(name string) (*Kernel, error) {
 		if _, ok := p.declared.Signatures[name]; !ok && p.declared.Signatures != nil || strings.ContainsRune(name, 0) {
 			return p.noSuchKernel()
 		}
-		k, err = p.ctx.ownKernel(p.declared, func() (cl.Object, error) { return cl.CreateKernel(p.raw, name) })
+		declared, err := p.declarationsFor(name)
+		if err != nil {
+			return err
+		}
+		k, err = p.ctx.ownKernel(declared, func() (cl.Object, error) { return cl.CreateKernel(p.raw, name) })
 		return err
 	})
 	return made(k, "create kernel", name, err)
@@ -47,7 +50,7 @@ func (p *Program) Kernel(name string) (*Kernel, error) {
 
 // noSuchKernel gives the driver's error for a wrong name, with the right names.
 func (p *Program) noSuchKernel() error {
-	return fmt.Errorf("%w: %w", invalid("the program's kernels are %q", slices.Sorted(maps.Keys(p.declared.Signatures))),
+	return fmt.Errorf("%w: %w", invalid("the program's kernels are %q", p.kernelNames()),
 		&cl.Error{Call: "clCreateKernel", Code: cl.INVALID_KERNEL_NAME})
 }
 
@@ -56,6 +59,10 @@ func (p *Program) Kernels() (map[string]*Kernel, error) {
 	p = orZero(p)
 	kernels := map[string]*Kernel{}
 	err := p.borrow(func() (err error) {
+		declared, err := p.declarationsFor(p.kernelNames()...)
+		if err != nil {
+			return err
+		}
 		raws, err := cl.CreateKernels(p.raw)
 		if err != nil {
 			return err
@@ -63,7 +70,7 @@ func (p *Program) Kernels() (map[string]*Kernel, error) {
 		var scope handle.Scope
 		defer scope.End(&err)
 		for i := range raws {
-			k, err := p.ctx.ownKernel(p.declared, take(&raws[i]))
+			k, err := p.ctx.ownKernel(declared, take(&raws[i]))
 			if err != nil {
 				return errors.Join(err, cl.ReleaseAll(raws))
 			}

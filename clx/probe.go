@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/safehandle/safehandle/clx/internal/sched"
 	"github.com/safehandle/safehandle/internal/cl"
@@ -28,6 +29,34 @@ type origin struct {
 	text    string                                // with its macros and headers
 	rebuild func(extra string) (cl.Object, error) // builds the program with more at the end of this source
 }
+
+// A deferredProbe runs when a program's types are first needed.
+type deferredProbe struct {
+	origin origin
+	mu     sync.Mutex
+	result *declarations // nil until it has succeeded
+}
+
+// declarationsFor returns p's declarations, with the types that the named kernels need.
+func (p *Program) declarationsFor(kernels ...string) (declarations, error) {
+	unknown := func(declared Param) bool { return !classify(declared, nil).known }
+	needsProbe := func(kernel string) bool { return slices.ContainsFunc(p.declared.Signatures[kernel], unknown) }
+	if p.deferred == nil || !slices.ContainsFunc(kernels, needsProbe) {
+		return p.declared, nil
+	}
+	p.deferred.mu.Lock()
+	defer p.deferred.mu.Unlock()
+	if p.deferred.result == nil {
+		d := p.declared
+		if err := p.ctx.resolve(&d, []origin{p.deferred.origin}); err != nil {
+			return declarations{}, err
+		}
+		p.deferred.result = &d
+	}
+	return *p.deferred.result, nil
+}
+
+func (p *Program) kernelNames() []string { return slices.Sorted(maps.Keys(p.declared.Signatures)) }
 
 var spellable = regexp.MustCompile(`^[\w \[\]]+$`) // unlike an unnamed struct
 

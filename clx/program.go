@@ -17,6 +17,8 @@ type Program struct {
 	object
 	declared declarations
 	warnings string // of the build that made its binary
+
+	deferred *deferredProbe // if declared lacks its Types
 }
 
 // A Unit is compiled source that has yet to be linked.
@@ -67,8 +69,9 @@ func (c *Context) ownProgram(op string, create func(p *Program) (cl.Object, erro
 
 // Build compiles and links source. If the compiler refuses it, the [Error] has its log.
 //
-// If a kernel has a parameter whose type is not built in, Build compiles the source
-// a second time, and runs a small kernel, to learn what that type is.
+// To learn a parameter's type that is not built in, the source is compiled a second
+// time and a small kernel is run. That happens once, when a kernel with such a
+// parameter is first asked for, or at once if the build is cached or may read files.
 func (c *Context) Build(source string, opts ...BuildOption) (*Program, error) {
 	c = orZero(c)
 	return c.ownProgram("build", func(p *Program) (cl.Object, error) {
@@ -87,7 +90,10 @@ func (c *Context) Build(source string, opts ...BuildOption) (*Program, error) {
 		if err != nil {
 			return cl.Object{}, err
 		}
-		if p.declared, err = c.declare(raw, c.originOf(s)); err == nil && entry != "" {
+		if entry == "" && s.repeatable() { // a later build of it will see the same types
+			p.deferred = &deferredProbe{origin: c.originOf(s)}
+			p.declared, err = c.declare(raw)
+		} else if p.declared, err = c.declare(raw, c.originOf(s)); err == nil && entry != "" {
 			var saved []byte
 			if saved, err = c.save(raw, p); err == nil {
 				_ = writeEntry(entry, saved) // the next build only takes longer

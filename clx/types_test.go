@@ -7,10 +7,13 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/safehandle/safehandle/clx"
 	"github.com/safehandle/safehandle/handle"
+	"github.com/safehandle/safehandle/handle/fault"
 )
 
 const typedSource = `
@@ -82,6 +85,45 @@ func TestTypedefsEnumsAndStructsAreChecked(t *testing.T) {
 	p := must(c.Build(typedSource, clx.Flags("-Werror")))
 	checkTyped(t, c, q, must(p.Kernel("typed")))
 	checkTyped(t, c, q, must(must(c.LoadBinary(must(p.Binary()))).Kernels())["typed"])
+}
+
+func TestOnlyAKernelWithATypedefPaysForASecondBuild(t *testing.T) {
+	c, q := open(t)
+	var builds atomic.Int32
+	var failing atomic.Bool
+	defer must(fault.Arm(func(s fault.Site) bool {
+		if s.Name != "clBuildProgram" {
+			return false
+		}
+		builds.Add(1)
+		return failing.Load()
+	}))()
+	p := must(c.Build("typedef float real; kernel void named(global real *x) {} kernel void plain(global float *x) {}"))
+	must(p.Kernel("plain"))
+	if builds.Load() != 1 {
+		t.Errorf("%d builds for a kernel with built-in types", builds.Load())
+	}
+	failing.Store(true)
+	wantErr(t, errOf(p.Kernel("named")), fault.ErrInjected)
+	failing.Store(false)
+	builds.Store(0)
+	ints := must(clx.NewBuffer[int32](c, 1))
+	var wg sync.WaitGroup
+	for range 4 {
+		wg.Go(func() { wantErr(t, q.Run(must(p.Kernel("named")), clx.Global(0), ints), clx.ErrInvalid, "float32") })
+	}
+	if wg.Wait(); builds.Load() != 1 {
+		t.Errorf("%d more builds for the typedef", builds.Load())
+	}
+}
+
+func TestTypesAreThoseOfTheFilesAtBuild(t *testing.T) {
+	c, q := open(t)
+	folder := t.TempDir()
+	check(t, os.CopyFS(folder, files("a.h", "typedef float real;")))
+	p := must(c.Build("#include \"a.h\"\nkernel void k(real x) {}", clx.Flags("-I", folder)))
+	check(t, os.RemoveAll(folder))
+	check(t, q.Run(must(p.Kernel("k")), clx.Global(0), float32(1)))
 }
 
 func TestEachUnitKeepsItsOwnTypedefs(t *testing.T) {
