@@ -1,7 +1,7 @@
 # Each target installs the Debian packages that it lacks.
 RUN_PACKAGES  = gcc libc6-dev pkg-config libhdf5-dev libdeflate-dev ocl-icd-libopencl1 pocl-opencl-icd
 TEST_PACKAGES = $(RUN_PACKAGES) g++ python3-h5py hdf5-tools opencl-c-headers ocl-icd-opencl-dev python3-pyopencl \
-	libsqlite3-0 netcdf-bin
+	libsqlite3-0 netcdf-bin python3-xarray python3-netcdf4
 
 TOOLS = $(CURDIR)/build/bin
 

@@ -3,6 +3,7 @@ package handlecheck
 import (
 	"go/ast"
 	"go/types"
+	"path"
 	"slices"
 )
 
@@ -40,6 +41,12 @@ func (k call) forwarded() ast.Expr {
 		return nil
 	}
 	return ast.Unparen(k.args[1].expr)
+}
+
+// lendsAnID reports whether fn is hdf5x's WithID. Its id is a plain integer that
+// comes through an interface, so no analysis of its body shows the loan.
+func lendsAnID(fn *types.Func) bool {
+	return fn.Name() == "WithID" && fn.Pkg().Path() == path.Join(path.Dir(handlePath), "hdf5x")
 }
 
 // knownSummary describes an exported function or method of package handle.

@@ -196,6 +196,9 @@ func (c *checker) inferLoans(s *summary, fn *types.Func, decl *ast.FuncDecl) {
 			s.Params[i].Lends = append(s.Params[i].Lends, loans...)
 		}
 	}
+	if lendsAnID(fn) {
+		s.Params[1].Lends = []loan{{Arg: 0}}
+	}
 	for n := range ast.Preorder(decl.Body) {
 		if e, ok := n.(*ast.CallExpr); ok {
 			c.eachCallback(e, func(callback ast.Expr, loans []loan) {

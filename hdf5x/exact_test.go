@@ -8,6 +8,7 @@ import (
 	"os"
 	"reflect"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -376,4 +377,25 @@ func TestNumbersOfAnUnknownType(t *testing.T) {
 	}
 	check(t, hdf5x.WriteDataset(f, "rows", []struct{ N int8 }{{1}}))
 	wantEqual(t, must(hdf5x.ReadSlice(must(f.OpenDataset("rows")), nil, nil)), []any{map[string]any{"N": int8(1)}})
+}
+
+// A reference to an object fills 11 of its 18 bytes, and libhdf5 converts it in place.
+func TestAnyRefTypeStoresNoStaleBytes(t *testing.T) {
+	if strings.HasPrefix(hdf5x.Version(), "1.10.") {
+		t.Skip("make test-hdf5-versions runs this")
+	}
+	f := closing(t, must(hdf5x.OpenReadWrite(h5pyFile(t, withRegion))))
+	refs := slices.Repeat([]any{must(hdf5x.Attr[hdf5x.RegionRef](f, "part")), must(f.Ref()), must(f.Ref())}, 40)
+	check(t, hdf5x.WriteDataset(f, "refs", refs, hdf5x.OfType(hdf5x.AnyRefType())))
+	check(t, f.SetAttr("refs", hdf5x.As(hdf5x.AnyRefType(), refs)))
+	var rows []map[string]any
+	for _, ref := range refs {
+		rows = append(rows, map[string]any{"n": 1, "ref": ref})
+	}
+	row := hdf5x.CompoundType(hdf5x.Field{Name: "n", Type: hdf5x.TypeFor[int8]()}, hdf5x.Field{Name: "ref", Type: hdf5x.AnyRefType()})
+	check(t, hdf5x.WriteDataset(f, "rows", rows, hdf5x.OfType(row)))
+	check(t, hdf5x.WriteDataset(f, "arrays", [][]any{refs}, hdf5x.OfType(hdf5x.ArrayType(hdf5x.AnyRefType(), len(refs)))))
+	const toRoot = "\x02\x00\x08\x60\x00\x00\x00\x00\x00\x00\x00" // h5py's root group is at 96
+	image := string(must(f.Bytes()))
+	wantEqual(t, []int{strings.Count(image, toRoot), strings.Count(image, toRoot+"\x00\x00\x00\x00\x00\x00\x00")}, []int{320, 320})
 }

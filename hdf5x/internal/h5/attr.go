@@ -1,6 +1,7 @@
 package h5
 
 // #include "batch.h"
+// #include "reference.h"
 import "C"
 
 import (
@@ -99,7 +100,7 @@ func (l Lib) Awrite(attr, datatype ID, buf []byte) error {
 	if len(buf) == 0 {
 		return nil
 	}
-	return l.status(awrite, func() C.herr_t { return C.H5Awrite(attr.c(), datatype.c(), data(buf)) })
+	return l.status(awrite, func() C.herr_t { return C.sh_attr_write(attr.c(), datatype.c(), data(buf)) })
 }
 
 // Adelete removes an attribute.

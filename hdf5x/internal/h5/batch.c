@@ -1,4 +1,5 @@
 #include "batch.h"
+#include "reference.h"
 
 static hid_t note(batch_t *b, int step, hid_t result)
 {
@@ -38,7 +39,7 @@ void attr_put(batch_t *b, hid_t object, const char *name, hid_t type, hid_t spac
 	sh_silence();
 	hid_t attr = CALL(1, H5Acreate2(object, name, type, space, creation, H5P_DEFAULT));
 	if (data)
-		CALL(2, H5Awrite(attr, type, data));
+		CALL(2, sh_attr_write(attr, type, data));
 	RELEASE(3, H5Aclose, attr);
 	b->result = attr >= 0;
 }

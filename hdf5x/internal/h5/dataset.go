@@ -1,6 +1,7 @@
 package h5
 
 // #include "dataset.h"
+// #include "reference.h"
 import "C"
 
 import (
@@ -157,7 +158,7 @@ type Transfer struct {
 // Dwrite writes buf, which must be as long as t says.
 func (l Lib) Dwrite(t Transfer, buf []byte) error {
 	return l.status(dwrite, func() C.herr_t {
-		return C.H5Dwrite(t.Dataset.c(), t.Type.c(), t.Memory.c(), t.File.c(), C.H5P_DEFAULT, data(buf))
+		return C.sh_dataset_write(t.Dataset.c(), t.Type.c(), t.Memory.c(), t.File.c(), data(buf))
 	})
 }
 

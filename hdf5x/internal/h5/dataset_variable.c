@@ -49,7 +49,7 @@ void sh_free_arena(void)
 	}
 }
 
-static int has_tag(hid_t opaque, const char *wanted)
+int sh_has_tag(hid_t opaque, const char *wanted)
 {
 	char *tag = H5Tget_tag(opaque);
 	int equal = tag && strcmp(tag, wanted) == 0;
@@ -65,7 +65,7 @@ static herr_t keep_stored(hid_t src, hid_t dst, H5T_cdata_t *state, size_t n, si
 	if (state->command != H5T_CONV_INIT)
 		return 0;
 	state->need_bkg = H5T_BKG_NO;
-	return has_tag(dst, SH_STORED_TAG) && H5Tget_size(src) == H5Tget_size(dst) ? 0 : -1;
+	return sh_has_tag(dst, SH_STORED_TAG) && H5Tget_size(src) == H5Tget_size(dst) ? 0 : -1;
 }
 
 herr_t sh_register_conversions(void)

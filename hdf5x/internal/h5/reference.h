@@ -9,4 +9,10 @@
 herr_t sh_create_reference(hid_t object, hid_t space, const char *attr, char *ref);
 herr_t sh_destroy_reference(char *ref);
 
+herr_t sh_start_references(void);
+
+// H5Awrite and H5Dwrite, which leave no stale byte in a reference.
+herr_t sh_attr_write(hid_t attr, hid_t type, const void *buf);
+herr_t sh_dataset_write(hid_t dataset, hid_t type, hid_t memory, hid_t file, const void *buf);
+
 #endif

@@ -3,6 +3,7 @@
 
 #include "create.h"
 #include "driver.h"
+#include "reference.h"
 #include "shim.h"
 
 #if !H5_VERSION_GE(1, 12, 0)
@@ -87,7 +88,7 @@ herr_t sh_start(void)
 	// The exit handler of 1.10 crashes on a file whose close has failed.
 	H5dont_atexit();
 	sh_silence();
-	return make_constants(&sh_constants) ? 0 : -1;
+	return make_constants(&sh_constants) ? sh_start_references() : -1;
 }
 
 static herr_t take_innermost(unsigned n, const H5E_error2_t *entry, void *data)

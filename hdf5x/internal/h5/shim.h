@@ -37,6 +37,8 @@ extern sh_error_t sh_error;
 // calls it before cleaning up, because every call clears the stack.
 void sh_save_error(void);
 
+int sh_has_tag(hid_t opaque, const char *wanted);
+
 // Closes id after a failure, whose cause it keeps, and returns -1.
 int sh_close_quietly(hid_t id);
 
