@@ -103,6 +103,7 @@ func TestImpossibleTypesSayWhy(t *testing.T) {
 		"same value":     hdf5x.EnumType(map[string]int{"a": 1, "b": 1}),
 		"NUL":            hdf5x.EnumType(map[string]int{"a\x00": 1}),
 		"there are none": hdf5x.CompoundType(),
+		"together":       hdf5x.EnumType(map[string]int{strings.Repeat("a", 40000): 1, strings.Repeat("b", 40000): 2}),
 		"same name":      hdf5x.CompoundType(hdf5x.Field{Name: "a", Type: number}, hdf5x.Field{Name: "a", Type: number}),
 		"2 GiB":          hdf5x.ArrayType(number, 1<<40, 1<<40),
 		"shape [0]":      hdf5x.ArrayType(number, 0),
@@ -134,6 +135,7 @@ func TestAValueThatWouldChangeIsRefused(t *testing.T) {
 		"overflows float16":   {hdf5x.Float16Type(), 65520.0},
 		"no exact value":      {hdf5x.Float16Type(), 2049},
 		"-1 overflows":        {hdf5x.BitfieldType(1), -1},
+		"2 overflows bool":    {hdf5x.TypeFor[bool](), int8(2)},
 		"not a member":        {hdf5x.EnumType(map[string]int{"a": 1}), "b"},
 		"overflows string(2)": {hdf5x.FixedStringType(2, hdf5x.NullPadded), "abc"},
 		"taken for padding":   {hdf5x.FixedStringType(4, hdf5x.SpacePadded), "a "},
@@ -148,6 +150,7 @@ func TestAValueThatWouldChangeIsRefused(t *testing.T) {
 		wantError(t, f.SetAttr("a", hdf5x.As(c.typ, []any{c.value})), nil, text)
 		wantError(t, hdf5x.WriteDataset(f, "d", []any{c.value}, hdf5x.OfType(c.typ)), nil, text)
 	}
+	wantError(t, hdf5x.WriteDataset(f, "d", []int8{0, 1, 2}, hdf5x.OfType(hdf5x.TypeFor[bool]())), nil, "2 overflows bool")
 	wantError(t, hdf5x.WriteDataset(f, "d", []int{1, 2}, hdf5x.OfType(number), hdf5x.Shape(3)), nil, "needs 3")
 	for _, dims := range [][]int{{3}, {1 << 40, 1 << 20}, {-1, -2}, nil} {
 		wantError(t, f.SetAttr("a", hdf5x.Attribute{AttrInfo: hdf5x.AttrInfo{Type: number, Dims: dims}, Value: []int{1, 2}}), nil, "")

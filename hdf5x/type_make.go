@@ -116,7 +116,11 @@ func checkPartNames(names []string) error {
 	if len(slices.Compact(slices.Sorted(slices.Values(names)))) < len(names) {
 		return errors.New("two have the same name")
 	}
-	return store.CheckStored(names...)
+	err := store.CheckStored(names...)
+	if errors.Is(err, store.ErrLongName) {
+		return fmt.Errorf("together their names take more than %d bytes", store.MaxName)
+	}
+	return err
 }
 
 // SequenceType returns the type of lists of any length. In Go each is a slice.

@@ -222,8 +222,14 @@ func integersToFloats(words []uint64, to *dtype.Type, signed bool) error {
 	return nil
 }
 
-func overflow(v, to any) error { return fmt.Errorf("%v overflows %v", v, to) }
-func inexact(v, to any) error  { return fmt.Errorf("%v has no exact value in %v", v, to) }
+func overflow(v, to any) error {
+	if to == goBool {
+		to = "bool"
+	}
+	return fmt.Errorf("%v overflows %v", v, to)
+}
+
+func inexact(v, to any) error { return fmt.Errorf("%v has no exact value in %v", v, to) }
 
 func loadIntegers(words []uint64, t *dtype.Type, src column) error {
 	if t.Size > 8 {
@@ -289,6 +295,8 @@ func (c compiler) enum(t *dtype.Type, g reflect.Type) (*plan, error) {
 		return c.numberPlan(t.Base, goBool, g)
 	case g.Kind() == reflect.String:
 		return c.enumNames(t, g), nil
+	case goNumber(g) != nil && c.encode && t.IsBool(): // only 0 and 1 can be read as a bool
+		return c.number(goBool, g)
 	case goNumber(g) != nil:
 		return c.number(t.Base, g)
 	}
