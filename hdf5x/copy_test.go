@@ -86,7 +86,7 @@ f["doomed"] = 1
 f.create_group("stale").attrs["to"] = f["doomed"].ref
 del f["doomed"]`)
 	eachSource(t, path, func(t *testing.T, src, dst *hdf5x.File) {
-		wantError(t, dst.Copy(must(src.OpenDataset("g/refs")), "a/b"), nil, "not being copied")
+		wantError(t, dst.Copy(must(src.OpenDataset("g/refs")), "a/b"), nil, ":/: a reference leads to")
 		wantError(t, dst.Copy(must(src.OpenDataset("g/view")), "a/b"), nil, "not being copied")
 		wantEqual(t, len(must(dst.Names())), 0)
 		check(t, dst.Copy(must(src.OpenGroup("stale")), "stale"))

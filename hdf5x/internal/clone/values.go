@@ -1,7 +1,6 @@
 package clone
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 
@@ -36,8 +35,10 @@ func (c *copier) finish() error {
 			})
 		})
 		if err != nil {
-			path, _ := c.pathWithin(r.at) // it only adds to the error
-			return within(cmp.Or(path, "/")[1:], err)
+			if path, _ := c.pathWithin(r.at); len(path) > 1 { // it only adds to the error
+				return within(path[1:], err)
+			}
+			return err
 		}
 	}
 	return nil
