@@ -77,3 +77,12 @@ func TestConcurrentAttachmentsAreAllKept(t *testing.T) {
 	wg.Wait()
 	h5pyCheck(t, f, `assert all(h5py.h5ds.is_attached(f[f"d{i}"].id, f[f"s{k}"].id, 0) for i in range(12) for k in range(12))`)
 }
+
+func TestAttachingACopyAgainListsItInTheScale(t *testing.T) {
+	f := newFile(t)
+	x, data := datasetOfShape(f, "x", 2), datasetOfShape(f, "data", 2)
+	check(t, data.AttachScale(0, x))
+	check(t, f.Copy(data, "copy"))
+	check(t, must(f.OpenDataset("copy")).AttachScale(0, x))
+	h5pyCheck(t, f, `assert len(f["copy"].dims[0]) == 1 and h5py.h5ds.is_attached(f["copy"].id, f["x"].id, 0)`)
+}
