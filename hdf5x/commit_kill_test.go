@@ -3,6 +3,7 @@ package hdf5x_test
 import (
 	"bufio"
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -174,7 +175,7 @@ func killWriter(t *testing.T, path string, r *rand.Rand) (flushed int, committin
 	check(t, writer.Start())
 	read := func() bool {
 		line, err := lines.ReadString('\n')
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return false
 		}
 		if committing = line == "committing\n"; !committing {

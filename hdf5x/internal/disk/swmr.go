@@ -161,7 +161,7 @@ func hasNoWriter(path string) bool {
 	if err != nil {
 		return false
 	}
-	defer file.Close() //nolint:errcheck // it was only read
+	defer file.Close()
 	open, known := isOpenForWriting(file)
 	return known && !open
 }
