@@ -152,6 +152,9 @@ func TestAValueThatWouldChangeIsRefused(t *testing.T) {
 	}
 	wantError(t, hdf5x.WriteDataset(f, "d", []int8{0, 1, 2}, hdf5x.OfType(hdf5x.TypeFor[bool]())), nil, "2 overflows bool")
 	wantError(t, hdf5x.WriteDataset(f, "d", []int{1, 2}, hdf5x.OfType(number), hdf5x.Shape(3)), nil, "needs 3")
+	pair := hdf5x.CompoundType(hdf5x.Field{Name: "a", Type: number}, hdf5x.Field{Name: "b", Type: number})
+	wantError(t, f.SetAttr("a", hdf5x.As(pair, struct{ A int }{1})), nil, `no value for the field "b"`)
+	wantError(t, f.SetAttr("a", hdf5x.Attribute{AttrInfo: hdf5x.AttrInfo{Type: number, Null: true}, Value: 1}), nil, "null attribute")
 	for _, dims := range [][]int{{3}, {1 << 40, 1 << 20}, {-1, -2}, nil} {
 		wantError(t, f.SetAttr("a", hdf5x.Attribute{AttrInfo: hdf5x.AttrInfo{Type: number, Dims: dims}, Value: []int{1, 2}}), nil, "")
 	}
@@ -229,6 +232,33 @@ assert not f["late"].id.get_type().committed() and f["late"][0] == 1.5`)
 	for _, typ := range []hdf5x.Type{must(f.AttrInfo("rows")).Type, must(must(f.OpenDataset("rows")).Info()).Type} {
 		wantEqual(t, must(f.Deref(typ.Named())).Path(), "/types/row")
 	}
+}
+
+func TestANamedTypeIsNotTakenForAnotherAtItsAddress(t *testing.T) {
+	fileWithType := func() (*hdf5x.File, hdf5x.Type) {
+		f := newFile(t)
+		n := must(f.CreateNamedType("t", hdf5x.TypeFor[int16]()))
+		named := must(n.Type())
+		check(t, n.Close())
+		return f, named
+	}
+	twin, _ := fileWithType()
+	f, small := fileWithType()
+	check(t, twin.SetAttr("a", hdf5x.As(small, 1)))
+	wantEqual(t, must(twin.AttrInfo("a")).Type.Named(), hdf5x.Ref{})
+
+	check(t, f.Delete("t"))
+	large := must(must(f.CreateNamedType("t", hdf5x.TypeFor[int64]())).Type())
+	wantEqual(t, large.Named(), small.Named())
+	wantError(t, f.SetAttr("a", hdf5x.As(small, 1)), nil, "replaced")
+	wantError(t, hdf5x.WriteDataset(f, "d", []int{1}, hdf5x.OfType(small)), nil, "replaced")
+}
+
+func TestAStringThatGrowsLeavesItsNamedType(t *testing.T) {
+	f := newFile(t)
+	code := must(must(f.CreateNamedType("code", hdf5x.FixedStringType(2, hdf5x.NullPadded))).Type())
+	check(t, errors.Join(f.SetAttr("a", hdf5x.As(code, "ab")), f.SetAttr("a", "abc")))
+	h5pyCheck(t, f, `assert f.attrs["a"] == b"abc" and f["code"].dtype == "S2"`)
 }
 
 const withRegion = `

@@ -39,7 +39,7 @@ func TestH5pyFindsOurScales(t *testing.T) {
 	wantError(t, lone.AttachScale(0, lone), nil, "scales of its own")
 	wantError(t, lone.AttachScale(0, data), nil, "has scales")
 	wantError(t, lone.AttachScale(0, nil), nil, "closed")
-	wantError(t, lone.AttachScale(0, datasetOfShape(newFile(t), "x", 2)), nil, "another file")
+	wantError(t, lone.AttachScale(0, datasetOfShape(newFile(t), "x", 2)), nil, "the scale is in another file")
 	h5pyCheck(t, f, `
 data = f["data"]
 assert [[s.name for s in d.values()] for d in data.dims] == [["/x", "/y"], [], ["/x"]]
