@@ -9,7 +9,7 @@ TOOLS = $(CURDIR)/build/bin
 export RAPID_SEED ?= 1
 
 .PHONY: demo test test-race test-cgocheck test-asan test-oclgrind test-arm64 test-hdf5-versions
-.PHONY: test-crashes test-nocgo test-hdf5plugin test-readers test-opencl-drivers mutants
+.PHONY: test-corpus test-crashes test-nocgo test-hdf5plugin test-readers test-opencl-drivers mutants
 .PHONY: fuzz soak bench lint linters deps
 
 demo:
@@ -17,8 +17,9 @@ demo:
 	@mkdir -p build
 	go run ./examples/pipeline -dir build
 
+# hdf5x takes longest, so it starts first.
 test: deps
-	go test ./...
+	go test ./hdf5x ./...
 
 deps:
 	@scripts/deps $(TEST_PACKAGES)
@@ -58,6 +59,11 @@ test-readers: deps
 DRIVERS ?= intel rusticl
 test-opencl-drivers: deps
 	scripts/drivers-test $(DRIVERS)
+
+# Every operation, over a folder of files that other software wrote.
+test-corpus: deps
+	@test -d "$(CORPUS)" || { echo "Usage: make test-corpus CORPUS=/path/to/hdf5/files"; exit 2; }
+	SAFEHANDLE_CORPUS="$(CORPUS)" go test -run Corpus ./hdf5x ./hdf5x/internal/format
 
 test-nocgo: deps
 	scripts/nocgo-test

@@ -6,11 +6,14 @@ import (
 	"io/fs"
 	"math"
 	"os"
+	"path/filepath"
 	"reflect"
 	"runtime"
 	"slices"
 	"strings"
 	"testing"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/safehandle/safehandle/hdf5x"
 )
@@ -292,6 +295,25 @@ func TestAReferenceStaysInItsFile(t *testing.T) {
 	check(t, errors.Join(home.SetAttr("ref", ref), home.SetAttr("region", region)))
 	wantEqual(t, must(hdf5x.Attr[hdf5x.Ref](home, "ref")), ref)
 	h5pyCheck(t, home, `assert list(f[f.attrs["ref"]][f.attrs["region"]].flat) == [4, 5]`)
+}
+
+// ext4 gives the inode of a removed file to the next new one.
+func TestAReferenceDoesNotPassToTheNextFileOfItsName(t *testing.T) {
+	path := tempPath(t)
+	var disk unix.Statfs_t
+	if check(t, unix.Statfs(filepath.Dir(path), &disk)); disk.Type == unix.OVERLAYFS_SUPER_MAGIC {
+		t.Skip("overlayfs does not count the uses of an inode")
+	}
+	var ref hdf5x.Ref
+	for i := range 10 {
+		f := must(hdf5x.Create(path))
+		g := must(f.CreateGroup("g"))
+		if i > 0 {
+			wantError(t, errorOf(f.Deref(ref)), nil, "belongs to another file")
+		}
+		ref = must(g.Ref())
+		check(t, errors.Join(f.Close(), os.Remove(path)))
+	}
 }
 
 func TestAnyRefType(t *testing.T) {

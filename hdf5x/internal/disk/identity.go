@@ -3,6 +3,8 @@ package disk
 import (
 	"hash/maphash"
 	"io/fs"
+	"os"
+	"syscall"
 )
 
 var identitySeed = maphash.MakeSeed()
@@ -13,16 +15,29 @@ func (f *File) Identity() uint64 {
 	if f.fd == nil {
 		return f.serial
 	}
-	return IdentityOf(f.fd.info)
+	return identity(f.fd.File, f.fd.info)
 }
 
 // IdentityOf is Identity for a file that something else has open.
-func IdentityOf(info fs.FileInfo) uint64 {
+func IdentityOf(path string) (uint64, error) {
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return 0, err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return 0, err
+	}
+	return identity(f, info), nil
+}
+
+func identity(f *os.File, info fs.FileInfo) uint64 {
 	device, number, ok := inode(info)
 	if !ok {
 		return maphash.String(identitySeed, info.Name())
 	}
-	return maphash.Comparable(identitySeed, [2]uint64{device, number})
+	return maphash.Comparable(identitySeed, [3]uint64{device, number, generation(f)})
 }
 
 // NewIdentity returns one for a file that has no inode.

@@ -11,4 +11,5 @@ func openUnnamed(string) (*os.File, error)         { return nil, errors.ErrUnsup
 func allocate(*os.File, int64, int64) error        { return errors.ErrUnsupported }
 func isOpenForWriting(*os.File) (open, known bool) { return false, false }
 func announce(*os.File, bool) error                { return nil }
+func generation(*os.File) uint64                   { return 0 }
 func isAnnounced(*os.File) bool                    { return false }

@@ -4,7 +4,6 @@ package native
 
 import (
 	"fmt"
-	"os"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/disk"
 	"github.com/safehandle/safehandle/hdf5x/internal/h5"
@@ -82,8 +81,10 @@ func AdoptFile(id int64, o store.Options) (_ store.Changing, name string, err er
 		return err
 	})
 	f, err := newFile(t, err, o.MaxRead, false)
-	if info, statErr := os.Stat(name); err == nil && t.Disk == nil && statErr == nil {
-		f.(*file).id = store.FileID(disk.IdentityOf(info))
+	if err == nil && t.Disk == nil {
+		if known, err := disk.IdentityOf(name); err == nil {
+			f.(*file).id = store.FileID(known)
+		}
 	}
 	return f, name, err
 }
