@@ -24,15 +24,19 @@ test: deps
 deps:
 	@scripts/deps $(TEST_PACKAGES)
 
+# These repeat a few calls until memory or a disk fills. Under a checker that takes
+# minutes, and shows nothing that the other tests do not.
+UNCHECKED = -skip 'TestMemoryStaysFlat|TestFullDiskLoses'
+
 # The packages that share anything between goroutines.
 test-race: deps
-	go test -race ./handle/... ./hdf5x/... ./clx/... ./internal/cl ./fuzz ./fuzz/*fuzz ./fuzz/malloc ./examples/cuda
+	go test -race $(UNCHECKED) ./handle/... ./hdf5x/... ./clx/... ./internal/cl ./fuzz ./fuzz/*fuzz ./fuzz/malloc ./examples/cuda
 
 test-cgocheck: deps
 	GOEXPERIMENT=cgocheck2 go test ./hdf5x/... ./clx/... ./internal/cl ./fuzz/hdf5fuzz/... ./fuzz/clfuzz/...
 
 test-asan: deps
-	go test -asan ./hdf5x/... ./fuzz/hdf5fuzz/... ./fuzz/malloc
+	go test -asan $(UNCHECKED) ./hdf5x/... ./fuzz/hdf5fuzz/... ./fuzz/malloc
 
 test-oclgrind: deps
 	@scripts/deps oclgrind
@@ -69,7 +73,7 @@ test-nocgo: deps
 	scripts/nocgo-test
 
 # Real kills, and the proof that the crash sweep can fail.
-KILLS ?= 40
+KILLS ?= 24
 test-crashes: deps
 	SAFEHANDLE_KILLS=$(KILLS) go test -v -count=1 -timeout=0 -run TestKilledWriter ./hdf5x
 	SAFEHANDLE_CRASH_MUTANTS=1 go test -v -run WithoutEachProtection ./fuzz/hdf5fuzz

@@ -100,11 +100,15 @@ func (l Lib) withCreationList(dataset ID, f func(list C.hid_t) error) (err error
 	return f(list.c())
 }
 
-// Dfill puts a dataset's fill value in buf. Its strings and sequences must be reclaimed.
-func (l Lib) Dfill(dataset, datatype ID, buf []byte) error {
-	return l.withCreationList(dataset, func(list C.hid_t) error {
-		return l.status(pgetFillValue, func() C.herr_t { return C.H5Pget_fill_value(list, datatype.c(), data(buf)) })
+// Dfill puts a dataset's fill value in buf. If filled is set, even with an error,
+// its strings and sequences must be reclaimed.
+func (l Lib) Dfill(dataset, datatype ID, buf []byte) (filled bool, err error) {
+	err = l.withCreationList(dataset, func(list C.hid_t) error {
+		err := l.status(pgetFillValue, func() C.herr_t { return C.H5Pget_fill_value(list, datatype.c(), data(buf)) })
+		filled = err == nil
+		return err
 	})
+	return filled, err
 }
 
 // Dcreation returns how a dataset is stored. It opens no other file.

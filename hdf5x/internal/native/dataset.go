@@ -76,7 +76,8 @@ func (d *dataset) describe(l h5.Lib) (st *description, err error) {
 		return st, nil
 	}
 	fill := make([]byte, st.elem.Size) // its creation list has one already
-	if st.Fill, err = fill, l.Dfill(d.id, datatype, fill); err == nil && st.elem.HasPointers() {
+	filled, err := l.Dfill(d.id, datatype, fill)
+	if st.Fill = fill; filled && st.elem.HasPointers() {
 		st.Fill, st.Heap = stow(st.elem, fill)
 		scalar, _ := l.Screate(nil) // shared, so this cannot fail
 		l.Reclaim(datatype, scalar, fill, &err)
