@@ -15,11 +15,12 @@ import (
 // commit, and what has been written since. All who open a file while the
 // process is writing it get the same File. It is safe for concurrent use.
 type File struct {
-	medium   medium
-	fd       *descriptor // the medium, unless that is memory
-	serial   uint64
-	writable bool
-	inPlace  bool // nothing is held back on purpose
+	medium        medium
+	fd            *descriptor // the medium, unless that is memory
+	serial        uint64
+	writable      bool
+	hadSWMRFormat bool
+	inPlace       bool // nothing is held back on purpose
 
 	// Calls is for the layer above. A call that changes the file in several
 	// steps holds it for reading, so that no commit falls between them.

@@ -52,7 +52,7 @@ func (f *File) recover(unused bool) error {
 		return err
 	}
 	s, err := readSuperblock(faulty{f.medium}, f.size)
-	switch {
+	switch f.hadSWMRFormat = s.version >= 3; {
 	case s.swmr && unused: // SWMR keeps a file sound, so only the mark is left of its writer's death
 		return f.unmark()
 	case s.swmr:

@@ -128,6 +128,9 @@ func (f *File) BeginSWMR() error {
 	return err
 }
 
+// HadSWMRFormat reports whether OpenWritable found the format that SWMR needs.
+func (f *File) HadSWMRFormat() bool { return f.hadSWMRFormat }
+
 // InSWMR reports whether BeginSWMR has succeeded.
 func (f *File) InSWMR() bool { return f.inSWMR.Load() }
 

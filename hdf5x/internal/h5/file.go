@@ -51,14 +51,20 @@ func (l Lib) Fcreate(s Storage, name string, root store.Root) (file ID, err erro
 }
 
 // Fopen opens the file in a Storage. The name is as for Fcreate.
-func (l Lib) Fopen(s Storage, name string, writable bool) (ID, error) {
+// With forSWMR, new objects get the format of 1.10. For a file that has that
+// format, libhdf5 1 does so unasked, but 2 does not.
+func (l Lib) Fopen(s Storage, name string, writable, forSWMR bool) (ID, error) {
+	access := C.sh_constants.file_access
+	if forSWMR {
+		access = C.sh_constants.swmr_access
+	}
 	flags := C.uint(accessReadOnly)
 	if writable {
 		flags = accessReadWrite
 	}
 	h := cgo.NewHandle(s)
 	defer h.Delete()
-	return l.id(fopen, func() C.hid_t { return C.sh_open(C.uintptr_t(h), l.str(name), flags, C.sh_constants.file_access) })
+	return l.id(fopen, func() C.hid_t { return C.sh_open(C.uintptr_t(h), l.str(name), flags, access) })
 }
 
 // FstartSWMR puts a file in which nothing is open into SWMR mode.

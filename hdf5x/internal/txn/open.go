@@ -136,7 +136,7 @@ func Attach(l h5.Lib, d *disk.File, path string) (h5.ID, error) {
 		return 0, err
 	}
 	// Even a reader joins the writer as a writer: libhdf5 keeps the mode of the first to come.
-	return l.Fopen(d, path, d.Writable())
+	return l.Fopen(d, path, d.Writable(), d.HadSWMRFormat())
 }
 
 // A file can keep a list of its free space, but libhdf5 brings that up to date
