@@ -172,7 +172,7 @@ func TestFileInAReadOnlyFolderCanBeChanged(t *testing.T) {
 	dir := t.TempDir()
 	versionedFile(t, dir+"/a.h5", 1)
 	check(t, os.Chmod(dir, 0o500))
-	defer os.Chmod(dir, 0o700)
+	defer os.Chmod(dir, 0o700) //nolint:errcheck // only cleaning up
 	if out, err := subprocess(t, dir+"/a.h5", "unshare", "-U").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}

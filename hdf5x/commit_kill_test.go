@@ -123,7 +123,7 @@ func TestKilledWriterLeavesOneWholeCommit(t *testing.T) {
 	h5py.Stderr = os.Stderr
 	questions, answers := must(h5py.StdinPipe()), bufio.NewReader(must(h5py.StdoutPipe()))
 	check(t, h5py.Start())
-	defer h5py.Wait()
+	defer h5py.Wait() //nolint:errcheck // only cleaning up
 	defer questions.Close()
 	ask := func(question string) string {
 		must(fmt.Fprintln(questions, question))

@@ -79,7 +79,7 @@ func startLogger(t *testing.T, path string) (kill func() int) {
 	}()
 	return func() int {
 		check(t, cmd.Process.Kill())
-		defer cmd.Wait()
+		defer cmd.Wait() //nolint:errcheck // only cleaning up
 		return must(strconv.Atoi(<-last))
 	}
 }

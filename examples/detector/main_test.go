@@ -29,8 +29,8 @@ func TestWatcherSeesEveryFrameOfAnotherProcess(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer logger.Wait()
-	defer logger.Process.Kill()
+	defer logger.Wait()         //nolint:errcheck // only cleaning up
+	defer logger.Process.Kill() //nolint:errcheck // only cleaning up
 	if line, err := bufio.NewReader(progress).ReadString('\n'); line != "logged frame 0\n" {
 		t.Fatalf("the logger says %q, %v", line, err)
 	}

@@ -60,7 +60,7 @@ func afterCrash(t *testing.T, left []byte) ([]byte, error) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "crashed")
 	check(t, os.WriteFile(path, left, 0o600))
-	defer os.Remove(path)
+	defer os.Remove(path) //nolint:errcheck // only cleaning up
 	reader, err := Open(path)
 	if err != nil {
 		if _, writeErr := OpenWritable(path, false); writeErr == nil || !bytes.Equal(must(os.ReadFile(path)), left) {
@@ -231,7 +231,7 @@ func TestNumberOfSyncs(t *testing.T) {
 		return nil
 	})
 	f := must(Create(filepath.Join(t.TempDir(), "a"), false, false))
-	defer f.Release()
+	defer f.Release() //nolint:errcheck // only cleaning up
 	for i, c := range []struct {
 		writes bool
 		d      Durability
