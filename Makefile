@@ -65,9 +65,10 @@ test-opencl-drivers: deps
 	scripts/drivers-test $(DRIVERS)
 
 # Every operation, over a folder of files that other software wrote.
+CORPUS_TESTS ?= Corpus
 test-corpus: deps
 	@test -d "$(CORPUS)" || { echo "Usage: make test-corpus CORPUS=/path/to/hdf5/files"; exit 2; }
-	SAFEHANDLE_CORPUS="$(CORPUS)" go test -run Corpus ./hdf5x ./hdf5x/internal/format
+	SAFEHANDLE_CORPUS="$(CORPUS)" go test -run '$(CORPUS_TESTS)' ./hdf5x ./hdf5x/internal/format
 
 test-nocgo: deps
 	scripts/nocgo-test
