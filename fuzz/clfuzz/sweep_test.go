@@ -177,7 +177,7 @@ var scenarios = []struct {
 		}
 	}},
 	{"build", func(r *run) { get(own(r, get(r.c.Build("kernel void k(void) {}"))).Log()) }},
-	{"typedefs", func(r *run) { own(r, get(r.c.Build("typedef int T; kernel void k(T t) {}"))) }},
+	{"typedefs", func(r *run) { own(r, get(own(r, get(r.c.Build("typedef int T; kernel void k(T t) {}"))).Kernel("k"))) }},
 	{"SPIR-V", func(r *run) {
 		if p, err := r.c.BuildSPIRV(must(os.ReadFile("../../clx/testdata/module.spv"))); !errors.Is(err, errors.ErrUnsupported) {
 			own(r, get(p, err))
