@@ -103,7 +103,7 @@ func followLinks(path string) (string, error) {
 // keepFromWriters opens a file that is to be replaced, and locks writers out,
 // since their work would vanish. It refuses one that is read-only.
 func keepFromWriters(path string) (*descriptor, error) {
-	if _, err := StatRegular(path); err != nil {
+	if _, err := statRegular(path); err != nil {
 		return nil, err
 	}
 	if err := checkWritable(path); err != nil {
@@ -137,7 +137,7 @@ func checkNoWriter(fd *descriptor) error {
 	}
 	s, err := readSuperblock(faulty{fd}, fd.info.Size())
 	if s.marked {
-		return ErrMarked
+		return errMarked
 	}
 	return err
 }

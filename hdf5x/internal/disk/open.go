@@ -21,8 +21,8 @@ const (
 	errInUse        busyError = "the file is open already, here or in another process, so it cannot be locked for writing"
 	errOpenInPlace  busyError = "the file is open with InPlace, so its commits would not be safe"
 
-	// ErrMarked reports a superblock whose open-for-write flags are set.
-	ErrMarked busyError = "the file is marked as open for writing: another program is writing it, " +
+	// errMarked reports a superblock whose open-for-write flags are set.
+	errMarked busyError = "the file is marked as open for writing: another program is writing it, " +
 		"or died while it was (h5clear -s removes the mark)"
 )
 
@@ -30,7 +30,7 @@ const (
 // short, the File reads as if it had been finished. If this process is writing
 // the file, it returns the writer's File.
 func Open(path string) (*File, error) {
-	info, err := StatRegular(path)
+	info, err := statRegular(path)
 	if err != nil {
 		return nil, err
 	}
@@ -67,7 +67,7 @@ func OpenWritable(path string, inPlace bool) (*File, error) {
 
 func openWritable(path string, inPlace, unused bool) (*File, error) {
 	for {
-		if _, err := StatRegular(path); err != nil {
+		if _, err := statRegular(path); err != nil {
 			return nil, err
 		}
 		fd, err := openDescriptor(path, os.O_RDWR, 0)
@@ -132,8 +132,8 @@ func (f *File) Join() bool {
 	return true
 }
 
-// StatRegular refuses what opening or reading could hang on, such as a pipe.
-func StatRegular(path string) (fs.FileInfo, error) {
+// statRegular refuses what opening or reading could hang on, such as a pipe.
+func statRegular(path string) (fs.FileInfo, error) {
 	info, err := os.Stat(path)
 	if err == nil && !info.Mode().IsRegular() {
 		err = fmt.Errorf("%s is not a regular file", path)

@@ -58,7 +58,7 @@ func (f *File) recover(unused bool) error {
 	case s.swmr:
 		return errMarkedSWMR
 	case s.marked:
-		return ErrMarked
+		return errMarked
 	}
 	if err != nil {
 		return err

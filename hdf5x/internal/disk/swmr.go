@@ -111,7 +111,7 @@ func (f *File) applyInOrder([]extent) error {
 }
 
 var (
-	errMarkedSWMR = fmt.Errorf("%w", ErrMarked)
+	errMarkedSWMR = fmt.Errorf("%w", errMarked)
 	errOldFormat  = errors.New("SWMR needs the format of HDF5 1.10: create the file with ForSWMR, or copy it into one that was")
 )
 

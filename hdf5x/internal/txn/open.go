@@ -114,29 +114,26 @@ func OpenBytes(contents []byte) (*File, error) {
 	return (&File{Disk: disk.Memory(contents), Writable: true}).attach(noFolder)
 }
 
+var errEmpty = errors.New("not an HDF5 file: it is empty")
+
+// attach opens f.Disk in libhdf5, which takes a reference of its own.
 func (f *File) attach(path string) (*File, error) {
+	d := f.Disk
 	err := h5.Do(func(l h5.Lib) (err error) {
-		f.ID, err = Attach(l, f.Disk, path)
+		if d.Size() == 0 { // libhdf5 would make it one
+			return errEmpty
+		}
+		if err := forgetFreeSpace(d); err != nil {
+			return err
+		}
+		// Even a reader joins the writer as a writer: libhdf5 keeps the mode of the first to come.
+		f.ID, err = l.Fopen(d, path, d.Writable(), d.HadSWMRFormat())
 		return err
 	})
 	if err != nil {
-		return nil, errors.Join(err, f.Disk.Drop())
+		return nil, errors.Join(err, d.Drop())
 	}
 	return f, nil
-}
-
-var errEmpty = errors.New("not an HDF5 file: it is empty")
-
-// Attach opens d in libhdf5, which takes a reference of its own.
-func Attach(l h5.Lib, d *disk.File, path string) (h5.ID, error) {
-	if d.Size() == 0 { // libhdf5 would make it one
-		return 0, errEmpty
-	}
-	if err := forgetFreeSpace(d); err != nil {
-		return 0, err
-	}
-	// Even a reader joins the writer as a writer: libhdf5 keeps the mode of the first to come.
-	return l.Fopen(d, path, d.Writable(), d.HadSWMRFormat())
 }
 
 // A file can keep a list of its free space, but libhdf5 brings that up to date
