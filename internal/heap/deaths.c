@@ -43,7 +43,9 @@ OURS static void on_signal(int signal, siginfo_t *info, void *context) {
 	if (signal == SIGTRAP && shmalloc_on_trap(context)) return;
 	if (!handling_signal) {
 		// A pointer made of poison is not even an address, and the kernel reports none.
-		shmalloc_current->state.null_access = signal == SIGSEGV && info->si_code != SI_KERNEL && (uintptr_t)info->si_addr < SH_NULL_PAGES;
+		uintptr_t address = (uintptr_t)info->si_addr;
+		bool near_null = signal == SIGSEGV && info->si_code != SI_KERNEL && address < SH_NULL_PAGES;
+		shmalloc_current->state.null_access = near_null && !shmalloc_read_from_freed_argument(address);
 		record_end(signal, wild_caller(signal, info, context));
 	}
 	if (signal == SH_PROBE_SIGNAL) return;

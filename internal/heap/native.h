@@ -196,6 +196,7 @@ void shmalloc_watch_deaths(void);
 // watch.c
 void shmalloc_start_watch(void);
 bool shmalloc_on_trap(ucontext_t *);
+bool shmalloc_read_from_freed_argument(uintptr_t address);
 void shmalloc_judge_arguments(void);
 
 // entry.c

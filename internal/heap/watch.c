@@ -79,6 +79,16 @@ OURS bool shmalloc_on_trap(ucontext_t *context) {
 	return true;
 }
 
+// The sanitizer writes a small number over the first word of a block that it frees.
+// Code that takes that word for a pointer crashes near NULL, though it had no NULL.
+OURS bool shmalloc_read_from_freed_argument(uintptr_t address) {
+	for (size_t i = 0; i < COUNT(arguments); i++) {
+		uintptr_t word = freed_then >> i & 1 ? *(uintptr_t *)arguments[i] : 0;
+		if (word != 0 && word <= address) return true;
+	}
+	return false;
+}
+
 // shmalloc_judge_arguments runs on the thread that crashed.
 OURS void shmalloc_judge_arguments(void) {
 	shmalloc_state *state = &shmalloc_current->state;
@@ -97,6 +107,7 @@ OURS void shmalloc_judge_arguments(void) {
 
 void shmalloc_start_watch(void) {}
 bool shmalloc_on_trap(ucontext_t *context) { return false; }
+bool shmalloc_read_from_freed_argument(uintptr_t address) { return false; }
 void shmalloc_judge_arguments(void) {}
 
 #endif
