@@ -15,9 +15,6 @@ import (
 // each other, but a read may see part of a write that is still going on.
 type Dataset struct{ object }
 
-// Close closes the dataset. Closing again, or a nil Dataset, does nothing.
-func (d *Dataset) Close() error { return baseOf(d).Close() }
-
 // Dims returns the dataset's current shape: none for a scalar, and a length of
 // zero for a null dataset.
 func (d *Dataset) Dims() ([]int, error) {

@@ -102,7 +102,7 @@ func (f *File) Name() string { return baseOf(f).file }
 // with [NoSync]. Like Close, it reports any earlier loss of data. A file that is
 // to [Overwrite] another keeps its temporary name until Close.
 func (f *File) Flush() error {
-	return f.use("flush", "", func(*backend.Object) error {
+	return baseOf(f).use("flush", "", func(*backend.Object) error {
 		if f.changing == nil {
 			return nil
 		}
@@ -118,7 +118,7 @@ func (f *File) Flush() error {
 // datasets again: only their elements and shapes can change. A file that is to
 // overwrite another does so now, and [File.Discard] no longer removes it.
 func (f *File) StartSWMR() error {
-	return f.use("start SWMR", "", func(*backend.Object) error {
+	return baseOf(f).use("start SWMR", "", func(*backend.Object) error {
 		if f.changing == nil {
 			return store.ErrReadOnly
 		}
@@ -129,7 +129,7 @@ func (f *File) StartSWMR() error {
 // Bytes returns a copy of the file's contents as they are now, without any user
 // block. Like [File.Flush], it commits them.
 func (f *File) Bytes() ([]byte, error) {
-	return get(&f.object, "copy to memory", "", func(b *backend.Object) ([]byte, error) { return backend.Image(b.File.Backend) })
+	return get(baseOf(f), "copy to memory", "", func(b *backend.Object) ([]byte, error) { return backend.Image(b.File.Backend) })
 }
 
 // Close closes the file's open objects, waits for calls in flight, commits

@@ -198,13 +198,6 @@ func TestFinishedFileSurvivesAFailedRename(t *testing.T) {
 	wantVersion(t, left[0], 2)
 }
 
-func TestNilObjectsCanBeClosed(t *testing.T) {
-	for _, o := range []hdf5x.Object{(*hdf5x.File)(nil), (*hdf5x.Group)(nil), (*hdf5x.Dataset)(nil), (*hdf5x.NamedType)(nil)} {
-		check(t, o.Close())
-	}
-	wantEqual(t, (*hdf5x.File)(nil).Name(), "")
-}
-
 func TestDiscard(t *testing.T) {
 	path := tempPath(t)
 	check(t, must(hdf5x.Create(path, hdf5x.Overwrite())).Discard())

@@ -39,23 +39,16 @@ type Container interface {
 	Move(from, to string) error
 	Copy(src Object, path string, opts ...DatasetOption) error
 
-	isContainer()
+	asContainer() *container
 }
 
 // container is what File and Group share.
 type container struct{ object }
 
-func (*container) isContainer() {}
+func (c *container) asContainer() *container { return c }
 
 // A Group holds other objects by name. It is safe for concurrent use.
 type Group struct{ container }
-
-// Close closes the group. Objects that were opened through it stay open, for
-// they belong to the [File]. Closing again, or a nil Group, does nothing.
-func (g *Group) Close() error { return baseOf(g).Close() }
-
-// containerOf returns what c shares with all containers. A nil one acts as closed.
-func containerOf(c Container) *container { return &container{*baseOf(c)} }
 
 // CreateGroup creates a group, and any missing groups above it. If path is
 // taken, the error matches [fs.ErrExist].

@@ -8,16 +8,16 @@ import (
 	"github.com/safehandle/safehandle/hdf5x/internal/native"
 )
 
-// WithID lends the object's hid_t to f, for calls that this package lacks.
+// WithID lends the object's hid_t to use, for calls that this package lacks.
 // For a [File] it is the id of the file.
 //
-// WithID adds a reference to the id and drops it when f returns, so the id
-// stays valid even if the object is closed meanwhile. f must not close it. To
-// keep it, f calls H5Iinc_ref and later closes it once; the file then stays
-// open until that close. No lock is held: see [Exclusive].
+// WithID adds a reference to the id and drops it when use returns, so the id
+// stays valid even if the object is closed meanwhile. Do not close the id. To
+// keep it, call H5Iinc_ref and later close it once; the file then stays
+// open until that close. No lock is held while use runs: see [Exclusive].
 //
-// What f writes is part of the file's next commit. H5Fflush does not commit.
-func (o *object) WithID(f func(id int64) error) (err error) {
+// What use writes is part of the file's next commit. H5Fflush does not commit.
+func (o *object) WithID(use func(id int64) error) (err error) {
 	var id int64
 	var takeBack func() error
 	err = o.use("lend id", "", func(b *backend.Object) error {
@@ -35,7 +35,7 @@ func (o *object) WithID(f func(id int64) error) (err error) {
 			err = errors.Join(err, o.wrap("take back id", "", dropErr))
 		}
 	}()
-	return f(id)
+	return use(id)
 }
 
 // Exclusive runs f while this package makes no call to libhdf5, on one thread,
@@ -65,17 +65,18 @@ func AdoptFile(id int64, opts ...FileOption) (*File, error) {
 // Adopt takes over one reference to the id of a group, dataset or named type
 // of this file, as [AdoptFile] does for a file.
 func (f *File) Adopt(id int64) (Object, error) {
-	o, kind := object{root: f.root, file: f.file}, anyKind
-	err := f.h.Use(func(b *backend.Object) error {
+	file := baseOf(f)
+	o, kind := object{root: file.root, file: file.file}, anyKind
+	err := file.h.Use(func(b *backend.Object) error {
 		adopted, err := b.Adopt(id, tools)
 		if err == nil {
 			kind = adopted.Kind()
-			o.h, err = handle.Adopt(adopted, (*backend.Object).Close, handle.Parent(f.root), handle.Name("HDF5 object"))
+			o.h, err = handle.Adopt(adopted, (*backend.Object).Close, handle.Parent(file.root), handle.Name("HDF5 object"))
 		}
-		return f.wrap("adopt", "", err)
+		return file.wrap("adopt", "", err)
 	})
 	if err == handle.ErrClosed { //nolint:errorlint // from Use itself, so the id is still to be dropped
-		err = f.wrap("adopt", "", errors.Join(err, native.Drop(id)))
+		err = file.wrap("adopt", "", errors.Join(err, native.Drop(id)))
 	}
 	return typed(o, kind, err)
 }

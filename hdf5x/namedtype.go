@@ -12,9 +12,6 @@ import (
 // attributes and datasets can share it. It is safe for concurrent use.
 type NamedType struct{ object }
 
-// Close closes the named type. Closing again, or a nil NamedType, does nothing.
-func (n *NamedType) Close() error { return baseOf(n).Close() }
-
 // Type returns the type. Attributes and datasets that are created with it in
 // the same file share the named type.
 func (n *NamedType) Type() (Type, error) {

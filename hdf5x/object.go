@@ -10,8 +10,12 @@ import (
 	"github.com/safehandle/safehandle/hdf5x/internal/tree"
 )
 
+//go:generate go run ./internal/genmethods
+
 // An Object is a [*Group], a [*Dataset], a [*NamedType], or a [*File] as its
-// root group. Objects are safe for concurrent use.
+// root group. Each of those types documents the methods.
+//
+// Objects are safe for concurrent use. A nil or zero one acts as if it were closed.
 type Object interface {
 	SetAttr(name string, value any) error
 	DeleteAttr(name string) error
@@ -24,7 +28,7 @@ type Object interface {
 	Ref() (Ref, error)
 	Deref(r Ref) (Object, error)
 	DerefRegion(r RegionRef) (*Dataset, []Box, error)
-	WithID(f func(id int64) error) error
+	WithID(use func(id int64) error) error
 	Close() error
 
 	base() *object
@@ -33,7 +37,8 @@ type Object interface {
 // owned is the handle of a file or an object.
 type owned = handle.Owned[*backend.Object]
 
-// object is what all Objects share.
+// object is what all Objects share. The public types reach its methods, and those
+// of container, through methods.go: after changing one, run go generate.
 type object struct {
 	h    *owned
 	root *owned // of the File that the user opened; its parent
@@ -45,10 +50,23 @@ func (o *object) base() *object { return o }
 
 // baseOf returns what o shares with all objects. A nil one acts as closed.
 func baseOf(o Object) *object {
-	if o == nil || reflect.ValueOf(o).Kind() == reflect.Pointer && reflect.ValueOf(o).IsNil() {
+	if isNil(o) {
 		return &object{}
 	}
 	return o.base()
+}
+
+// containerOf is baseOf for a file or a group.
+func containerOf(c Container) *container {
+	if isNil(c) {
+		return &container{}
+	}
+	return c.asContainer()
+}
+
+func isNil(o any) bool {
+	v := reflect.ValueOf(o)
+	return o == nil || v.Kind() == reflect.Pointer && v.IsNil()
 }
 
 // Path returns the absolute path by which the object was opened. For one that
@@ -64,8 +82,8 @@ func (o *object) Path() string {
 	return found
 }
 
-// Close closes the object. Objects that were opened through it stay open, for
-// they belong to the [File]. Closing again does nothing.
+// Close closes the object. Any objects that were opened through it stay open,
+// because they belong to the [File]. Closing a nil or closed object does nothing.
 func (o *object) Close() error { return o.wrap("close", "", o.h.Close()) }
 
 // wrap says where err happened, unless it is nil.

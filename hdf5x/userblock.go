@@ -20,5 +20,5 @@ func UserBlock(contents []byte) FileOption {
 
 // UserBlock returns the bytes that come before the HDF5 data. Most files have none.
 func (f *File) UserBlock() ([]byte, error) {
-	return get(&f.object, "read user block", "", func(b *backend.Object) ([]byte, error) { return b.File.UserBlock() })
+	return get(baseOf(f), "read user block", "", func(b *backend.Object) ([]byte, error) { return b.File.UserBlock() })
 }
