@@ -88,8 +88,11 @@ mutants: deps
 fuzz: deps
 	@scripts/fuzz
 
+# The first run has glibc's default settings. The second turns off what glibc keeps
+# for each thread, and so can see a much smaller leak.
 SOAKTIME ?= 10m
 soak: deps
+	GLIBC_TUNABLES= SAFEHANDLE_SOAK=$(SOAKTIME) go test -v -count=1 -timeout=0 ./internal/soak
 	SAFEHANDLE_SOAK=$(SOAKTIME) go test -v -count=1 -timeout=0 ./internal/soak
 
 bench: deps

@@ -26,6 +26,8 @@ import (
 )
 
 const (
+	tunables = "GLIBC_TUNABLES"
+
 	goroutines = 8
 	phases     = 10
 
@@ -40,9 +42,9 @@ const (
 )
 
 // TestMain starts again with the allocator's settings, which glibc reads only then.
+// Settings that the caller gave stay, and an empty variable means glibc's defaults.
 func TestMain(m *testing.M) {
-	const tunables = "GLIBC_TUNABLES"
-	if os.Getenv(tunables) != plainAllocator {
+	if _, given := os.LookupEnv(tunables); !given {
 		self, err := os.Executable()
 		if err = errors.Join(err, os.Setenv(tunables, plainAllocator)); err == nil {
 			err = syscall.Exec(self, os.Args, os.Environ())
@@ -94,9 +96,17 @@ func TestSoak(t *testing.T) {
 			early = last
 		}
 	}
-	if last.resident > early.resident+residentSlack || last.allocated > early.allocated+allocatedSlack ||
-		last.descriptors > early.descriptors {
-		t.Errorf("grew from %v to %v", early, last)
+	limit := usage{early.resident + residentSlack, early.allocated + allocatedSlack, early.descriptors}
+	if os.Getenv(tunables) != plainAllocator {
+		threads, err := os.ReadDir("/proc/self/task")
+		if err != nil {
+			t.Fatal(err)
+		}
+		limit.allocated += len(threads) * threadCacheBytes
+		limit.resident += len(threads) * threadCacheBlocks * os.Getpagesize()
+	}
+	if last.resident > limit.resident || last.allocated > limit.allocated || last.descriptors > limit.descriptors {
+		t.Errorf("grew from %v to %v; the limit is %v", early, last, limit)
 	}
 	if n.failed.Load() == 0 || n.failed.Load() == n.jobs.Load() || n.forgotten.Load() == 0 || n.signals.Load() == 0 {
 		t.Error("the soak lacked successes, faults, forgotten handles or signals")

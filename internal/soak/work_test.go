@@ -72,6 +72,17 @@ func (w worker) job(ctx context.Context) error {
 	if err := w.store(path, data); err != nil {
 		return err
 	}
+	if w.random.IntN(2) == 0 {
+		if err := w.extend(path, data); err != nil {
+			return err
+		}
+		want = append(want, want...)
+	}
+	if w.random.IntN(4) == 0 {
+		if err := w.repack(path); err != nil {
+			return err
+		}
+	}
 	got, err := w.load(path)
 	if err == nil && !slices.Equal(got, want) {
 		return errors.New("wrong result")
@@ -126,7 +137,56 @@ func (w worker) store(path string, data []int32) (err error) {
 	if err := g.SetAttr("summary", summarize(data)); err != nil {
 		return err
 	}
-	return hdf5x.WriteDataset(g, "x", data, hdf5x.Chunks(4096), hdf5x.Shuffle(), hdf5x.Deflate(1))
+	return hdf5x.WriteDataset(g, "x", data, hdf5x.MaxShape(hdf5x.Unlimited), hdf5x.Chunks(4096), hdf5x.Shuffle(), hdf5x.Deflate(1))
+}
+
+// extend appends data twice, but commits only the first.
+func (w worker) extend(path string, data []int32) (err error) {
+	f, err := hdf5x.OpenReadWrite(path, hdf5x.NoSync())
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, f.Discard()) }()
+	var s handle.Scope
+	defer s.End(&err)
+	g, err := f.OpenGroup("run/1")
+	if err != nil {
+		return err
+	}
+	w.own(&s, g)
+	d, err := g.OpenDataset("x")
+	if err != nil {
+		return err
+	}
+	w.own(&s, d)
+	if err := hdf5x.Append(d, data); err != nil {
+		return err
+	}
+	if err := g.SetAttr("summary", summarize(slices.Concat(data, data))); err != nil {
+		return err
+	}
+	if err := f.Flush(); err != nil {
+		return err
+	}
+	return hdf5x.Append(d, data)
+}
+
+// repack replaces the file with a copy that has another filter.
+func (w worker) repack(path string) (err error) {
+	var s handle.Scope
+	defer s.End(&err)
+	src, err := hdf5x.Open(path)
+	if err != nil {
+		return err
+	}
+	w.own(&s, src)
+	dst, err := hdf5x.Create(path, hdf5x.Overwrite(), hdf5x.NoSync())
+	if err != nil {
+		return err
+	}
+	s.Add(dst)
+	filters := []hdf5x.DatasetOption{hdf5x.Zstd(1), hdf5x.LZF(), hdf5x.BitshuffleLZ4(), hdf5x.BloscLZ4()}
+	return dst.Copy(src, "/", filters[w.random.IntN(len(filters))])
 }
 
 func (w worker) load(path string) (_ []int32, err error) {
