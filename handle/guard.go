@@ -16,6 +16,7 @@ type guard struct {
 	parents []owner             // kept alive for as long as the child is
 	inline  [1]owner            // room for the usual one parent
 	self    weak.Pointer[guard] // made on first need, since it is slow too
+	field   **guard             // the Owned's pointer to this guard, if build made it
 	spare   []payload           // renewed cells of other types, one of each
 }
 
@@ -25,7 +26,11 @@ type watched struct {
 	owned bool   // false in the pool
 }
 
-var guards = sync.Pool{New: func() any {
+var guards sync.Pool
+
+func init() { guards.New = newGuard } // in the declaration, it would be a cycle
+
+func newGuard() any {
 	g := &guard{watched: new(watched)}
 	g.parents = g.inline[:0]
 	runtime.AddCleanup(g, func(w *watched) {
@@ -34,7 +39,7 @@ var guards = sync.Pool{New: func() any {
 		}
 	}, g.watched)
 	return g
-}}
+}
 
 // takeGuard returns a guard from the pool. Either recycle or reuse must follow.
 func takeGuard() *guard {
@@ -82,8 +87,17 @@ func (g *guard) recycle(withState bool) {
 		g.parents[i] = nil
 	}
 	g.inline[0] = nil // a copy stays here if the slice has grown
-	g.parents = g.parents[:0]
+	g.parents, g.field = g.parents[:0], nil
 	g.reuse()
+}
+
+// takeBackGuard recycles the guard of a child that an ancestor's Close has
+// released. That Close won, so the child's own will not touch the guard.
+func (s *state) takeBackGuard() {
+	if g := s.guard.Value(); g != nil {
+		*g.field = nil
+		g.recycle(false)
+	}
 }
 
 // reuse returns g to the pool as it is.

@@ -146,10 +146,12 @@ func build[T any](create func() (T, error), refused func(), release func(T) erro
 			g.parents = append(g.parents, p)
 		}
 	}
+	h := &Owned[T]{cell: c, gen: gen, guard: g}
+	g.field = &h.guard
 	if err := s.publish(g); err != nil {
 		return nil, err
 	}
-	return &Owned[T]{cell: c, gen: gen, guard: g}, nil
+	return h, nil
 }
 
 // prepare takes what the options ask for. Either abandon or publish must follow.
@@ -201,7 +203,7 @@ func (s *state) publish(g *guard) error {
 	// The reference holds off a release until s is wholly linked.
 	s.word.Add(1)
 	tracked := tracking()
-	if tracked || len(s.weights) > 0 {
+	if tracked || len(s.weights) > 0 || len(s.parents) > 0 {
 		s.guard = g.weak()
 	}
 	if tracked {

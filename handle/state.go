@@ -41,7 +41,7 @@ type state struct {
 	weights []holding
 	name    string
 	thread  *worker             // where the release runs, for a Bound
-	guard   weak.Pointer[guard] // nil once forgotten; set if tracked or weighted
+	guard   weak.Pointer[guard] // nil once forgotten; set if tracked, weighted or a child
 	origin  *origin             // set if tracked
 
 	// Set by whoever sets the closed bit, while it holds a reference.

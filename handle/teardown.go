@@ -115,7 +115,10 @@ func (s *state) outcome(err error) Leak {
 
 func (t *teardown) finish(s *state, err error) {
 	s.finish(err)
-	s.closer = nil
+	if s.closer != nil {
+		s.closer = nil
+		s.takeBackGuard()
+	}
 	t.dropParents(s)
 }
 
