@@ -66,7 +66,7 @@ func (h *Owned[T]) own(v T, release func(T) error) {
 	}
 	c.value, c.release = v, release
 	if c.plain = !tracking(); !c.plain {
-		c.guard = g.weak()
+		c.guard, c.origin = g.weak(), newOrigin()
 		c.track()
 	}
 	h.cell, h.gen, h.guard = c, c.gen(), g
@@ -146,6 +146,9 @@ func build[T any](create func() (T, error), refused func(), release func(T) erro
 			g.parents = append(g.parents, p)
 		}
 	}
+	if tracking() {
+		s.origin = newOrigin()
+	}
 	h := &Owned[T]{cell: c, gen: gen, guard: g}
 	g.field = &h.guard
 	if err := s.publish(g); err != nil {
@@ -202,7 +205,7 @@ func (s *state) abandon() {
 func (s *state) publish(g *guard) error {
 	// The reference holds off a release until s is wholly linked.
 	s.word.Add(1)
-	tracked := tracking()
+	tracked := s.origin != nil
 	if tracked || len(s.weights) > 0 || len(s.parents) > 0 {
 		s.guard = g.weak()
 	}

@@ -67,13 +67,21 @@ func Live() []Leak {
 	return leaks
 }
 
-func (s *state) track() {
+// newOrigin walks the stack twice, because a profile neither takes a stack nor
+// gives one back. Each frame adds to both walks, so call it from near the top.
+func newOrigin() *origin {
 	o := new(origin)
-	s.origin = o
 	if tracers.Load() > 0 {
-		o.stack = callers(3)
+		var pcs [maxFrames]uintptr
+		o.stack = slices.Clone(pcs[:runtime.Callers(3, pcs[:])])
 		profile.Add(o, 3)
 	}
+	return o
+}
+
+// track adds s, which has an origin, to the live handles.
+func (s *state) track() {
+	o := s.origin
 	live.mu.Lock()
 	defer live.mu.Unlock()
 	lastID++
@@ -95,11 +103,7 @@ func (s *state) untrack() {
 // A Stack is a call stack, as from [runtime.Callers].
 type Stack []uintptr
 
-// callers is runtime.Callers, into a new Stack.
-func callers(skip int) Stack {
-	var pcs [64]uintptr
-	return slices.Clone(pcs[:runtime.Callers(skip+1, pcs[:])])
-}
+const maxFrames = 64
 
 func isInternal(function string) bool {
 	return strings.HasPrefix(function, reflect.TypeFor[Stack]().PkgPath()+".")

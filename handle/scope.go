@@ -3,6 +3,7 @@ package handle
 import (
 	"errors"
 	"io"
+	"runtime"
 )
 
 // A Scope closes what was added to it, newest first, when a function returns
@@ -67,5 +68,6 @@ func (s *Scope) closeAll(errs []error) error {
 }
 
 func reportScope(err error) {
-	report(Leak{Type: "handle.Scope", Closed: true, Err: err, Origin: callers(2)})
+	stack := make(Stack, maxFrames)
+	report(Leak{Type: "handle.Scope", Closed: true, Err: err, Origin: stack[:runtime.Callers(2, stack)]})
 }
