@@ -38,3 +38,17 @@ func TestUseAllDoesNotAllocate(t *testing.T) {
 		t.Fatalf("%v allocations, sum %d", allocs, sum)
 	}
 }
+
+func TestChildrenOfAClosedParentAllocateTwice(t *testing.T) {
+	var children [200]*handle.Owned[int]
+	allocs := testing.AllocsPerRun(20, func() {
+		parent := handle.Own(0, nop)
+		for i := range children {
+			children[i], _ = handle.Adopt(i, nop, handle.Parent(parent))
+		}
+		_ = parent.Close()
+	})
+	if perChild := allocs / float64(len(children)); perChild > 3 {
+		t.Fatalf("%v allocations for each child", perChild)
+	}
+}

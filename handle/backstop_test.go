@@ -212,3 +212,23 @@ func TestReportersRestoreInAnyOrder(t *testing.T) {
 	j.open("a")
 	j.awaitLeaks(1)
 }
+
+// A parent's Close gives the guards of its children to the next handles.
+func TestChildrenThatAParentClosedHideNoLaterHandle(t *testing.T) {
+	j := newJournal(t)
+	var closed []*owned
+	for range 100 {
+		parent := j.open("parent")
+		idle, busy := j.open("idle", parent, j.open("forgotten second parent")), j.open("busy", parent)
+		must(t, busy.Use(func(string) error { return parent.Close() }))
+		j.open("forgotten")
+		j.open("forgotten")
+		must(t, idle.Close())
+		closed = append(closed, idle, busy)
+	}
+	j.awaitLeaks(300)
+	for _, h := range closed {
+		wantErr(t, h.Use(nop), handle.ErrClosed)
+		must(t, h.Wait(cancelled()))
+	}
+}

@@ -2,6 +2,7 @@ package handle
 
 import (
 	"runtime"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,6 +17,17 @@ import (
 func inBubble() bool {
 	now := time.Now()
 	return now == now.Round(0) //nolint:staticcheck // == compares the readings too
+}
+
+// bubbleID tells one bubble from another, and is empty outside them. Only a stack
+// dump names the bubble: it starts "goroutine 7 [running, synctest bubble 2]".
+func bubbleID() string {
+	if !inBubble() {
+		return ""
+	}
+	dump := make([]byte, 128)
+	_, id, _ := strings.Cut(string(dump[:runtime.Stack(dump, false)]), "synctest bubble ")
+	return "bubble " + strings.TrimSuffix(id, strings.TrimLeft(id, "0123456789"))
 }
 
 // unbubbled calls f outside any bubble, and waits for it.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -69,5 +70,21 @@ func TestWaitInABubble(t *testing.T) {
 
 		time.AfterFunc(time.Second, func() { close(waiting) })
 		must(t, outside.Wait(t.Context()))
+	})
+}
+
+func TestWaitInOneBubbleAndCloseInAnother(t *testing.T) {
+	h := handle.Own(1, nop)
+	waiting, closed := make(chan struct{}), make(chan struct{})
+	var other sync.WaitGroup
+	defer other.Wait()
+	other.Go(func() {
+		defer close(closed)
+		<-waiting
+		synctest.Test(t, func(t *testing.T) { must(t, h.Close()) })
+	})
+	synctest.Test(t, func(t *testing.T) {
+		time.AfterFunc(time.Second, func() { close(waiting); <-closed })
+		must(t, h.Wait(t.Context()))
 	})
 }

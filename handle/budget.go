@@ -72,10 +72,18 @@ func NewBudget(bytes int64) *Budget {
 }
 
 // Limit returns the size of the budget.
-func (b *Budget) Limit() int64 { return b.limit }
+func (b *Budget) Limit() int64 {
+	if b == nil {
+		return 0
+	}
+	return b.limit
+}
 
 // Used returns the weight of the handles that are not yet released.
 func (b *Budget) Used() int64 {
+	if b == nil {
+		return 0
+	}
 	b.holders.mu.Lock()
 	defer b.holders.mu.Unlock()
 	return b.used

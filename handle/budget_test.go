@@ -95,3 +95,25 @@ func TestBudgetFindsHoldersBehindOtherForgottenHandles(t *testing.T) {
 	}
 	j.awaitLeaks(2 * rounds)
 }
+
+//handlecheck:ignore the leak under test
+func TestAdoptReleasesItsValueIfTheReporterPanics(t *testing.T) {
+	j := newJournal(t)
+	budget := handle.NewBudget(1)
+	disarm, err := fault.Arm(func(fault.Site) bool { return false }) // pauses the backstop
+	must(t, err)
+	defer disarm()
+	defer handle.OnLeak(func(handle.Leak) { panic("a leak") })()
+	_, _ = handle.Adopt("forgotten", j.release, handle.Weight(budget, 1))
+	if p := recovered(func() { _, _ = handle.Adopt("new", j.release, handle.Weight(budget, 1)) }); p != "a leak" {
+		t.Fatalf("recovered %v", p)
+	}
+	j.want("forgotten", "new")
+}
+
+func TestNilBudgetIsEmpty(t *testing.T) {
+	var b *handle.Budget
+	if b.Limit() != 0 || b.Used() != 0 {
+		t.Errorf("%d of %d in use", b.Used(), b.Limit())
+	}
+}

@@ -118,18 +118,22 @@ func build[T any](create func() (T, error), refused func(), release func(T) erro
 	c := cellOf[T](g)
 	s, gen := &c.state, c.gen()
 	defer runtime.KeepAlive(opts) // the parents, until the guard holds them
-	created := false
+	admitted, created := false, false
 	defer func() {
-		if !created {
-			g.recycle(false)
-			s.abandon()
+		if created {
+			return
+		}
+		g.recycle(false)
+		defer s.abandon()
+		if !admitted { // prepare failed, or ran a reporter that panicked
+			refused()
 		}
 	}()
 
 	if err := s.prepare(opts); err != nil {
-		refused()
 		return nil, err
 	}
+	admitted = true
 	before := forgottenReleases.Load()
 	v, err := create()
 	for retries := 0; err != nil && retries < maxRetries && errors.Is(err, ErrExhausted) && s.makeRoom(&before); retries++ {

@@ -8,14 +8,14 @@ import (
 
 // A waiter is one call of wait.
 type waiter struct {
-	done     chan struct{}
-	inBubble bool // so only a goroutine of that bubble may close done
+	done   chan struct{}
+	bubble string // if set, only a goroutine of that bubble may close done
 }
 
 // wake needs the lock of s.children.
 func (s *state) wake() {
 	for _, w := range s.waiters {
-		if !w.inBubble || inBubble() {
+		if w.bubble == "" || w.bubble == bubbleID() {
 			close(w.done)
 		}
 	}
@@ -32,7 +32,7 @@ func (s *state) wait(ctx context.Context) error {
 	if s.isReleased() {
 		return join(s.errs)
 	}
-	w := waiter{make(chan struct{}), inBubble()}
+	w := waiter{make(chan struct{}), bubbleID()}
 	s.children.mu.Lock()
 	s.waiters = append(s.waiters, w)
 	s.children.mu.Unlock()
@@ -44,7 +44,7 @@ func (s *state) wait(ctx context.Context) error {
 
 	for pause := time.Microsecond; !s.isReleased(); pause = min(2*pause, time.Second) {
 		var lookAgain <-chan time.Time
-		if w.inBubble {
+		if w.bubble != "" {
 			lookAgain = time.After(pause) // a release outside the bubble cannot wake us
 		}
 		select {
