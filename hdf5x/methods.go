@@ -207,7 +207,8 @@ func (f *File) SetAttr(name string, value any) error { return baseOf(f).SetAttr(
 //
 // If visit returns [fs.SkipDir], Walk does not enter that entry's group, and
 // [fs.SkipAll] ends the walk. Any other error ends it and is returned.
-// Groups nested more than 1,000 deep are an error.
+// Groups nested more than 1,000 deep are an error. Walk remembers the path of
+// each group, and gives [ErrTooLarge] if those would take more than [MaxRead].
 func (f *File) Walk(visit func(Entry) error) error { return containerOf(f).Walk(visit) }
 
 // WithID lends the object's hid_t to use, for calls that this package lacks.
@@ -367,7 +368,8 @@ func (g *Group) SetAttr(name string, value any) error { return baseOf(g).SetAttr
 //
 // If visit returns [fs.SkipDir], Walk does not enter that entry's group, and
 // [fs.SkipAll] ends the walk. Any other error ends it and is returned.
-// Groups nested more than 1,000 deep are an error.
+// Groups nested more than 1,000 deep are an error. Walk remembers the path of
+// each group, and gives [ErrTooLarge] if those would take more than [MaxRead].
 func (g *Group) Walk(visit func(Entry) error) error { return containerOf(g).Walk(visit) }
 
 // WithID lends the object's hid_t to use, for calls that this package lacks.

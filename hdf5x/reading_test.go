@@ -318,3 +318,16 @@ f["far/source"] = [1, 2]`)))
 	r.err = nil
 	wantEqual(t, must(hdf5x.Read[int](d, nil, nil)), []int{1, 2})
 }
+
+// Paths grow with each level, so together they are far larger than the file.
+func TestWalkStaysWithinMaxRead(t *testing.T) {
+	path := h5pyFile(t, `
+g = f
+for _ in range(100): g = g.create_group("x" * 2000)`)
+	for limit, want := range map[int64]error{1 << 20: hdf5x.ErrTooLarge, 40 << 20: nil} {
+		f := closing(t, must(hdf5x.Open(path, hdf5x.MaxRead(limit))))
+		if err := f.Walk(func(hdf5x.Entry) error { return nil }); !errors.Is(err, want) {
+			t.Errorf("with a limit of %d: got %.100v, want %v", limit, err, want)
+		}
+	}
+}

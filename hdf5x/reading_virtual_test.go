@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"errors"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/safehandle/safehandle/hdf5x"
@@ -99,4 +100,18 @@ for name, shape, source in ("flat", (20000,), "source"), ("rows", (10000, 2), "f
 	for i, v := range column {
 		wantEqual(t, v, 2*i+1)
 	}
+}
+
+func TestReadingManyOverlappingMappingsEnds(t *testing.T) {
+	path := h5pyFile(t, `
+from h5py import h5d, h5p, h5s, h5t
+f.create_dataset("source", (1 << 16,), "u1", fillvalue=7)
+for name, times in (b"few", 60), (b"many", 70):
+    p, s = h5p.create(h5p.DATASET_CREATE), h5s.create_simple((1 << 16,))
+    for _ in range(times):
+        p.set_virtual(s, b".", b"source", s)
+    h5d.create(f.id, name, h5t.NATIVE_UINT8, s, dcpl=p)`)
+	f := closing(t, must(hdf5x.Open(path)))
+	wantEqual(t, must(hdf5x.ReadDataset[uint8](f, "few")), slices.Repeat([]uint8{7}, 1<<16))
+	wantError(t, errorOf(hdf5x.ReadDataset[uint8](f, "many")), nil, "many times over")
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/safehandle/safehandle/hdf5x/internal/backend"
 	"github.com/safehandle/safehandle/hdf5x/internal/store"
+	"github.com/safehandle/safehandle/hdf5x/internal/tree"
 )
 
 // An Entry is one link that a walk has found.
@@ -27,9 +28,10 @@ type Entry struct {
 //
 // If visit returns [fs.SkipDir], Walk does not enter that entry's group, and
 // [fs.SkipAll] ends the walk. Any other error ends it and is returned.
-// Groups nested more than 1,000 deep are an error.
+// Groups nested more than 1,000 deep are an error. Walk remembers the path of
+// each group, and gives [ErrTooLarge] if those would take more than [MaxRead].
 func (c *container) Walk(visit func(Entry) error) error {
-	w := walker{visit, make(map[store.Address]string)}
+	w := walker{visit: visit, seen: make(map[store.Address]string)}
 	start := *c
 	start.path = c.Path()
 	_, err := w.meet(&start.object)
@@ -47,6 +49,7 @@ func isSkip(err error) bool { return errors.Is(err, fs.SkipDir) || errors.Is(err
 type walker struct {
 	visit func(Entry) error
 	seen  map[store.Address]string
+	bytes int // that seen and the open groups take
 }
 
 // meet returns where the walk has met o before, or "".
@@ -56,8 +59,9 @@ func (w *walker) meet(o *object) (first string, err error) {
 		// A damaged count of links must not let a cycle through.
 		if first = w.seen[at]; first == "" && (links > 1 || b.Kind() == store.KindGroup) {
 			w.seen[at] = cmp.Or(o.path, ".")
+			w.bytes += 64 + len(o.path)
 		}
-		return err
+		return cmp.Or(err, b.File.Keep(w.bytes))
 	})
 	return first, err
 }
@@ -67,6 +71,9 @@ func (w *walker) walk(c *container, depth int) error {
 	if err != nil {
 		return err
 	}
+	held := tree.ListBytes(links) + 2*len(c.path) // its entry and its handle have the path too
+	w.bytes += held
+	defer func() { w.bytes -= held }()
 	for _, link := range links {
 		e := Entry{Link: publicLink(link), Path: store.Join(c.path, link.Name), Depth: depth}
 		switch {

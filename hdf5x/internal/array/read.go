@@ -60,7 +60,7 @@ type reader[T any] struct {
 	own       atomic.Int64  // which are here, in the first reader
 	like      *dtype.Type   // the type of the dataset that the user opened
 	depth     int           // of virtual datasets above this one
-	repeats   *int          // the elements that nested virtual datasets may still pass on
+	repeats   *int          // the elements that virtual datasets may still ask of their sources
 	shapes    shapes
 }
 

@@ -4,25 +4,24 @@ import (
 	"errors"
 	"iter"
 	"math/bits"
+	"reflect"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/grid"
 )
 
-// Unless mappings overlap, each level of nested virtual datasets passes on an element
-// once. If they do, the work multiplies with each level, so a read has a bound.
+// Unless mappings overlap, each level of a virtual dataset asks for an element once.
+// Overlaps multiply that work, again at each level of nesting, so a read has a bound.
 const (
 	mostRepeats  = 64 // for each element that is read
 	spareRepeats = 1 << 14
 )
 
-var errRepeats = errors.New("nested virtual datasets map the same elements many times over")
+var errRepeats = errors.New("the virtual dataset maps the same elements many times over")
 
-// pass counts n elements that a nested virtual dataset asks of a source.
+// pass counts n elements that a virtual dataset asks of a source.
 func (r *reader[T]) pass(n int) error {
-	if r.depth > 0 {
-		if *r.repeats -= n; *r.repeats < 0 {
-			return errRepeats
-		}
+	if *r.repeats -= n; *r.repeats < 0 {
+		return errRepeats
 	}
 	return nil
 }
@@ -39,8 +38,11 @@ func (r *reader[T]) readSources(p grid.Placed) (err error) {
 	defer func() { r.dst = dst }()
 	if together {
 		r.dst = r.values(at, p.Len())
-	} else if r.dst, err = r.allocate(p.Len()); err != nil {
-		return err
+	} else {
+		if r.dst, err = r.allocate(p.Len()); err != nil {
+			return err
+		}
+		defer r.allowance.Add(int64(len(r.dst)) * int64(reflect.TypeFor[T]().Size())) // it is garbage by then
 	}
 	if err := r.assemble(p.Packed()); err != nil || together {
 		return err

@@ -6,6 +6,7 @@ var (
 	RandomFiles    = randomFiles
 	EveryStructure = everyStructure
 	Python         = python
+	Seal           = seal
 )
 
 type Meter = meter

@@ -2,7 +2,9 @@ package format_test
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
+	"math"
 	"testing"
 
 	"github.com/safehandle/safehandle/hdf5x"
@@ -39,6 +41,44 @@ func FuzzFile(f *testing.F) {
 			return nil
 		}))
 	})
+}
+
+// Random damage seldom gives one field of a mapping a value at the edge of its range.
+func TestEveryFieldOfAVirtualMappingMayHaveAnyValue(t *testing.T) {
+	sound := format.Python(t, `
+from h5py import h5d, h5p, h5s, h5t
+U = h5s.UNLIMITED
+with h5py.File(sys.argv[1] + "/v.h5", "w") as f:
+    f["s0"] = f["s1"] = np.arange(8, dtype="i1").reshape(2, 4)
+    p, to, source = h5p.create(h5p.DATASET_CREATE), h5s.create_simple((6, 8), (U, 8)), h5s.create_simple((2, 4), (U, 4))
+    to.select_hyperslab((0, 0), (U, 1), (3, 1), (2, 4))
+    p.set_virtual(to, b".", b"s%b", source)
+    to.select_hyperslab((0, 4), (U, 1), (2, 1), (1, 4))
+    source.select_hyperslab((0, 0), (U, 2), (1, 2), (1, 2))
+    p.set_virtual(to, b".", b"s0", source)
+    h5d.create(f.id, b"v", h5t.NATIVE_INT32, to, dcpl=p)`)[0]
+	const headers = 32 // of the global heap, and of its first object
+	start := bytes.Index(sound, []byte("GCOL")) + headers
+	end := start + int(binary.LittleEndian.Uint64(sound[start-8:]))
+	u, read := user{T: t}, 0
+	for at := start; at < end-8; at++ {
+		for _, value := range []uint64{0, 1, 3, 1 << 31, 1 << 62, math.MaxInt64 - 1, math.MaxUint64} {
+			data := bytes.Clone(sound)
+			binary.LittleEndian.PutUint64(data[at:], value)
+			format.Seal(data[start:end])
+			f, err := hdf5x.OpenReaderAt(bytes.NewReader(data), int64(len(data)), hdf5x.MaxRead(256<<10))
+			if err != nil {
+				t.Fatal(err)
+			}
+			if _, err := hdf5x.ReadDataset[int](f, "v"); u.step(err) {
+				read++
+			}
+			u.step(f.Close())
+		}
+	}
+	if read == 0 {
+		t.Error("no change left a dataset that can be read")
+	}
 }
 
 // ourFiles returns one for each compressor, if this build can write.

@@ -2,6 +2,7 @@ package format
 
 import (
 	"math"
+	"slices"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
 	"github.com/safehandle/safehandle/hdf5x/internal/grid"
@@ -68,6 +69,7 @@ func decodeSelection(c *cursor, spent *budget) (s store.Selection) {
 	return s
 }
 
+// decodeSlab returns nil if the slab has no elements, so no axis has a Count or a Block of zero.
 func decodeSlab(c *cursor, rank, size int) grid.Slab {
 	slab := make(grid.Slab, rank)
 	for d := range slab {
@@ -75,6 +77,9 @@ func decodeSlab(c *cursor, rank, size int) grid.Slab {
 		c.require(a.Count <= 1 || a.Stride >= a.Block, "the blocks of a selection overlap")
 		a.Stride = max(a.Stride, 1)
 		slab[d] = a
+	}
+	if slices.ContainsFunc(slab, func(a grid.Axis) bool { return a.Len() == 0 }) {
+		return nil
 	}
 	return slab
 }

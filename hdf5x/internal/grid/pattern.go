@@ -137,30 +137,38 @@ type leg struct {
 	start, stride int // in the source
 }
 
-// legs pairs the indices of to that dimension d of s takes with those of from.
-func legs(s Selection, d int, to, from Axis) (found []leg) {
-	start, stride := s.Start[d], s.Stride[d]
-	for k := 0; k < s.Count[d]; {
+// An axisPair is one dimension of a selection, and the two axes that are paired along it.
+type axisPair struct {
+	s              *Selection
+	to, from       Axis
+	toDim, fromDim int
+}
+
+// legFrom returns the first leg at or after the k'th index that the selection takes.
+// Legs are found one at a time, because a mapping can have one for every few elements.
+func (a *axisPair) legFrom(k int) (l leg, found bool) {
+	start, stride, count := a.s.Start[a.toDim], a.s.Stride[a.toDim], a.s.Count[a.toDim]
+	for k < count {
 		x := start + k*stride
-		i := to.Before(x)
-		if i >= to.Len() {
+		i := a.to.Before(x)
+		if i >= a.to.Len() {
 			break
 		}
-		if next := to.At(i); next != x {
+		if next := a.to.At(i); next != x {
 			k = ceilDiv(next-start, stride)
 			continue
 		}
-		n, toStep := to.even(i)
-		m, fromStep := from.even(i)
+		n, toStep := a.to.even(i)
+		m, fromStep := a.from.even(i)
 		common := gcd(toStep, stride)
-		l := leg{at: k, step: toStep / common, start: from.At(i), stride: Product(fromStep, stride/common)}
-		l.count = min(ceilDiv(min(n, m), stride/common), ceilDiv(s.Count[d]-k, l.step))
+		l = leg{at: k, step: toStep / common, start: a.from.At(i), stride: Product(fromStep, stride/common)}
+		l.count = min(ceilDiv(min(n, m), stride/common), ceilDiv(count-k, l.step))
 		if l.count == 1 {
 			l.step, l.stride = 1, 1
 		}
-		found, k = append(found, l), k+(l.count-1)*l.step+1
+		return l, true
 	}
-	return found
+	return leg{}, false
 }
 
 func gcd(a, b int) int {
@@ -176,36 +184,34 @@ func pairAxes(s Placed, to, from Slab, yield func(Placed) bool) bool {
 	for d, a := range from {
 		p.Start[d] = a.Start
 	}
-	type axis struct {
-		legs     []leg
-		to, from int // dimensions
-	}
-	var axes []axis
+	var axes []axisPair
 	partners := from.long()
 	for d, a := range to {
-		partner := a
+		pair := axisPair{s: &s.Selection, to: a, from: a, toDim: d}
 		if a.Len() != 1 {
-			partner = from[partners[len(axes)]]
+			pair.fromDim = partners[len(axes)]
+			pair.from = from[pair.fromDim]
 		}
-		switch found := legs(s.Selection, d, a, partner); {
-		case found == nil:
+		switch first, found := pair.legFrom(0); {
+		case !found:
 			return true
 		case a.Len() == 1:
-			p.At += found[0].at * s.Steps[d]
+			p.At += first.at * s.Steps[d]
 		default:
-			axes = append(axes, axis{found, d, partners[len(axes)]})
+			axes = append(axes, pair)
 		}
 	}
-	var each func(axes []axis, at int) bool
-	each = func(axes []axis, at int) bool {
+	var each func(axes []axisPair, at int) bool
+	each = func(axes []axisPair, at int) bool {
 		if len(axes) == 0 {
 			p.At = at
 			return yield(p)
 		}
-		a := axes[0]
-		for _, l := range a.legs {
-			p.Start[a.from], p.Count[a.from], p.Stride[a.from], p.Steps[a.from] = l.start, l.count, l.stride, l.step*s.Steps[a.to]
-			if !each(axes[1:], at+l.at*s.Steps[a.to]) {
+		a := &axes[0]
+		d, step := a.fromDim, s.Steps[a.toDim]
+		for l, found := a.legFrom(0); found; l, found = a.legFrom(l.at + (l.count-1)*l.step + 1) {
+			p.Start[d], p.Count[d], p.Stride[d], p.Steps[d] = l.start, l.count, l.stride, l.step*step
+			if !each(axes[1:], at+l.at*step) {
 				return false
 			}
 		}

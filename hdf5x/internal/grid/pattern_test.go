@@ -85,3 +85,21 @@ func TestPairMatchesListsOfElements(t *testing.T) {
 		}
 	})
 }
+
+func TestPairingManyBlocksKeepsNoListOfThem(t *testing.T) {
+	allocations := func(blocks int) float64 {
+		p, s := Regular(Slab{{0, 4, blocks, 2}}), Whole([]int{4 * blocks}).Packed()
+		return testing.AllocsPerRun(1, func() {
+			paired := 0
+			for piece := range Pair(s, p, p) {
+				paired += piece.Len()
+			}
+			if paired != 2*blocks {
+				t.Errorf("%d blocks pair %d elements", blocks, paired)
+			}
+		})
+	}
+	if few, many := allocations(2), allocations(100000); many > few+5 {
+		t.Errorf("2 blocks take %v allocations, and 100,000 take %v", few, many)
+	}
+}

@@ -38,6 +38,23 @@ type Rules struct {
 	OpenOther func(path string, limit store.Limit) (Backend, error)
 }
 
+// Keep refuses to let a search of the tree hold more bytes than MaxRead. As for
+// other metadata, store.Ordinary is always allowed.
+func (r *Rules) Keep(bytes int) error {
+	if bytes <= store.Ordinary {
+		return nil
+	}
+	return r.MaxRead.Check(bytes, 1)
+}
+
+// ListBytes returns about how much memory a list of links takes.
+func ListBytes(links []store.Link) (bytes int) {
+	for i := range links {
+		bytes += 80 + len(links[i].Name) + len(links[i].Target) + len(links[i].File)
+	}
+	return bytes
+}
+
 // Locate records where the file that the user is opening is.
 func (f *File) Locate(path string) (err error) {
 	if path == "" {

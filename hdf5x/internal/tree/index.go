@@ -123,13 +123,13 @@ func (x *index) add(n Node, at store.Address, depth int) (first error) {
 		return nil
 	}
 	links, first := n.Object.(store.Group).Links(store.ByName)
+	x.bytes += ListBytes(links)
 	for _, link := range links {
+		if err := n.File.Keep(x.bytes); err != nil {
+			return err
+		}
 		if link.Kind != store.HardLink {
 			continue
-		}
-		x.bytes += 64 + len(link.Name)
-		if err := n.File.MaxRead.Check(x.bytes, 1); err != nil {
-			return err
 		}
 		if err := x.addLink(n, at, link, depth); first == nil && !errors.Is(err, fs.ErrNotExist) {
 			first = err
