@@ -88,6 +88,10 @@ func (k *Kernel) bind(args []any, values []argument, uses []use) (used int, err 
 func (p *param) refuse(got any) error {
 	want := [...]string{"clx.Raw", "a *clx.Buffer", "clx.Local", "a *clx.Image", "a *clx.Sampler"}[p.class]
 	switch {
+	case p.unsized && p.class == byValue:
+		return invalid("the size of its type cannot be found; define the type before the kernel, not in the parameter list")
+	case p.unsized && p.class <= localPointer:
+		want += " of bytes, since the size of its type cannot be found"
 	case p.class == imageParam && p.known:
 		want += " that is an " + p.builtin
 	case p.scalar != reflect.Invalid && p.class == byValue:
@@ -104,6 +108,9 @@ func (p *param) refuse(got any) error {
 
 // pointsTo reports whether n elements suit p's pointee.
 func (p *param) pointsTo(e *element, n int) bool {
+	if p.unsized {
+		return e.size == 1
+	}
 	if p.scalar == reflect.Invalid { // a struct, for which plain bytes will do too
 		return p.size == 0 || e.size == p.size || e.size == 1 && n%p.size == 0
 	}
@@ -167,7 +174,7 @@ func (p *param) plain(v *argument, arg any) (ok bool) {
 func (p *param) value(v *argument, arg any) (err error) {
 	raw, isRaw := arg.(RawArg)
 	switch v.Size = p.size; {
-	case p.class != byValue:
+	case p.class != byValue || p.unsized:
 	case isRaw && raw.elem != nil:
 		if p.size != 0 && len(raw.bytes) != p.size && raw.elem.err == nil {
 			return invalid("want %d bytes, got %d", p.size, len(raw.bytes))

@@ -18,6 +18,7 @@ import (
 // the compiler knows of each such type.
 
 // A typeInfo describes a type that is not built in. It is part of a saved program.
+// The zero value means that the compiler was asked, and could not give the size.
 type typeInfo struct {
 	Builtin     string `json:",omitempty"` // the built-in type that it stands for, if any
 	AnySign     bool   `json:",omitempty"` // it is an integer with no declared sign, such as an enum
@@ -58,17 +59,18 @@ func (p *Program) declarationsFor(kernels ...string) (declarations, error) {
 
 func (p *Program) kernelNames() []string { return slices.Sorted(maps.Keys(p.declared.Signatures)) }
 
-var spellable = regexp.MustCompile(`^[\w \[\]]+$`) // unlike an unnamed struct
-
 // resolve fills in d.Types. It builds nothing if all types are built in.
 func (c *Context) resolve(d *declarations, origins []origin) error {
 	d.Types = map[string]map[string]typeInfo{}
+	if len(origins) == 0 {
+		return nil
+	}
 	wanted := make([]map[string]bool, len(origins)) // for each origin, whether each type is an image
 	homes := map[string][]int{}
 	for kernel, params := range d.Signatures {
 		for _, declared := range params {
 			p := classify(declared, nil)
-			if name := p.elementType(); !p.known && spellable.MatchString(name) {
+			if name := p.elementType(); !p.known {
 				homes[kernel] = originsOf(kernel, origins)
 				for _, i := range homes[kernel] {
 					if wanted[i] == nil {
@@ -87,7 +89,15 @@ func (c *Context) resolve(d *declarations, origins []origin) error {
 		}
 	}
 	for kernel, home := range homes {
-		d.Types[kernel] = agreed(d.Signatures[kernel], home, answers)
+		types, unanimous := agreed(d.Signatures[kernel], home, answers)
+		if !unanimous {
+			home, err := declaring(kernel, home, origins)
+			if err != nil {
+				return fmt.Errorf("asking the compiler which unit has kernel %s: %w", kernel, err)
+			}
+			types, _ = agreed(d.Signatures[kernel], home, answers)
+		}
+		d.Types[kernel] = types
 	}
 	return nil
 }
@@ -107,21 +117,40 @@ func originsOf(kernel string, origins []origin) (found []int) {
 	return found
 }
 
-// agreed returns the types of params on which the chosen answers do not differ.
-func agreed(params []Param, chosen []int, answers []map[string]typeInfo) map[string]typeInfo {
-	types := map[string]typeInfo{}
+// declaring returns those of the chosen sources that declare a kernel. The compiler
+// tells: it refuses a source that gives the same name to something else.
+func declaring(kernel string, chosen []int, origins []origin) (found []int, err error) {
+	for _, i := range chosen {
+		program, err := origins[i].rebuild(fmt.Sprintf("\n\n#undef %s\ntypedef int %[1]s;\n", kernel))
+		if refused(err) {
+			found = append(found, i)
+		} else if err := errors.Join(err, program.Release()); err != nil {
+			return nil, err
+		}
+	}
+	return found, nil
+}
+
+// agreed returns what the chosen answers say of each type in params that is not built
+// in. A type gets the zero typeInfo if none of them has it, or if they differ.
+func agreed(params []Param, chosen []int, answers []map[string]typeInfo) (types map[string]typeInfo, unanimous bool) {
+	types, unanimous = map[string]typeInfo{}, true
 	for _, p := range params {
+		if classify(p, nil).known {
+			continue
+		}
 		name, said := p.elementType(), map[typeInfo]bool{}
+		types[name] = typeInfo{}
 		for _, i := range chosen {
 			if t, ok := answers[i][name]; ok {
 				types[name], said[t] = t, true
 			}
 		}
 		if len(said) > 1 {
-			delete(types, name)
+			types[name], unanimous = typeInfo{}, false
 		}
 	}
-	return types
+	return types, unanimous
 }
 
 // ask adds to answers what the compiler knows of the named types. One that it

@@ -139,7 +139,10 @@ func whyUndeclared(kernel cl.Object, cause error) error {
 type param struct {
 	Param
 	class paramClass
-	known bool // its type is built in, or has been resolved
+	known bool // its type is built in, or the compiler has been asked about it
+	// The compiler could not give its type's size. That differs from a program
+	// with no source, where there was nobody to ask.
+	unsized bool
 
 	// Of its type, or for a pointer, of what that points to:
 	builtin     string       // the name of the built-in type that it is, if any
@@ -183,6 +186,7 @@ func classify(declared Param, resolved map[string]typeInfo) param {
 	p := param{Param: declared, lanes: 1, builtin: declared.elementType()}
 	if t, ok := resolved[p.builtin]; ok {
 		p.known, p.builtin, p.anySign, p.size, p.align = true, t.Builtin, t.AnySign, t.Size, t.Align
+		p.unsized = t == typeInfo{}
 	}
 	if m := numeric.FindStringSubmatch(p.builtin); m != nil && builtins[m[1]] != nil {
 		p.lanes, _ = strconv.Atoi(cmp.Or(m[2], "1"))

@@ -142,12 +142,34 @@ func TestEachUnitKeepsItsOwnTypedefs(t *testing.T) {
 	wantErr(t, q.Run(narrow, clx.Global(1), long, 4), clx.ErrInvalid)
 }
 
-func TestTypeWithNoSizeLeavesTheOthersChecked(t *testing.T) {
+// PoCL takes a value of any size for a struct, and the kernel then reads junk.
+func TestTypeWithNoSizeTakesOnlyBytes(t *testing.T) {
 	c, q := open(t)
-	k := must(must(c.Build(`struct Hidden; typedef int T; kernel void k(global struct Hidden *h, global void *v, T n) {}`)).Kernel("k"))
+	p := must(c.Build(`struct Hidden; typedef int T;
+		kernel void k(global struct Hidden *h, global void *v, T n) {}
+		kernel void inside(struct S { long a, b; } s) {}`))
 	b := must(clx.NewBuffer[unpadded](c, 1))
-	check(t, q.Run(k, clx.Global(1), b, b, 1))
-	wantErr(t, q.Run(k, clx.Global(1), b, b, clx.Raw(int64(1))), clx.ErrInvalid)
+	k, bytes := must(p.Kernel("k")), must(clx.View[byte](b))
+	check(t, q.Run(k, clx.Global(0), bytes, b, 1))
+	wantErr(t, q.Run(k, clx.Global(0), b, b, 1), clx.ErrInvalid, "of bytes")
+	wantErr(t, q.Run(k, clx.Global(0), bytes, b, clx.Raw(int64(1))), clx.ErrInvalid)
+	wantErr(t, q.Run(must(p.Kernel("inside")), clx.Global(0), clx.Raw(int64(1))), clx.ErrInvalid, "before the kernel")
+}
+
+// No source has either kernel's name in it, and each has its own idea of real.
+func TestUnitsOfOneTemplateKeepTheirOwnTypedefs(t *testing.T) {
+	c, q := open(t)
+	const template = `typedef T real;
+		#define PASTE(a, b) a##b
+		#define NAME(a, b) PASTE(a, b)
+		kernel void NAME(set_, T)(global real *out, real v) { *out = v; }`
+	kernels := must(must(c.Link([]*clx.Unit{
+		must(c.Compile(template, clx.Define("T", "short"))), must(c.Compile(template, clx.Define("T", "long"))),
+	})).Kernels())
+	long, short := must(clx.NewBuffer[int64](c, 1)), must(clx.NewBuffer[int16](c, 1))
+	check(t, errors.Join(q.Run(kernels["set_long"], clx.Global(0), long, int64(4)), q.Run(kernels["set_short"], clx.Global(0), short, int16(5))))
+	wantErr(t, q.Run(kernels["set_long"], clx.Global(0), short, 4), clx.ErrInvalid, "int64")
+	wantErr(t, q.Run(kernels["set_long"], clx.Global(0), long, clx.Raw(int16(4))), clx.ErrInvalid, "want 8 bytes")
 }
 
 func TestSizeIsCheckedOnACompilerThatCannotCompareTypes(t *testing.T) {
