@@ -3,8 +3,10 @@ package clx_test
 import (
 	"errors"
 	"math"
+	"math/rand/v2"
 	"runtime"
 	"slices"
+	"strings"
 	"testing"
 	"weak"
 
@@ -119,6 +121,60 @@ func TestRectangles(t *testing.T) {
 	e := must(b.ReadRectAsync(q, clx.Size{Width: 2, Height: 1, Depth: 2}, at(1, 2, 0), got, clx.Layout{}))
 	check(t, e.Wait(t.Context()))
 	wantSlice(t, got, -1, 7, -1, 0)
+}
+
+// The rows and slices of a sub-buffer's rectangle do not line up with those of the whole buffer.
+func TestRectanglesInASubBufferMatchAModel(t *testing.T) {
+	c, q := open(t)
+	random, step := rand.New(rand.NewPCG(1, 2)), c.Device().Alignment/4
+	for range 60 {
+		grid := [3]int{2 + random.IntN(9), 1 + random.IntN(7), 1 + random.IntN(4)}
+		var n, to, from [3]int
+		for axis, limit := range grid {
+			n[axis] = 1 + random.IntN(limit)
+			to[axis], from[axis] = random.IntN(limit-n[axis]+1), random.IntN(limit-n[axis]+1)
+		}
+		if axis := random.IntN(3); grid[axis] > 1 { // keep the two apart
+			n[axis], to[axis], from[axis] = grid[axis]/2, 0, (grid[axis]+1)/2
+		} else {
+			continue
+		}
+		if random.IntN(2) == 0 {
+			to, from = from, to
+		}
+		base, length := step*random.IntN(4), grid[0]*grid[1]*grid[2]
+		want := ramp(base + length)
+		whole := must(clx.BufferFrom(c, want))
+		sub, size := must(whole.Sub(base, length)), clx.Size{Width: n[0], Height: n[1], Depth: n[2]}
+		layout := func(p [3]int) clx.Layout {
+			return clx.Layout{Origin: clx.Point{X: p[0], Y: p[1], Z: p[2]}, Width: grid[0], Height: grid[1]}
+		}
+		check(t, errors.Join(sub.CopyRect(q, size, layout(to), sub, layout(from)), sub.FillRect(q, size, layout(from), -1)))
+		for i := range n[0] * n[1] * n[2] {
+			at := func(p [3]int) int {
+				return base + p[0] + i%n[0] + (p[1]+i/n[0]%n[1]+(p[2]+i/n[0]/n[1])*grid[1])*grid[0]
+			}
+			want[at(to)], want[at(from)] = want[at(from)], -1
+		}
+		wantSlice(t, read(q, whole), want...)
+	}
+}
+
+func TestTallRectangleTakesFewCommands(t *testing.T) {
+	c, q := open(t)
+	const rows = 10_000
+	step := c.Device().Alignment / 4
+	sub, copies := must(must(clx.NewBuffer[int32](c, step+3*rows)).Sub(step, 3*rows)), 0
+	defer must(fault.Arm(func(s fault.Site) bool {
+		if strings.HasPrefix(s.Name, "clEnqueueCopy") {
+			copies++
+		}
+		return false
+	}))()
+	check(t, sub.FillRect(q, clx.Size{Width: 2, Height: rows}, clx.Layout{Width: 3}, 7))
+	if wantSlice(t, read(q, sub), slices.Repeat([]int32{7, 7, 0}, rows)...); copies > 200 {
+		t.Errorf("%d commands", copies)
+	}
 }
 
 func TestSubBuffers(t *testing.T) {

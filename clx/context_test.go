@@ -53,6 +53,7 @@ func (k kit) useAll() []error {
 		k.event.Wait(context.Background()), errOf(k.event.Done()), errOf(k.event.Profile()), k.user.Complete(), k.user.Fail(nil),
 		k.c.WithPointer(nil), k.q.WithPointer(nil), k.program.WithPointer(nil), k.kernel.WithPointer(nil), k.buffer.WithPointer(nil),
 		k.image.WithPointer(nil), k.sampler.WithPointer(nil), k.event.WithPointer(nil),
+		k.user.Wait(context.Background()), errOf(k.user.Done()), errOf(k.user.Profile()), k.user.WithPointer(nil),
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"time"
+	"unsafe"
 
 	"github.com/safehandle/safehandle/clx/internal/sched"
 	"github.com/safehandle/safehandle/handle"
@@ -82,7 +83,8 @@ type Profile struct {
 func (p Profile) Duration() time.Duration { return p.Ended - p.Started }
 
 // Profile waits until the command has ended and returns its times. Its queue
-// must have been made with [Profiling].
+// must have been made with [Profiling]. If the driver does not measure times, as
+// Rusticl 22 does not, it gives [errors.ErrUnsupported].
 func (e *Event) Profile() (Profile, error) {
 	var p Profile
 	err := orZero(e).withDriverEvent(func(event cl.Object) error {
@@ -102,9 +104,19 @@ func (e *Event) Profile() (Profile, error) {
 		if cl.HasCode(q.Err, cl.PROFILING_INFO_NOT_AVAILABLE) {
 			return fmt.Errorf("its queue was made without clx.Profiling(): %w", q.Err)
 		}
+		if madeUp(p.Started, p.Ended) {
+			p, q.Err = Profile{}, errNoTimes(e.ctx.device)
+		}
 		return q.Err
 	})
 	return p, wrap("profile", "event", err)
+}
+
+// madeUp recognizes the constants that Rusticl 22 gives as the times of every command.
+func madeUp(started, ended time.Duration) bool { return started == 2 && ended == 3 }
+
+func errNoTimes(d Device) error {
+	return fmt.Errorf("%v does not time its commands: %w", d, errors.ErrUnsupported)
 }
 
 // A UserEvent is an event that the program completes or fails. Closing it while
@@ -125,8 +137,24 @@ func releaseUserEvent(c *sched.Command) error {
 	return errors.Join(err, c.Release())
 }
 
+// These would be promoted from Event, but a promoted method panics on a nil *UserEvent.
+
 // Close releases the event.
 func (u *UserEvent) Close() error { return orZero(u).Event.Close() }
+
+// Wait waits until the event is set, or ctx is done. It returns the cause if the event failed.
+func (u *UserEvent) Wait(ctx context.Context) error { return orZero(u).Event.Wait(ctx) }
+
+// Done reports, without waiting, whether the event is set, and the cause if it failed.
+func (u *UserEvent) Done() (bool, error) { return orZero(u).Event.Done() }
+
+// Profile always fails, since a user event has no times.
+func (u *UserEvent) Profile() (Profile, error) { return orZero(u).Event.Profile() }
+
+// WithPointer always fails, since the driver never sees a user event.
+func (u *UserEvent) WithPointer(f func(unsafe.Pointer) error) error {
+	return orZero(u).Event.WithPointer(f)
+}
 
 // Complete lets the commands that wait for u start. It returns the errors of
 // enqueuing them.

@@ -155,13 +155,13 @@ func TestCommandsCannotPileUpBehindASlowOne(t *testing.T) {
 	if simulated(c) {
 		return // it runs each command as it is enqueued
 	}
-	odd, rows := must(clx.NewBuffer[[3]float32](c, 6000)), must(clx.NewBuffer[int32](c, 4096))
-	sub := must(rows.Sub(1024, 2048))
+	odd := must(clx.NewBuffer[[3]float32](c, 6000))
+	layers := must(clx.NewImageArray[float32](c, gray, clx.Size{Width: 1, Height: 1, Depth: 64}, clx.ReadWrite))
 	for name, enqueue := range map[string]func() error{ // each keeps 64 KiB or more until it has run
 		"Fill":       func() error { return odd.Fill(q, [3]float32{1, 2, 3}) },
 		"FillAsync":  func() error { return must(odd.FillAsync(q, 0, 6000, [3]float32{1, 2, 3})).Close() },
 		"WriteAsync": func() error { return must(odd.WriteAsync(q, 0, make([][3]float32, 6000))).Close() },
-		"FillRect":   func() error { return sub.FillRect(q, clx.Size{Width: 1, Height: 64}, clx.Layout{Width: 2}, 1) },
+		"Image.Fill": func() error { return layers.Fill(q, 1) },
 	} {
 		running := slow(c, q)
 		for range 600 {
@@ -248,9 +248,10 @@ func TestManyFillsLeaveNoEvents(t *testing.T) {
 func TestProfiling(t *testing.T) {
 	c, plain := open(t)
 	began := time.Now()
-	p := must(slow(c, must(c.NewQueue(clx.Profiling()))).Profile())
-	// Rusticl 22 makes its times up.
-	if p.Queued > p.Started || p.Duration() < time.Millisecond && !onDriver(c, "rusticl") || p.Duration() > time.Since(began) {
+	p, err := slow(c, must(c.NewQueue(clx.Profiling()))).Profile()
+	if !keepsTimes(c) {
+		wantErr(t, err, errors.ErrUnsupported, "does not time")
+	} else if check(t, err); p.Queued > p.Started || p.Duration() < time.Millisecond || p.Duration() > time.Since(began) {
 		t.Errorf("got %+v", p)
 	}
 	wantErr(t, errOf(must(plain.Mark()).Profile()), nil, "PROFILING_INFO_NOT_AVAILABLE", "clx.Profiling()")

@@ -113,7 +113,7 @@ func ExampleQueue_Run() {
 func ExampleQueue_After() {
 	c := must(clx.Open())
 	defer c.Close()
-	upload, download := must(c.NewQueue()), must(c.NewQueue(clx.Profiling()))
+	upload, download := must(c.NewQueue()), must(c.NewQueue())
 	b, result := must(clx.NewBuffer[int32](c, 3)), make([]int32, 3)
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
@@ -124,8 +124,16 @@ func ExampleQueue_After() {
 	try(ready.Complete())
 	try(fetched.Wait(ctx))
 
-	fmt.Println(result, must(fetched.Profile()).Duration() < time.Minute)
-	// Output: [1 2 3] true
+	fmt.Println(result)
+	// Output: [1 2 3]
+}
+
+func ExampleEvent_Profile() {
+	c := must(clx.Open())
+	defer c.Close()
+	q, b := must(c.NewQueue(clx.Profiling())), must(clx.NewBuffer[int32](c, 1000))
+	filled := must(b.FillAsync(q, 0, b.Len(), 7))
+	fmt.Println("the fill took", must(filled.Profile()).Duration())
 }
 
 func ExampleBuffer_Map() {

@@ -16,6 +16,7 @@ import (
 	"github.com/safehandle/safehandle/fuzz"
 	"github.com/safehandle/safehandle/fuzz/clfuzz"
 	"github.com/safehandle/safehandle/handle"
+	"github.com/safehandle/safehandle/internal/cltest"
 )
 
 //go:embed testdata/kernels.cl
@@ -28,7 +29,7 @@ func open(t *testing.T, opts ...clx.ContextOption) (*clx.Context, *clx.Queue) {
 	t.Helper()
 	if watched != t {
 		watched = t
-		fuzz.NoLeaks(t, ledger(), fuzz.AllowCascade())
+		fuzz.NoLeaks(t, cltest.Ledger(), fuzz.AllowCascade())
 	}
 	c := must(clx.Open(opts...))
 	t.Cleanup(func() { check(t, c.Close()) })
@@ -94,6 +95,11 @@ func onDriver(c *clx.Context, name string) bool {
 // answersWhileBusy reports whether the driver tells of a running command at once. Oclgrind
 // runs it first, and Rusticl 22 waits for it.
 func answersWhileBusy(c *clx.Context) bool { return !simulated(c) && !onDriver(c, "rusticl") }
+
+// keepsTimes reports whether the driver measures how long commands take.
+func keepsTimes(c *clx.Context) bool {
+	return !onDriver(c, "rusticl") || !strings.HasPrefix(c.Device().DriverVersion, "22.")
+}
 
 func hasDoubles(c *clx.Context) bool { return c.Device().HasExtension("cl_khr_fp64") }
 
@@ -173,20 +179,4 @@ func inChild(t *testing.T, env ...string) bool {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	return false
-}
-
-// ledger is clfuzz.Ledger, less its complaint that a driver other than PoCL hides
-// the leaks of other code. It still reports those of clx.
-func ledger() fuzz.Ledger {
-	l := clfuzz.Ledger()
-	return func() func() error {
-		balanced := l()
-		return func() error {
-			err := balanced()
-			if errors.Is(err, fuzz.ErrBlind) && strings.Contains(err.Error(), "run this test on PoCL") && !strings.Contains(err.Error(), "Portable") {
-				return nil
-			}
-			return err
-		}
-	}
 }

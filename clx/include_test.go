@@ -58,6 +58,13 @@ func TestHeadersAreFoundHoweverTheyAreNamed(t *testing.T) {
 	}
 }
 
+func TestSuppliedHeaderComesBeforeAFileOfItsName(t *testing.T) {
+	c, _ := open(t)
+	t.Chdir(t.TempDir())
+	check(t, os.CopyFS(".", files("a.h", "#error the file was taken")))
+	check(t, errOf(c.Compile(`#include "a.h"`, clx.Header("a.h", "kernel void k(void) {}"))))
+}
+
 func TestWrongImageErrorNamesTheRightKind(t *testing.T) {
 	c, q := open(t)
 	k := must(must(c.Build("kernel void k(read_only image3d_t m) {}")).Kernel("k"))

@@ -148,7 +148,9 @@ func (k *Kernel) describe(c *Context, raw cl.Object, declared declarations) (err
 		}
 		k.params = append(k.params, p)
 	}
-	k.launcher = &launcher{driver: cl.Launcher{Kernel: raw}, current: make([]argument, len(params)), overlap: overlapOf(d, name)}
+	k.launcher = &launcher{
+		driver: cl.Launcher{Kernel: raw}, current: make([]argument, len(params)), overlap: overlapOf(d, name), copies: d.quirks().keepsArguments,
+	}
 	return q.Err
 }
 

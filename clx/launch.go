@@ -1,6 +1,7 @@
 package clx
 
 import (
+	"errors"
 	"slices"
 	"sync/atomic"
 
@@ -70,9 +71,13 @@ type launcher struct {
 	epoch   uint64      // each run of a test that injects faults must tell it anew
 	shared  atomic.Bool // other code has the kernel too, and may set arguments
 	overlap *overlap    // nil unless the driver needs it
+	copies  bool        // each launch goes through launchCopy
 }
 
 func (l *launcher) launch(on *sched.Lane, o cl.Order, values []argument, shape *cl.NDRange) error {
+	if l.copies {
+		return l.launchCopy(on, o, values, shape)
+	}
 	if epoch := fault.Epoch(); epoch != l.epoch || l.shared.Load() {
 		l.epoch = epoch
 		clear(l.current)
@@ -92,6 +97,18 @@ func (l *launcher) launch(on *sched.Lane, o cl.Order, values []argument, shape *
 		return l.driver.Launch(o, shape)
 	}
 	return l.overlap.launch(on, o, shape, &l.driver)
+}
+
+// launchCopy launches a copy of the kernel, which ends with the launch. Otherwise the
+// driver would keep the arguments' memory, outside the budget, after they were closed.
+func (l *launcher) launchCopy(on *sched.Lane, o cl.Order, values []argument, shape *cl.NDRange) error {
+	kernel, err := cl.CloneKernel(l.driver.Kernel)
+	if err != nil {
+		return err
+	}
+	once := &launcher{driver: cl.Launcher{Kernel: kernel}, current: make([]argument, len(values))}
+	err = once.launch(on, o, values, shape)
+	return errors.Join(err, once.driver.Kernel.ReleaseQuietly())
 }
 
 // later returns a step that launches with a copy of values.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 	"unsafe"
+	"weak"
 
 	"github.com/safehandle/safehandle/clx"
 	"github.com/safehandle/safehandle/handle"
@@ -141,4 +142,14 @@ func TestClosedMemoryStaysWithinTheBudget(t *testing.T) {
 		t.Errorf("the process grew by %d MiB", (peak-began)>>20)
 	}
 	must(clx.NewBuffer[byte](contexts[0], limit-96*100-8)) // the pool gives way
+}
+
+func TestKernelKeepsNoMemoryOfItsLastLaunch(t *testing.T) {
+	c, q := open(t)
+	data := make([]float32, 1024)
+	alive := weak.Make(&data[0]) // it is pinned until the driver frees the buffer
+	k, b := kernel(c, "axpy"), must(clx.BufferFrom(c, data, clx.HostBacked()))
+	check(t, errors.Join(q.Run(k, clx.Global(1), 1, b, b, 1), b.Close(), q.Finish()))
+	eventually(t, "the driver freed the buffer", func() bool { return q.Finish() == nil && alive.Value() == nil })
+	check(t, k.Close())
 }

@@ -59,6 +59,18 @@ func (s source) plus(extra string) *source {
 	return &s
 }
 
+// asHeader returns a source that includes the text of s as one more header. An #include
+// looks first beside the file that it is in, which is then among the other headers.
+func (s source) asHeader() *source {
+	const name = "clx_source.cl"
+	s.headers = append(slices.Clip(s.headers), header{name, s.text})
+	s.text = `#include "` + name + `"` + "\n"
+	if !s.complete {
+		s.options += " -I." // so that the working directory still comes last
+	}
+	return &s
+}
+
 // ownProgram makes a Program from what create returns. create may fill in the rest of it.
 func (c *Context) ownProgram(op string, create func(p *Program) (cl.Object, error)) (*Program, error) {
 	p := new(Program)
@@ -196,6 +208,9 @@ func (c *Context) translate(s *source, step func(program cl.Object, options stri
 }
 
 func (c *Context) compile(s *source) (cl.Object, error) {
+	if len(s.headers) > 0 && c.device.quirks().prefersFiles {
+		s = s.asHeader()
+	}
 	var headers []cl.Object
 	unit, err := c.translate(s, func(program cl.Object, options string) error {
 		var names []string

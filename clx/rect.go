@@ -146,17 +146,29 @@ func rectCopy(dst *buffer, to cl.Grid, src *buffer, from cl.Grid, region [3]int)
 	to.Origin[0] += dst.base
 	from.Origin[0] += src.base
 	dstStore, srcStore := dst.block.Store, src.block.Store
-	if dstStore != srcStore || dst.base == 0 && src.base == 0 {
+	if dstStore != srcStore {
 		return []step{func(o cl.Order) error { return cl.CopyRect(o, dstStore, to, srcStore, from, region) }}
 	}
-	// Drivers see overlaps that are not there in a grid that starts mid-row, so go by rows.
-	steps := make([]step, region[1]*region[2])
-	for i := range steps {
-		row := i%region[1]*to.RowPitch + i/region[1]*to.SlicePitch
-		toRow, fromRow := to.Offset()+row, from.Offset()+row
-		steps[i] = func(o cl.Order) error { return cl.Copy(o, dstStore, toRow, srcStore, fromRow, region[0]) }
+	return copyWithin(dstStore, to, from, region)
+}
+
+// copyWithin copies between two rectangles of one buffer, whose grids have the same
+// pitches. Drivers see overlaps that are not there if a rectangle runs past the end of
+// a row or a slice, as that of a sub-buffer may. So it is cut there, into nine parts at most.
+func copyWithin(store cl.Object, to, from cl.Grid, region [3]int) []step {
+	to, from = to.Normalized(), from.Normalized()
+	for axis, end := range [2]int{to.RowPitch, to.SlicePitch / to.RowPitch} {
+		if room := end - max(to.Origin[axis], from.Origin[axis]); room < region[axis] {
+			first := region
+			first[axis] = room
+			steps := copyWithin(store, to, from, first)
+			to.Origin[axis] += room
+			from.Origin[axis] += room
+			region[axis] -= room
+			return append(steps, copyWithin(store, to, from, region)...)
+		}
 	}
-	return steps
+	return []step{func(o cl.Order) error { return cl.CopyRect(o, store, to, store, from, region) }}
 }
 
 func boxesOverlap(a, b Point, size Size) bool {

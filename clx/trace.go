@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -22,11 +21,15 @@ import (
 //
 // A command is in it once [Queue.Finish] or Close has returned, if not before. The
 // commands of an adopted queue are left out, unless it was made for profiling.
+//
+// If a driver does not measure times, as Rusticl 22 does not, its commands add no
+// time to the totals, and WriteTable and WriteJSON give [errors.ErrUnsupported].
 type Trace struct {
 	mu      sync.Mutex
 	devices []string // of each context
 	totals  map[string]*Total
 	spans   []span // the first maxSpans
+	untimed error  // why some commands have no times
 }
 
 type span struct {
@@ -65,6 +68,9 @@ func (t *Trace) recorder(d Device) func(sched.Record) {
 	return func(r sched.Record) {
 		t.mu.Lock()
 		defer t.mu.Unlock()
+		if madeUp(r.Started, r.Ended) {
+			r.Ended, t.untimed = r.Started, errNoTimes(d)
+		}
 		total := t.totals[r.Name]
 		if total == nil {
 			total = &Total{Name: r.Name}
@@ -89,8 +95,19 @@ func (t *Trace) Totals() (totals []Total) {
 	return totals
 }
 
+// checkTimes returns an error if the times of some commands are missing.
+func (t *Trace) checkTimes() error {
+	t = orZero(t)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return wrap("write", "trace", t.untimed)
+}
+
 // WriteTable writes the [Trace.Totals] as text.
 func (t *Trace) WriteTable(w io.Writer) error {
+	if err := t.checkTimes(); err != nil {
+		return err
+	}
 	totals, all := t.Totals(), time.Duration(0)
 	for _, total := range totals {
 		all += total.Time
@@ -123,6 +140,9 @@ type traceEvent struct {
 // for each queue. It has the first million commands. Each context's time starts
 // at its first command, since devices do not share a clock.
 func (t *Trace) WriteJSON(w io.Writer) (err error) {
+	if err := t.checkTimes(); err != nil {
+		return err
+	}
 	t = orZero(t)
 	t.mu.Lock()
 	spans, devices := t.spans, t.devices // both only grow
@@ -181,6 +201,6 @@ func traceFor(chosen *Trace) (t *Trace, end func() error) {
 		if err != nil {
 			return err
 		}
-		return errors.Join(environment.WriteJSON(f), f.Close(), environment.WriteTable(os.Stderr))
+		return cmp.Or(environment.WriteJSON(f), f.Close(), environment.WriteTable(os.Stderr))
 	}
 }

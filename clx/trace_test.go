@@ -36,7 +36,10 @@ func TestTraceHasEveryCommand(t *testing.T) {
 	began := time.Now()
 	c, q := open(t, clx.Tracing(&trace))
 	k, b, gate := kernel(c, "axpy"), must(clx.NewBuffer[float32](c, 256)), must(c.NewUserEvent())
-	spun := must(slow(c, must(c.NewQueue())).Profile())
+	spun, err := slow(c, must(c.NewQueue())).Profile()
+	if keepsTimes(c) {
+		check(t, err)
+	}
 	check(t, b.Write(q, make([]float32, 256)))
 	for range 100 {
 		check(t, q.After(gate.Event).Run(k, clx.Global(256), 1, b, b, 256))
@@ -56,6 +59,11 @@ func TestTraceHasEveryCommand(t *testing.T) {
 	}
 
 	var table, timeline bytes.Buffer
+	if !keepsTimes(c) {
+		wantErr(t, trace.WriteTable(&table), errors.ErrUnsupported)
+		wantErr(t, trace.WriteJSON(&timeline), errors.ErrUnsupported)
+		return
+	}
 	check(t, errors.Join(trace.WriteTable(&table), trace.WriteJSON(&timeline)))
 	if rows := strings.Split(strings.TrimSpace(table.String()), "\n"); len(rows) != 1+len(want) || !strings.HasPrefix(rows[1], trace.Totals()[0].Name) {
 		t.Errorf("got\n%s", &table)
@@ -70,8 +78,15 @@ func TestTraceNeedsOnlyAnEnvironmentVariable(t *testing.T) {
 	if !inChild(t) {
 		return
 	}
+	c, _ := open(t)
 	name := filepath.Join(t.TempDir(), "trace.json")
 	t.Setenv("SAFEHANDLE_OPENCL_TRACE", name)
+	if !keepsTimes(c) {
+		traced := must(clx.Open())
+		check(t, must(clx.NewBuffer[byte](traced, 1)).Fill(must(traced.NewQueue()), 1))
+		wantErr(t, traced.Close(), errors.ErrUnsupported, "does not time")
+		return
+	}
 	must(axpy(2, []float32{1}, []float32{1}))
 	must(axpy(2, []float32{1}, []float32{1}))
 	if got := commandsIn(t, must(os.ReadFile(name))); len(got) != 4 || got[0].Name != "axpy" || got[0].Pid == got[3].Pid {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/safehandle/safehandle/clx"
 	"github.com/safehandle/safehandle/fuzz"
+	"github.com/safehandle/safehandle/internal/cltest"
 )
 
 // Each of these scenarios needs a clean-up that the others never reach. See make mutants.
@@ -43,7 +44,7 @@ func init() {
 
 // A queue makes its caller wait once it has 32,768 commands, which are too many to sweep.
 func TestFullQueueLeaksNothing(t *testing.T) {
-	fuzz.NoLeaks(t, ledger())
+	fuzz.NoLeaks(t, cltest.Ledger())
 	check(t, (&run{c: open(t)}).do(func(r *run) {
 		if simulated(r.c) {
 			t.Skip("too slow on a simulator")

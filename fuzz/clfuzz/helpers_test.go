@@ -2,7 +2,6 @@ package clfuzz_test
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -13,8 +12,6 @@ import (
 	"github.com/ebitengine/purego"
 
 	"github.com/safehandle/safehandle/clx"
-	"github.com/safehandle/safehandle/fuzz"
-	"github.com/safehandle/safehandle/fuzz/clfuzz"
 )
 
 // One work-group size, because PoCL compiles a kernel anew for each.
@@ -102,22 +99,6 @@ var alignment = sync.OnceValue(func() int {
 	defer c.Close()
 	return c.Device().Alignment
 })
-
-// ledger is clfuzz.Ledger, less its complaint that a driver other than PoCL hides
-// the leaks of other code. It still reports those of clx.
-func ledger() fuzz.Ledger {
-	l := clfuzz.Ledger()
-	return func() func() error {
-		balanced := l()
-		return func() error {
-			err := balanced()
-			if errors.Is(err, fuzz.ErrBlind) && strings.Contains(err.Error(), "run this test on PoCL") && !strings.Contains(err.Error(), "Portable") {
-				return nil
-			}
-			return err
-		}
-	}
-}
 
 func onDriver(c *clx.Context, name string) bool {
 	return strings.HasPrefix(c.Device().Platform.Name, name)

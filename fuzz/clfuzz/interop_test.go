@@ -11,6 +11,7 @@ import (
 	"github.com/safehandle/safehandle/clx"
 	"github.com/safehandle/safehandle/fuzz"
 	"github.com/safehandle/safehandle/handle"
+	"github.com/safehandle/safehandle/internal/cltest"
 )
 
 // A kind of object can be made, and adopted from a raw pointer.
@@ -59,7 +60,7 @@ var kinds = []kind{
 }
 
 func TestReferenceCounting(t *testing.T) {
-	fuzz.NoLeaks(t, ledger(), fuzz.AllowCascade())
+	fuzz.NoLeaks(t, cltest.Ledger(), fuzz.AllowCascade())
 	c, other := open(t), open(t)
 	for _, k := range kinds {
 		original := must(k.create(c))
@@ -105,7 +106,7 @@ func TestReferenceCounting(t *testing.T) {
 }
 
 func TestObjectsOfOtherCodeWork(t *testing.T) {
-	fuzz.NoLeaks(t, ledger(), fuzz.AllowCascade())
+	fuzz.NoLeaks(t, cltest.Ledger(), fuzz.AllowCascade())
 	c := open(t)
 	q, y := must(c.NewQueue()), must(clx.BufferFrom(c, []uint32{10, 20}))
 	var x *clx.Buffer[uint32]
@@ -140,7 +141,7 @@ func TestObjectsOfOtherCodeWork(t *testing.T) {
 }
 
 func TestAdoptedKernelsAreCheckedOrSayWhyNot(t *testing.T) {
-	fuzz.NoLeaks(t, ledger(), fuzz.AllowCascade())
+	fuzz.NoLeaks(t, cltest.Ledger(), fuzz.AllowCascade())
 	c := open(t)
 	q, out := must(c.NewQueue()), must(clx.NewBuffer[float32](c, 1))
 	p := must(c.Build("typedef REAL real; kernel void k(global real *out, real v) { *out = v; }", clx.Flags("-DREAL=float")))

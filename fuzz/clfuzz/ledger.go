@@ -25,18 +25,18 @@ const lag = 2 * time.Second
 
 // Ledger fails if more OpenCL objects are alive at the end than at the start.
 //
-// It counts the references that clx holds, and asks the driver for the reference
-// counts of clx's contexts, queues and programs. On PoCL every other object holds
-// a reference to one of those. So it also sees what other code leaks in a context
-// that clx has lent or adopted, even after that is closed.
+// It watches the contexts that came from clx.Open or clx.AdoptContext, and no others.
+// In those it sees what clx holds, on every driver. On PoCL and Rusticl it also sees
+// what other code makes or retains there, even after the context is closed.
+//
+// OpenCL cannot list its contexts, so the ledger does not learn of one that another
+// binding makes. To have that one watched, retain it and give it to clx.AdoptContext.
 //
 // It fails with [fuzz.ErrBlind] where it knows that it cannot see:
 //
-//   - Other code was given a pointer, on a driver whose counts leave objects out,
-//     such as Intel's. Run such a test on PoCL.
-//   - The code under test never used clx.
-//
-// A context that another binding made is watched only once clx.AdoptContext has it.
+//   - Other code was given a pointer, on a driver whose reference counts leave
+//     objects out, such as Intel's. The error is a [DriverError]. Run such a test on PoCL.
+//   - The code under test never used clx, and clx had no context open.
 func Ledger() fuzz.Ledger {
 	var used atomic.Bool // in any run: one of a sweep may fail before it gets to clx
 	return func() func() error {

@@ -61,8 +61,23 @@ func TestLeakOfOtherCodeNeverPasses(t *testing.T) {
 		return nil
 	}))
 	defer native("clReleaseMemObject", buffer)
-	if err := balanced(); err == nil || errors.Is(err, fuzz.ErrBlind) != onDriver(c, "Intel") {
+	err := balanced()
+	if _, typed := errors.AsType[*clfuzz.DriverError](err); err == nil || errors.Is(err, fuzz.ErrBlind) != typed || typed != onDriver(c, "Intel") {
 		t.Errorf("on %v: %v", c.Device(), err)
+	}
+}
+
+// This is what the manual tells the user of another binding to do.
+func TestLeakInAnAdoptedContextNeverPasses(t *testing.T) {
+	device := deviceID(t)
+	balanced := clfuzz.Ledger()()
+	context := native("clCreateContext", 0, 1, uintptr(unsafe.Pointer(&device)), 0, 0, 0)
+	native("clRetainContext", context)
+	check(t, must(clx.AdoptContext(pointer(context))).Close())
+	defer native("clReleaseMemObject", native("clCreateBuffer", context, 1, 8, 0, 0))
+	native("clReleaseContext", context)
+	if balanced() == nil {
+		t.Error("it passed")
 	}
 }
 
@@ -76,14 +91,18 @@ func TestLeakInsideClxIsSeenOnEveryDriver(t *testing.T) {
 	check(t, errors.Join(b.Close(), balanced()))
 }
 
-func TestLedgerCannotSeeAContextOfAnotherBinding(t *testing.T) {
-	var device uintptr
+// deviceID returns the driver's name for the device, and leaves no context open.
+func deviceID(t *testing.T) (device uintptr) {
 	c := open(t)
 	check(t, errors.Join(c.WithPointer(func(context unsafe.Pointer) error {
 		native("clGetContextInfo", uintptr(context), cl.CONTEXT_DEVICES, 8, uintptr(unsafe.Pointer(&device)), 0)
 		return nil
 	}), c.Close()))
+	return device
+}
 
+func TestLedgerCannotSeeAContextOfAnotherBinding(t *testing.T) {
+	device := deviceID(t)
 	balanced := clfuzz.Ledger()()
 	context := native("clCreateContext", 0, 1, uintptr(unsafe.Pointer(&device)), 0, 0, 0)
 	defer native("clReleaseContext", context)

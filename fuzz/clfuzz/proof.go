@@ -10,6 +10,20 @@ import (
 	"github.com/safehandle/safehandle/internal/cl"
 )
 
+// A DriverError says that code outside clx was given a pointer, and that the driver
+// failed a trial in which objects were leaked on purpose. [Ledger] returns one only
+// if it has found no leak. It matches [fuzz.ErrBlind], unless the trial could not start.
+type DriverError struct {
+	Platform string // the driver's name, as in clx.Platform
+	Err      error  // what the trial showed
+}
+
+func (e *DriverError) Error() string {
+	return fmt.Sprintf("code outside clx was given an OpenCL pointer, and on %s %v; run this test on PoCL", e.Platform, e.Err)
+}
+
+func (e *DriverError) Unwrap() error { return e.Err }
+
 var proofs sync.Map // cl.Device to func() error
 
 // seesOtherCode returns nil if the driver's own counts show every kind of leak on d.
@@ -17,7 +31,7 @@ func seesOtherCode(d cl.Device) error {
 	proof, _ := proofs.LoadOrStore(d, sync.OnceValue(func() error {
 		if err := prove(d); err != nil {
 			_, name := cl.QueryPlatform(d.Platform)
-			return fmt.Errorf("code outside clx was given an OpenCL pointer, and on %s %w; run this test on PoCL", name, err)
+			return &DriverError{name, err}
 		}
 		return nil
 	}))

@@ -15,6 +15,7 @@ import (
 	"github.com/safehandle/safehandle/fuzz"
 	"github.com/safehandle/safehandle/handle"
 	"github.com/safehandle/safehandle/handle/fault"
+	"github.com/safehandle/safehandle/internal/cltest"
 )
 
 // A run is one run of a scenario. Its first error ends it, and closes what it made.
@@ -147,7 +148,9 @@ var scenarios = []struct {
 		q, x, y := r.queue(), r.buffer(1, 2), r.buffer(10, 20)
 		try(q.Run(r.k, clx.Global(2), x, y, 2))
 		e := own(r, get(q.RunAsync(r.k, clx.Global(2), x, y, 2)))
-		get(e.Profile())
+		if _, err := e.Profile(); !errors.Is(err, errors.ErrUnsupported) || !onDriver(r.c, "rusticl") {
+			try(err)
+		}
 		get(e.Done())
 		expect(q, x, 34, 68)
 	}},
@@ -252,7 +255,7 @@ func TestSweepEveryOperation(t *testing.T) {
 	var reports []fuzz.Report
 	for _, s := range scenarios {
 		t.Run(s.name, func(t *testing.T) {
-			report := fuzz.Sweep(t, func() error { return (&run{c: c, k: k}).do(s.run) }, ledger())
+			report := fuzz.Sweep(t, func() error { return (&run{c: c, k: k}).do(s.run) }, cltest.Ledger())
 			t.Log(report)
 			reports = append(reports, report)
 		})
@@ -287,7 +290,7 @@ func TestSweepOfLaunchesThatAreRetried(t *testing.T) {
 			expect(q, z, 334)
 			try(failed)
 		})
-	}, ledger())
+	}, cltest.Ledger())
 	equal := fuzz.Sweep(t, func() error {
 		return (&run{c: c}).do(func(r *run) {
 			k, q, x := own(r, get(program.Kernel("blend"))), r.queue(), r.buffer(1)
@@ -296,7 +299,7 @@ func TestSweepOfLaunchesThatAreRetried(t *testing.T) {
 			}
 		})
 	})
-	if equal.Points >= 4*20 {
+	if equal.Points >= 4*20 && !onDriver(c, "rusticl") { // there each launch has a new copy of the kernel
 		t.Errorf("20 equal launches have %d fault points: their arguments are set each time", equal.Points)
 	}
 }

@@ -110,6 +110,13 @@ type Grid struct {
 // Offset returns the position of the rectangle's first byte.
 func (g Grid) Offset() int { return g.Origin[0] + g.Origin[1]*g.RowPitch + g.Origin[2]*g.SlicePitch }
 
+// Normalized returns the same grid, with an origin that lies within a row and a slice.
+func (g Grid) Normalized() Grid {
+	offset := g.Offset()
+	g.Origin = [3]int{offset % g.RowPitch, offset % g.SlicePitch / g.RowPitch, offset / g.SlicePitch}
+	return g
+}
+
 func (c *call) grids(a, b Grid, region [3]int) *call {
 	return c.triple(a.Origin).triple(b.Origin).triple(region).
 		word(uintptr(a.RowPitch), uintptr(a.SlicePitch), uintptr(b.RowPitch), uintptr(b.SlicePitch))

@@ -9,6 +9,7 @@ import (
 var (
 	createKernel     = declare("clCreateKernel", 3, fault.Acquire)
 	createKernels    = declare("clCreateKernelsInProgram", 4, fault.Acquire)
+	cloneKernel      = declareQuiet("clCloneKernel", 2)
 	getKernelArgInfo = declare("clGetKernelArgInfo", 6, fault.Call)
 	getWorkGroupInfo = declare("clGetKernelWorkGroupInfo", 6, fault.Call)
 	setKernelArg     = declare("clSetKernelArg", 4, fault.Call)
@@ -29,6 +30,9 @@ func CreateKernels(program Object) ([]Object, error) {
 	}
 	return kernels, err
 }
+
+// CloneKernel makes a copy of a kernel. It needs OpenCL 2.1.
+func CloneKernel(kernel Object) (Object, error) { return cloneKernel.with(kernel.ID).object(Kernel) }
 
 // QueryParam starts reading the declaration of a kernel's parameter.
 func QueryParam(kernel Object, index int) *Query {
