@@ -1,6 +1,7 @@
 package fuzz
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"reflect"
@@ -79,11 +80,21 @@ func (f *filler) scalar(v reflect.Value) {
 }
 
 // fill sets *args, and reports whether each of its Refs found an item.
-func (f *filler) fill(args any, bytes []byte) bool {
+// It fails if args holds what gofuzz refuses, such as a channel.
+func (f *filler) fill(args any, bytes []byte) (filled bool, err error) {
+	defer func() {
+		switch p := recover().(type) {
+		case nil:
+		case string: // how gofuzz refuses
+			err = errors.New(p)
+		default:
+			panic(p)
+		}
+	}()
 	f.bytes, f.closed, f.unmet = bytes, false, false
 	f.learn(reflect.TypeOf(args))
 	f.fuzzer.Fuzz(args)
-	return !f.unmet
+	return !f.unmet, nil
 }
 
 func (f *filler) byte() byte {

@@ -118,7 +118,9 @@ func TestMachineFindsAChildThatNoStepPooled(t *testing.T) {
 		return fuzz.None{}, err
 	}, nil)
 	const root, child, pooled, closeIt, forget = 0, 1, 2, 200, 246
-	if err := m.Run(append(stamp(3), root, 0, pooled, 0, pooled, 0, closeIt, 1, 2, forget, 0)); err != nil {
+	outer := fuzz.Watch() // nor may it blame the test for what the Machine forgets
+	err := m.Run(append(stamp(3), root, 0, pooled, 0, pooled, 0, closeIt, 1, 2, forget, 0))
+	if err = errors.Join(err, outer()); err != nil {
 		t.Errorf("pooled children, with their parent closed first: %v", err)
 	}
 	// Forgetting one value on purpose does not excuse what later steps lose.

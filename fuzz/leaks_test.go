@@ -3,6 +3,7 @@ package fuzz_test
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -102,4 +103,17 @@ func TestNoLeaksIsNotBlamedForAnEarlierLeak(t *testing.T) {
 	if err := check(); err != nil {
 		t.Fatal(err)
 	}
+}
+
+//handlecheck:ignore planted leak
+func TestOuterCheckSeesALeakThatIsCollectedDuringAnInnerOne(t *testing.T) {
+	outer := fuzz.Watch()
+	forgotten := handle.Own(1, nop)
+	inner := fuzz.Watch()
+	runtime.KeepAlive(forgotten)
+	handle.Collect()
+	if err := inner(); err != nil {
+		t.Errorf("the inner check was blamed: %v", err)
+	}
+	wantText(t, outer(), "never closed")
 }

@@ -29,3 +29,12 @@ func TestFaultDoesNotExcuseAPanickingRelease(t *testing.T) {
 	const open, forget, failOnce, collect = 0, 246, 230, 248
 	wantText(t, m.Run(append(stamp(3), open, 0, forget, 0, failOnce, 0, collect, 0)), "release panicked")
 }
+
+func TestArgumentsThatCannotBeFilledAreBlamedOnTheirOperation(t *testing.T) {
+	m := pinnedMachine()
+	line := nextLine()
+	m.Ops[0] = fuzz.Op(1, "send", func(*fuzz.Pool, chan int) (fuzz.None, error) { return fuzz.None{}, nil }, nil)
+	err := m.Run(append(stamp(3), 0, 0))
+	wantText(t, err, line+"fuzz: this sequence fails")
+	wantText(t, err, "cannot fill the arguments of send")
+}

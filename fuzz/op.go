@@ -37,7 +37,9 @@ func Op[S, A, R any](code byte, name string, action func(S, A) (R, error), check
 	_, file, line, _ := runtime.Caller(1)
 	return Operation[S]{code, name, frame{file: file, line: line}.position(), func(in *interpreter[S], bytes []byte) error {
 		var args A
-		if !theFiller.fill(&args, bytes) {
+		if filled, err := theFiller.fill(&args, bytes); err != nil {
+			return fmt.Errorf("gofuzz cannot fill the arguments of %s: %w", name, err)
+		} else if !filled {
 			return nil
 		}
 		r := Result[R]{Closed: theFiller.closed}

@@ -1,6 +1,9 @@
 package fuzz
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // An Option adjusts a check.
 type Option interface{ apply(*config) }
@@ -47,8 +50,14 @@ func AllowCascade() Option {
 }
 
 // StepTimeout sets how long one step of a [Machine] may take before it counts as
-// a hang. The default is ten seconds.
+// a hang. The default is ten seconds, and zero means no limit.
+//
+// On Linux a busy machine causes no false hang. A step that is past its limit has
+// hung only once it sleeps, has computed for that long again, or is a minute late.
 func StepTimeout(d time.Duration) Option {
+	if d <= 0 {
+		d = math.MaxInt64
+	}
 	return optionFunc(func(c *config) { c.stepTimeout = d })
 }
 

@@ -7,12 +7,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/safehandle/safehandle/internal/allowance"
 	"github.com/safehandle/safehandle/internal/replay"
 )
 
@@ -54,7 +54,7 @@ type progress struct {
 	Steps  []string // so far, if they are being listed
 	Line   string   // of the operation that is running
 	Ending bool     // all steps have run
-	Hung   string   // the stacks of all goroutines, if a step has run too long
+	Hung   string   // the stacks of all goroutines, if the step is past its limit
 	Idle   bool     // the scout waits for an order
 }
 
@@ -147,7 +147,7 @@ func startScout(test, seat string) (*scoutProcess, error) {
 	}()
 	giveUp := time.AfterFunc(startLimit, p.kill)
 	defer giveUp.Stop()
-	if _, err := p.await(); err != nil {
+	if _, err := p.await(startLimit); err != nil {
 		output, status := p.stop()
 		return nil, fmt.Errorf("a second process did not come to this Machine (%s):\n%s", status, output)
 	}
@@ -189,18 +189,42 @@ func (p *scoutProcess) run(o order) (progress, error) {
 	if err := errors.Join(p.output.Truncate(0), p.send.Encode(o)); err != nil {
 		return progress{}, err
 	}
-	return p.await()
+	return p.await(o.Limit)
 }
 
-// await returns the last news before the scout fell idle or died.
-func (p *scoutProcess) await() (last progress, err error) {
+// await returns the last news before the scout fell idle, died or hung. Its Hung
+// field is set only in the last case.
+func (p *scoutProcess) await(limit time.Duration) (last progress, err error) {
 	for {
 		var next progress
-		if err := p.receive.Decode(&next); err != nil || next.Idle {
+		if last.Hung == "" {
+			err = p.receive.Decode(&next)
+		} else if err = p.receiveLate(&next, limit); !errors.Is(err, errHung) {
+			last.Hung = ""
+		}
+		if err != nil || next.Idle {
 			return last, err
 		}
 		last = next
 	}
+}
+
+// receiveLate waits for a step that is past its limit, in case the machine is
+// only busy. If the step has hung, it kills the scout and returns errHung.
+func (p *scoutProcess) receiveLate(next *progress, limit time.Duration) error {
+	received := make(chan error)
+	go func() { received <- p.receive.Decode(next) }()
+	allowed := allowance.Start(func() int { return p.cmd.Process.Pid }, limit)
+	for allowed.End = time.Now(); !allowed.IsSpent(); {
+		select {
+		case err := <-received:
+			return err
+		case <-time.After(allowance.Interval):
+		}
+	}
+	p.kill()
+	<-received
+	return errHung
 }
 
 func (p *scoutProcess) kill() { _ = p.cmd.Process.Kill() } // it may have ended
@@ -218,39 +242,4 @@ func (p *scoutProcess) stop() (output, status string) {
 // free has nobody to tell of its errors, and loses nothing by them.
 func (p *scoutProcess) free() {
 	_, _, _, _ = p.orders.Close(), p.news.Close(), p.output.Close(), os.RemoveAll(p.dir)
-}
-
-// serve is the scout's side. It runs programs until there are no more orders.
-func serve(run func(p program, listing bool, observe func(progress))) {
-	orders, news := gob.NewDecoder(os.NewFile(3, "orders")), gob.NewEncoder(os.NewFile(4, "news"))
-	var mu sync.Mutex // for news and last
-	var last progress
-	for news.Encode(progress{Idle: true}) == nil {
-		var o order
-		if orders.Decode(&o) != nil {
-			return
-		}
-		p := program{opcodes: o.Opcodes}
-		for _, s := range o.Steps {
-			p.steps = append(p.steps, step{s[0], s[1:]})
-		}
-		watchdog := time.AfterFunc(o.Limit, func() {
-			stacks := make([]byte, 1<<20)
-			mu.Lock()
-			last.Hung = string(stacks[:runtime.Stack(stacks, true)])
-			_ = news.Encode(last) // it exits anyway
-			os.Exit(1)
-		})
-		run(p, o.Listing, func(now progress) {
-			watchdog.Reset(o.Limit)
-			mu.Lock()
-			defer mu.Unlock()
-			if last = now; o.Listing {
-				_ = news.Encode(now) // the loop ends if nobody listens
-			}
-		})
-		if !watchdog.Stop() {
-			select {} // too late: it is about to exit
-		}
-	}
 }

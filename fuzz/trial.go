@@ -51,6 +51,7 @@ func startTrial(c *config, track tracker) (*trial, error) {
 func (t *trial) end(failure *error) {
 	defer t.disarm()
 	defer t.stop()
+	defer t.answerForCascades()
 	if *failure != nil && len(t.live()) > 0 {
 		collect()
 	}

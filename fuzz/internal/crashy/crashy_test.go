@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -41,7 +42,7 @@ func machine(pops *int) fuzz.Machine[*fuzz.Pool] {
 		},
 	}
 	if planted == "hang" {
-		m.Options = []fuzz.Option{fuzz.StepTimeout(3 * time.Second)}
+		m.Options = []fuzz.Option{fuzz.StepTimeout(time.Second)}
 	}
 	return m
 }
@@ -132,7 +133,7 @@ func TestMachineSurvivesAndShrinksEachDeath(t *testing.T) {
 	for how, wants := range map[string][]string{
 		"segfault": {marked(t, "crashy.go", "segfault"), "SIGSEGV|SEGV on", `crashy\.\(\*stack\)\.at`},
 		"abort":    {marked(t, "crashy.go", "abort"), "libcrashy: corrupt table"},
-		"hang":     {marked(t, "crashy.go", "hang"), "no return within 3s"},
+		"hang":     {marked(t, "crashy.go", "hang"), "no return within 1s"},
 		"thread":   {`\.go:\d+: fuzz: this`, "SIGSEGV|segmentation"},
 		"exit":     {atPop, `exit status 0`},
 	} {
@@ -148,6 +149,16 @@ func TestMachineSurvivesAndShrinksEachDeath(t *testing.T) {
 			want(t, self(t, append(env, replay[1]), "-test.run=^TestPlanted$"), wants...)
 		})
 	}
+}
+
+// A wait in the kernel that is not a sleep stands in for a machine with no core to spare.
+func TestStepThatIsKeptWaitingHasNotHung(t *testing.T) {
+	m := machine(new(int))
+	m.Options = []fuzz.Option{fuzz.StepTimeout(200 * time.Millisecond)}
+	stall := sync.OnceFunc(func() { Stall(700 * time.Millisecond) })
+	m.Check = func(*fuzz.Pool) error { stall(); return nil }
+	t.Setenv("SAFEHANDLE_SEQUENCE", "ff8103fc0000ff8103fc0000") // open, twice
+	m.Test(t)
 }
 
 func TestDeathInTheFinalReleaseIsShrunk(t *testing.T) {
