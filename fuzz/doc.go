@@ -1,23 +1,25 @@
-// Package fuzz pushes failures and close orders through code that is built on
-// package handle, and checks that nothing leaks. It is for tests, needs no cgo,
-// and has three levels.
+// Package fuzz tests code that is built on package handle. It makes native calls
+// fail, closes handles in every order, and checks that nothing leaks. It needs no
+// cgo, and has three checks.
 //
 // [NoLeaks] is one line at the top of an ordinary test.
 //
-// [Sweep] takes a scenario and fails each of its fault points in turn, so that
-// every error path runs. Every handle.New is such a point, as is every native
-// call in hdf5x and clx; package fault adds your own.
+// [Sweep] takes a scenario, which is a function that uses your code. It makes
+// each of the scenario's fault points fail in turn, so that every error path
+// runs. Every handle.New is a fault point, and so is every native call in hdf5x
+// and clx. Package fault lets you add your own.
 //
-// A [Machine] takes a list of operations and runs random sequences of them,
-// mixed with closes in any order, forgotten handles, collections and faults.
+// A [Machine] takes a list of operations and runs random sequences of them, mixed
+// with closes in any order, forgotten handles, collections and faults.
 // [Machine.Test] drives it with rapid and [Machine.Fuzz] with go test -fuzz. A
-// failure, even a crash or hang in C, is shrunk and printed as a short program.
+// failure, even a crash or hang in C, is shrunk: the steps that do not matter are
+// removed, and the rest are printed.
 //
 // Each failure starts with a Go line, and ends with a command that replays it.
 //
-// All three accept a [Ledger], which asks the native library what it still
-// holds. Packages hdf5fuzz and clfuzz have those of HDF5 and OpenCL. Package
-// malloc fails the real C allocator.
+// All three accept a [Ledger], which asks the native library what it still holds.
+// Packages hdf5fuzz and clfuzz have ledgers for HDF5 and OpenCL. Package malloc
+// makes the real C allocator fail.
 //
 // Handles and faults are process-wide, so these tests cannot use t.Parallel.
 //

@@ -54,8 +54,8 @@ func (f *Finding) line() string {
 	if len(calls) == 0 {
 		return ""
 	}
-	// What leaks after a fault was held by the innermost function that both made
-	// it and met the fault. There the two stacks part.
+	// After a fault, blame the innermost function that is in both the stack of the
+	// leak and that of the fault. It held the resource when the call failed.
 	for i, failing := len(calls)-1, underTest(framesOf(f.fault)); i >= 0 && len(failing) > 0; i-- {
 		other := failing[len(failing)-1]
 		if failing = failing[:len(failing)-1]; calls[i].function != other.function {
@@ -96,7 +96,8 @@ func leadingLine(err error) string {
 	return ""
 }
 
-// A stepError has the line of the operation that failed, for want of a stack.
+// A stepError has the line of the operation that failed. It is shown if no
+// finding has a stack.
 type stepError struct {
 	line string
 	error
@@ -122,8 +123,8 @@ type frame struct {
 var (
 	startDir, _ = os.Getwd() // a test may change it
 
-	// Files tell whose a frame is, since an inlined generic function is named
-	// after its caller.
+	// A frame's package is judged by its file, since an inlined generic function is
+	// named after its caller.
 	ownDir = func() string {
 		_, file, _, _ := runtime.Caller(0)
 		return path.Dir(file)
@@ -148,8 +149,8 @@ func framesOf(s handle.Stack) (all []frame) {
 	return all
 }
 
-// underTest returns the innermost run of calls that is not the checkers' own,
-// less the runtime's and package handle's.
+// underTest returns the innermost frames that belong to the code under test. It
+// leaves out those of the runtime and of package handle.
 func underTest(frames []frame) (kept []frame) {
 	for _, f := range frames {
 		switch {
@@ -168,7 +169,8 @@ func (f frame) in(dir string) bool { return path.Dir(f.file) == dir && !f.inTest
 
 func (f frame) inTest() bool { return strings.HasSuffix(f.file, "_test.go") }
 
-// inLibrary reports whether f is in a wrapper of this module, or in what those call C with.
+// inLibrary reports whether f is in hdf5x or clx, or in the code through which
+// they call C.
 func (f frame) inLibrary() bool {
 	return path.Base(f.file) == "_cgo_gotypes.go" || !f.inTest() && slices.ContainsFunc(
 		[]string{modulePath + "/hdf5x", modulePath + "/clx", "github.com/ebitengine/purego", "reflect."},

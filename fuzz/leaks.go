@@ -18,12 +18,15 @@ type TB interface {
 	Cleanup(func())
 }
 
-// NoLeaks fails the test if, when it ends, a handle made since this call is
-// unreleased or was left to the garbage collector or to its parent (see
-// [AllowCascade]), a release failed unseen, or a [Ledger] is not back at its
-// start. Call it first, so that the test's other cleanups run before it checks.
-// Handles are process-wide, so the test must not use t.Parallel. A later
-// [handle.OnLeak] takes the collector's reports away from it.
+// NoLeaks checks for leaks when the test ends. The test fails if it made a handle
+// that is still unreleased, or that only the garbage collector or a parent closed
+// (see [AllowCascade]). It also fails if a release failed and no caller got the
+// error, or if a [Ledger] has changed.
+//
+// Call NoLeaks first, so that the test's other cleanups run before it checks.
+// Handles are process-wide, so the test must not use t.Parallel. If the test
+// later calls [handle.OnLeak], that reporter hears of forgotten handles and
+// NoLeaks does not.
 func NoLeaks(t TB, opts ...Option) {
 	t.Helper()
 	if err := refuseParallel(t); err != nil {
@@ -55,8 +58,8 @@ func Watch(opts ...Option) (check func() error) {
 	}
 }
 
-// refuseParallel leans on Setenv, which package testing allows only in a test
-// that is not parallel, and which makes a later t.Parallel panic.
+// refuseParallel calls Setenv to find out whether t is parallel. Package testing
+// panics if it is, and also if t.Parallel is called later.
 func refuseParallel(t any) (err error) {
 	if t, ok := t.(interface{ Setenv(key, value string) }); ok {
 		defer func() {

@@ -6,11 +6,13 @@ import (
 	"sync"
 )
 
-// A Ledger is an [Option] that asks a native library what it holds, and so
-// sees the leaks that never had a handle. It is called before the code under
-// test. Its check is called once afterwards, and returns an error unless the
-// library is back where it started: a [Finding] for each leak, if it knows
-// their stacks. No fault is injected in either.
+// A Ledger is an [Option] that asks a native library what it holds, and so sees
+// the leaks that never had a handle.
+//
+// The Ledger is called before the code under test, and the check that it returns
+// is called once afterwards. check returns an error if the library then holds
+// something else. If it knows where the leaks were made, it returns a [Finding]
+// for each. No fault is injected during either call.
 type Ledger func() (check func() error)
 
 func (l Ledger) apply(c *config) { c.ledgers = append(c.ledgers, l) }
@@ -28,19 +30,19 @@ func Counter(name string, count func() int) Ledger {
 	}
 }
 
-// ErrBlind matches the error of a ledger that cannot see what it should.
+// ErrBlind matches the error of a ledger that would not notice a leak.
 var ErrBlind = errors.New("the ledger cannot see")
 
 // A Plant is a leak made on purpose, to learn whether a ledger sees it.
 type Plant struct {
 	What string // such as "OpenCL buffer"
 
-	// Leak makes one such thing behind the wrapper's back, and undo frees it.
+	// Leak makes one such thing without using the wrapper, and undo frees it.
 	Leak func() (undo func() error, err error)
 }
 
-// Prove returns an error that matches [ErrBlind] unless l sees each plant come
-// and go.
+// Prove leaks each plant and then frees it. It returns an error that matches
+// [ErrBlind] unless l reports the leak, and reports nothing once it is freed.
 func (l Ledger) Prove(plants ...Plant) error {
 	for _, p := range plants {
 		whileLeaked, afterwards := l(), l()

@@ -16,11 +16,13 @@ import (
 // A Machine runs random sequences of operations on a state S, which is usually
 // a pointer to a struct with the [Pool] and a plain Go model.
 //
-// Between the operations in Ops the engine mixes its own, on the values in the
-// pool: close, close from another goroutine, forget, collect garbage, fail a
-// point once, and fail from there on. So every close order, closing twice and
-// use after close need no code. A sequence fails on an error from a check, a
-// panic, a crash, a hang, a swallowed fault, or a leak as in [NoLeaks].
+// Between your operations the Machine runs steps of its own. It closes a value in
+// the pool, sometimes from another goroutine, or drops one without closing it. It
+// collects garbage. It makes one fault point fail, or all from that one on. So
+// you need write no code to test close orders, closing twice or use after close.
+//
+// A sequence fails if a check returns an error, if an action returns nil although
+// a fault was injected, or on a panic, a crash, a hang or a leak as in [NoLeaks].
 type Machine[S any] struct {
 	// New makes the state for one sequence.
 	New func(*Pool) (S, error)
@@ -146,7 +148,7 @@ func (m *compiled[S]) dismissScout(t rapid.TB) {
 	}
 }
 
-// try is interpret, for a program that the scout has survived.
+// try runs p in the scout and, if that survives, in this process.
 func (m *compiled[S]) try(p program, listing bool) ([]string, error) {
 	if steps, death := m.scout.try(p, listing); death != nil {
 		return steps, death
@@ -163,8 +165,9 @@ func (m *compiled[S]) fails(p program) error {
 	return err
 }
 
-// shrink keeps what kills a process out of this one, smaller programs too: they
-// may damage its memory without killing the scout.
+// shrink returns a smaller program that still fails. If p killed the scout, the
+// smaller programs run only in scouts: they might damage this process's memory
+// without killing a scout first.
 func (m *compiled[S]) shrink(p program, cause error) program {
 	if !errors.Is(cause, errDied) {
 		return shrink(p, func(p program) bool { return m.fails(p) != nil })

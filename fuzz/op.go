@@ -22,8 +22,8 @@ type Operation[S any] struct {
 
 // Op describes an operation.
 //
-// The code, from 1 to 200, is how saved inputs name it. They keep their meaning
-// as long as each new operation gets a code above all the others, and the
+// Saved inputs refer to the operation by its code, from 1 to 200. They keep their
+// meaning as long as each new operation gets a code above all the others, and the
 // argument type of an old one stays as it is.
 //
 // The arguments A are filled from the input by gofuzz. A is usually a struct,
@@ -77,8 +77,9 @@ type Result[R any] struct {
 	Closed  bool // a Ref among the arguments was closed beforehand
 }
 
-// Verify checks what needs no model. A use after close must fail with
-// [handle.ErrClosed], an action with a fault may fail, and any other must not.
+// Verify makes the checks that need no model. An action on a closed value must
+// fail with [handle.ErrClosed]. An action with an injected fault may fail. Any
+// other action must succeed.
 func (r Result[R]) Verify() error {
 	switch {
 	case r.Closed && r.Err == nil:

@@ -43,8 +43,9 @@ func StrictReleases() Option {
 }
 
 // AllowCascade excuses a child that is left for its parent to close. It is for
-// code that uses a parent as an arena. Without it, a handle has leaked unless
-// its own Close or Detach was called, before or after that of its parent.
+// code that frees everything by closing the parent. Without it, a handle has
+// leaked unless its own Close or Detach was called, before or after that of its
+// parent.
 func AllowCascade() Option {
 	return optionFunc(func(c *config) { c.allowCascade = true })
 }

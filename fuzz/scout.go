@@ -19,8 +19,8 @@ import (
 // A scout is a copy of the test's process, which runs each sequence before this
 // process does. A crash or a hang in C then costs only the copy.
 //
-// All that a scout can tell is that it died. Whether a sequence passes is decided
-// here, where the test's variables and coverage are.
+// A scout shows only whether a sequence crashes or hangs. This process decides
+// whether it passes, because the test's variables and coverage are here.
 type scout struct {
 	test, seat string
 	limit      time.Duration // for each step
@@ -61,7 +61,8 @@ type progress struct {
 // startLimit bounds what a test does before it comes to its Machine.
 const startLimit = 2 * time.Minute
 
-// ownSeat is set in a scout, and names the Machine that it serves.
+// ownSeat is set in a scout. A seat names one use of a Machine, and this is the
+// one whose sequences the scout runs.
 var ownSeat = func() string {
 	defer os.Unsetenv(scoutEnv) //nolint:errcheck // only keeps it from the scout's own children
 	return os.Getenv(scoutEnv)
@@ -72,7 +73,7 @@ var seats struct {
 	taken map[string]int
 }
 
-// takeSeat names a use of a Machine, by its test and its place among those of that test.
+// takeSeat returns the next seat of a test: the test's name and a count.
 func takeSeat(t interface{ Name() string }) string {
 	seats.Lock()
 	defer seats.Unlock()
@@ -113,15 +114,15 @@ func (s *scout) try(p program, listing bool) (steps []string, death error) {
 	return last.Steps, autopsy(last, output, status, s.limit)
 }
 
-// hurry shortens the wait for a hang, to not much more than any sequence has
-// needed, until restore is called. It makes a hang quick to shrink.
+// hurry shortens the step limit until restore is called, so that a hang is quick
+// to shrink. The limit stays well above the time of the slowest sequence so far.
 func (s *scout) hurry() (restore func()) {
 	limit := s.limit
 	s.limit = min(limit, max(limit/40, 3*s.slowest))
 	return func() { s.limit = limit }
 }
 
-// dismiss ends the scout. It returns why there was none, if so.
+// dismiss ends the scout. If none could be started, it returns the reason.
 func (s *scout) dismiss() error {
 	if s == nil {
 		return nil
@@ -239,7 +240,8 @@ func (p *scoutProcess) stop() (output, status string) {
 	return string(text), p.cmd.ProcessState.String()
 }
 
-// free has nobody to tell of its errors, and loses nothing by them.
+// free removes the scout's pipes and files. It ignores errors, since they hold
+// nothing of value.
 func (p *scoutProcess) free() {
 	_, _, _, _ = p.orders.Close(), p.news.Close(), p.output.Close(), os.RemoveAll(p.dir)
 }

@@ -31,10 +31,12 @@ func (r Report) String() string {
 
 // Sweep runs scenario once for every way that one fault point can fail.
 //
-// It warms up, and requires two clean runs that pass the same points. Then it
-// fails each point in turn: once, and from there on. The test fails at the
-// first run that panics, leaks as in [NoLeaks], or returns nil although an
-// acquire or a call failed. The message has a command that replays that run.
+// It first runs the scenario three times with no fault, and the last two runs
+// must reach the same points. Then it makes two runs for each point: one in which
+// only that point fails, and one in which every later point fails too. The test
+// fails at the first run that panics, leaks as in [NoLeaks], or returns nil
+// although an acquire or a call failed. The message has a command that replays
+// that run.
 //
 // The scenario must start afresh each time, and return its errors instead of
 // calling t.Fatal. Faults are process-wide, so t.Parallel is refused.
@@ -73,8 +75,8 @@ func RunSweep(scenario func() error, opts ...Option) (Report, error) {
 
 // Unreached returns the declared sites whose names start with prefix and that
 // none of the sweeps reached. A wrapper's tests use it to prove that they sweep
-// all of its native calls. Only whole sweeps can tell, so in a shard or a replay
-// it returns none.
+// all of its native calls. A shard or a replay runs only part of a sweep, so for
+// those it returns nil.
 func Unreached(prefix string, reports ...Report) []fault.Site {
 	if slices.ContainsFunc(reports, func(r Report) bool { return r.partial }) {
 		return nil

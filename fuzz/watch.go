@@ -12,7 +12,8 @@ import (
 	"github.com/safehandle/safehandle/handle"
 )
 
-// A watch notes what is held at its start, and hears the reporter until stop.
+// A watch is one running leak check. It notes what is held at its start, and
+// receives package handle's reports until stop.
 type watch struct {
 	since        uint64 // handles with higher IDs are the watched ones
 	allowCascade bool
@@ -44,7 +45,7 @@ func watchOver(id uint64) *watch {
 	return nil
 }
 
-// excuses are the reports that a run has brought on itself.
+// excuses says which reports a run caused on purpose, and so are no leaks.
 type excuses struct {
 	forgottenUpTo uint64 // handles up to this ID may have been forgotten on purpose
 	releaseErrors bool
@@ -143,8 +144,8 @@ func (w *watch) live() []handle.Leak {
 	return slices.DeleteFunc(handle.Live(), func(l handle.Leak) bool { return l.ID <= w.since })
 }
 
-// settled is live, once other goroutines have had time to end their borrows of
-// closed handles.
+// settled returns the live handles, after giving other goroutines time to end
+// their borrows of closed ones.
 func (w *watch) settled() []handle.Leak {
 	for pause := 50 * time.Microsecond; ; pause *= 2 {
 		live := w.live()

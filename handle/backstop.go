@@ -17,12 +17,12 @@ const (
 	// enough that a burst of slow C calls cannot exhaust the OS threads.
 	maxReapers = 64
 
-	// reclaimPatience bounds the wait for releases that other goroutines have
-	// started, since the one who waits may be inside one of them.
+	// reclaimPatience limits the wait for releases that the backstop has started.
+	// Without it, a release that asks a budget for room would wait for itself.
 	reclaimPatience = 5 * time.Second
 
-	// settlePatience bounds the wait for cleanups in general, which may well
-	// have nothing to do with the one who waits.
+	// settlePatience limits the wait for all of the program's cleanups. It is short,
+	// because most of them have nothing to do with the caller.
 	settlePatience = 100 * time.Millisecond
 )
 
@@ -69,8 +69,8 @@ func (q *reapQueue) reapNext() {
 	fault.WhileUnarmed(s.reap)
 }
 
-// reap closes a state whose Owned is gone. So are those of its open
-// descendants, which would have kept it alive.
+// reap closes a state whose Owned is gone. Its open descendants are forgotten
+// too, since a reachable one would have kept it alive.
 func (s *state) reap() {
 	if s.acquire(s.gen(), closedBit) {
 		t := teardown{refs: closeTree(s, true), unattended: true, catch: true}
@@ -78,8 +78,9 @@ func (s *state) reap() {
 	}
 }
 
-// collecting keeps one caller's look at the weak pointers out of another's
-// collection, which would take that look for a use and spare the handles.
+// collecting stops one goroutine from reading the weak pointers while another
+// runs a collection. Reading one then would keep a forgotten handle alive for
+// that collection.
 var collecting sync.RWMutex
 
 func collectGarbage() {
@@ -138,9 +139,11 @@ func awaitBackstop() {
 }
 
 // Collect runs a garbage collection, and releases and reports the forgotten
-// handles. It is meant for tests. For those that [Live] lists it does so itself,
-// in a fixed order, even while faults are armed. For others it gives the backstop
-// a moment.
+// handles. It is meant for tests.
+//
+// Collect itself releases the handles that [Live] lists, in a fixed order, even
+// while a test injects faults. It leaves other handles to the backstop, and waits
+// up to 100 ms for that.
 func Collect() {
 	reclaim(&live)
 	settle()

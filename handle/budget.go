@@ -9,13 +9,14 @@ import (
 // ErrOverBudget matches the error from a constructor whose [Weight] does not fit.
 var ErrOverBudget = errors.New("handle: over budget")
 
-// ErrExhausted is for a create function to match, when its library has run out
-// of what handles hold. That can come before a [Budget] is spent, since others
-// take a share too. [New] then releases forgotten handles, and calls create
-// again if there were any.
+// ErrExhausted is for a create function to wrap when its library has run out of
+// memory, or of whatever else handles hold. That can happen before a [Budget] is
+// used up, since other code uses the library too. [New] then releases forgotten
+// handles, and calls create again if there were any.
 var ErrExhausted = errors.New("handle: resource exhausted")
 
-// maxRetries ends that when other goroutines keep forgetting unrelated handles.
+// maxRetries limits the calls after ErrExhausted. They could otherwise go on for
+// as long as other goroutines keep forgetting unrelated handles.
 const maxRetries = 16
 
 // forgottenReleases counts the forgotten handles that have been released.
@@ -36,15 +37,15 @@ func (s *state) makeRoom(count *uint64) bool {
 	return *count != before
 }
 
-// maxDetours bounds the further collections for holders that only other
-// forgotten handles keep alive.
+// maxDetours limits the extra collections in reserve. They find weighted handles
+// that only the values of other forgotten handles refer to.
 const maxDetours = 3
 
 // A Budget limits the native memory, or any other quantity, that handles hold.
 //
-// The collector sees only a few words for each handle, so it is in no hurry to
-// find the forgotten ones. Before a Budget refuses, it runs a collection and
-// releases them, on the goroutine that asked.
+// To the collector each handle is only a few bytes, so it is in no hurry to find
+// the forgotten ones. Before a Budget refuses, it runs a collection and releases
+// them, on the goroutine that asked.
 //
 // A Budget may be used from any number of goroutines.
 type Budget struct {

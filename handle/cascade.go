@@ -17,12 +17,13 @@ var cascades struct {
 	logs []*[]cascaded
 }
 
-// TrackCascades notes each handle that the Close of an ancestor closes, among
-// those made under [TrackOrigins] or [TrackLive]. stop ends that, and lists,
-// oldest first, the ones whose own Close or Detach has still not been called.
+// TrackCascades records the handles that are closed by the Close of an ancestor,
+// until stop is called. It sees only handles made under [TrackOrigins] or
+// [TrackLive]. stop returns, oldest first, those whose own Close or Detach has
+// still not been called.
 //
-// Such a handle was released in good order, but only when its parent was. Under
-// a parent that lives long, it is a leak. Package fuzz reports these.
+// Such a handle was released correctly, but stayed open as long as its parent
+// did. If the parent lives long, that is a leak. Package fuzz reports these.
 func TrackCascades() (stop func() []Leak) {
 	log := new([]cascaded)
 	cascades.Lock()

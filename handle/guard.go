@@ -7,9 +7,10 @@ import (
 	"weak"
 )
 
-// A guard is what the collector watches on behalf of an Owned, which holds the
-// only pointer to it. Attaching a cleanup costs several times more than all the
-// rest of Own and Close, so guards are pooled with their cleanups attached.
+// A guard is an object with a runtime cleanup, which starts the backstop. An
+// Owned holds the only pointer to its guard, so both become unreachable together.
+// Attaching a cleanup costs several times more than all the rest of Own and
+// Close, so guards are pooled with their cleanups attached.
 type guard struct {
 	*watched
 	cell    payload             // that of the watched state, or nil
@@ -49,7 +50,8 @@ func takeGuard() *guard {
 }
 
 // cellOf returns an open, empty cell, which g then watches. Go has no generic
-// variables to hold a pool of cells for each type, so they travel with the guards.
+// variables, so there cannot be a pool of cells for each type. Each guard keeps
+// its unused cells instead.
 func cellOf[T any](g *guard) (c *cell[T]) {
 	if c, ok := g.cell.(*cell[T]); ok {
 		return c
@@ -92,7 +94,8 @@ func (g *guard) recycle(withState bool) {
 }
 
 // takeBackGuard recycles the guard of a child that an ancestor's Close has
-// released. That Close won, so the child's own will not touch the guard.
+// released. The child's own Close will find it closed, and so will not touch the
+// guard.
 func (s *state) takeBackGuard() {
 	if g := s.guard.Value(); g != nil {
 		*g.field = nil

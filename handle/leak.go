@@ -10,9 +10,9 @@ import (
 	"sync"
 )
 
-// A Leak describes a handle that was forgotten, that failed to release when no
-// caller could be told, that [Live] found unreleased, or that [TrackCascades]
-// found left to its parent.
+// A Leak describes one handle that needs attention. The reporter (see [OnLeak])
+// gets one for a forgotten handle, and for a release error that no caller could
+// be given. [Live] and [TrackCascades] return lists of them.
 type Leak struct {
 	Type string // the type of the value
 	Name string // from the Name option
@@ -28,7 +28,7 @@ type Leak struct {
 	ID     uint64 // counts up from 1 in the order of creation
 	Parent uint64 // the highest ID among its parents
 
-	release uintptr // the release function, a lead when there is no origin
+	release uintptr // the release function, which is named when there is no origin
 }
 
 // String says what leaked and where it was made.

@@ -23,8 +23,9 @@ type Option struct {
 // only after it, and p stays alive while it is reachable. A handle may have
 // many parents.
 //
-// By the time the child is released, p may be closed and so refuse Use. If the
-// release needs p's value, keep that in the child's value: it is still valid.
+// The child's release function cannot Use p, which may be closed by then. If it
+// needs p's value, store that in the child's value. It stays valid until the
+// child's release has returned.
 func Parent(p Handle) Option { return Option{parent: ownerOf(p)} }
 
 func ownerOf(p Handle) owner {
@@ -49,7 +50,7 @@ func Name(name string) Option { return Option{name: name} }
 
 // Own takes over v, which release will free. It panics if release is nil.
 //
-// The handle cannot be collected while release or v refers to it.
+// If release or v refers to the handle, the backstop can never release it.
 func Own[T any](v T, release func(T) error) *Owned[T] {
 	// Small enough to inline, so a handle that stays in one function stays on its stack.
 	h := new(Owned[T])
@@ -74,11 +75,11 @@ func (h *Owned[T]) own(v T, release func(T) error) {
 
 // New returns a handle that owns what create makes. It panics if release is nil.
 //
-// Before it calls create, New holds the parents open, reserves the weight and
-// passes the fault point "handle.New". If a parent is closed while create
-// runs, the new value is released, before the parent, and New returns
-// [ErrClosed]. If create fails, nothing is released. If it fails with
-// [ErrExhausted], it may be called again.
+// Before it calls create, New checks that the parents are open and reserves the
+// weight. Tests can make it fail at this moment, through the fault point
+// "handle.New". If a parent is closed while create runs, the new value is
+// released, before the parent, and New returns [ErrClosed]. If create fails,
+// nothing is released. If it fails with [ErrExhausted], it may be called again.
 func New[T any](create func() (T, error), release func(T) error, opts ...Option) (*Owned[T], error) {
 	return build(create, func() {}, release, opts)
 }
@@ -110,8 +111,8 @@ func mustRelease[T any](release func(T) error) {
 	}
 }
 
-// build is New. If it fails before create, it calls refused while it still
-// holds the parents that were open.
+// build implements New and Adopt. If it fails before it calls create, it calls
+// refused. No parent that was open is released until refused has returned.
 func build[T any](create func() (T, error), refused func(), release func(T) error, opts []Option) (*Owned[T], error) {
 	mustRelease(release)
 	g := takeGuard()
@@ -161,7 +162,8 @@ func build[T any](create func() (T, error), refused func(), release func(T) erro
 	return h, nil
 }
 
-// prepare takes what the options ask for. Either abandon or publish must follow.
+// prepare takes a reference on each parent, and reserves each weight. Either
+// abandon or publish must follow.
 func (s *state) prepare(opts []Option) error {
 	s.plain = false
 	var err error
@@ -207,7 +209,7 @@ func (s *state) abandon() {
 // publish makes s known to its parents, its budgets and the backstop. If a
 // parent has been closed, it closes s instead.
 func (s *state) publish(g *guard) error {
-	// The reference holds off a release until s is wholly linked.
+	// This reference delays any release until s is on all of its lists.
 	s.word.Add(1)
 	tracked := s.origin != nil
 	if tracked || len(s.weights) > 0 || len(s.parents) > 0 {

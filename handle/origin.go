@@ -24,7 +24,7 @@ var (
 	lastID uint64
 )
 
-// An origin is what a tracked state has besides.
+// An origin is the extra record of a handle that Live lists.
 type origin struct {
 	node
 	id    uint64
@@ -50,7 +50,8 @@ func TrackOrigins() (restore func()) {
 }
 
 // TrackLive is [TrackOrigins] without the stacks and the profile, which are most
-// of its cost. It suits a test that can run again to explain a leak.
+// of its cost. Use it in a test that can run a second time, with origins on, if
+// it finds a leak.
 func TrackLive() (restore func()) {
 	trackers.Add(1)
 	return sync.OnceFunc(func() { trackers.Add(-1) })
@@ -109,8 +110,8 @@ func isInternal(function string) bool {
 	return strings.HasPrefix(function, reflect.TypeFor[Stack]().PkgPath()+".")
 }
 
-// String lists the calls as a panic does, less those of this package and of
-// the runtime.
+// String lists the calls as a panic does. It leaves out those in this package and
+// in the runtime.
 func (s Stack) String() string {
 	var lines []string
 	frames := runtime.CallersFrames(s)

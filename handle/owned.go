@@ -25,7 +25,7 @@ type Owned[T any] struct {
 	_     noCopy
 	cell  *cell[T]
 	gen   uint64
-	guard *guard // touched only by the Close that wins
+	guard *guard // touched only on behalf of the Close that closed the handle
 }
 
 // A Handle is any *[Owned], *[Bound] or *[Thread], or a type that embeds one.
@@ -86,14 +86,15 @@ func (h *Owned[T]) unborrow() {
 	runtime.KeepAlive(h)
 }
 
-// Close refuses new borrows, closes the children, newest first, and releases
-// the value. It never waits. What is still borrowed is released by its last
-// borrower, and a child that another goroutine or the backstop is releasing is
-// left to that one. Its parents follow it.
+// Close refuses new borrows, closes the children, newest first, and releases the
+// value. It never waits. A value that is still borrowed is released when its last
+// borrow ends. If another goroutine or the backstop is already releasing a child,
+// Close leaves the child to it. In both cases the parent is released afterwards,
+// by that goroutine.
 //
-// Close returns the joined errors of the releases that it ran. Those of later
-// releases go to [Owned.Wait] and to the reporter (see [OnLeak]). Closing a
-// closed handle returns nil.
+// Close returns the joined errors of the releases that it ran. The errors of
+// releases that run later go to [Owned.Wait] and to the reporter (see [OnLeak]).
+// Closing a closed handle returns nil.
 func (h *Owned[T]) Close() error {
 	if h == nil || h.cell == nil {
 		return nil
@@ -123,13 +124,15 @@ func (h *Owned[T]) Close() error {
 	return nil
 }
 
-// finishPlain keeps the outcome of the short cut for Wait.
+// finishPlain ends Close's short cut when the state cannot be reused. It keeps
+// err for Wait.
 func (h *Owned[T]) finishPlain(err error) {
 	h.cell.finish(err)
 	h.retire(false)
 }
 
-// closeGraph is Close in general. If idle, the caller has closed the state.
+// closeGraph is Close for any handle, with or without parents and children. idle
+// says that the caller has already closed the state with closeIdle.
 func (h *Owned[T]) closeGraph(idle bool) error {
 	s, gen := &h.cell.state, h.gen
 	var t teardown
@@ -154,19 +157,21 @@ func (h *Owned[T]) closeGraph(idle bool) error {
 	return t.err()
 }
 
-// retire gives up the guard. A closed handle that still pointed at it would
-// hide its next owner from the backstop.
+// retire gives up the guard. If a closed handle still pointed at the guard, the
+// collector could not notice when the guard's next handle is forgotten.
 func (h *Owned[T]) retire(renewed bool) {
 	g := h.guard
 	h.guard = nil
 	g.recycle(renewed)
 }
 
-// Wait blocks until the value has been released or detached, or ctx is done.
-// It returns the error of the release, joined with those of the descendants
-// that this handle's Close closed. It does not close the handle.
+// Wait blocks until the value has been released or detached, or ctx is done. It
+// returns the error of the release, joined with those of the descendants that
+// this handle's Close closed. It does not close the handle. For a nil or zero
+// handle there is nothing to wait for, and it returns nil.
 //
-// Inside a borrow of the handle or of a descendant, Wait can end only with ctx.
+// Do not call Wait inside a borrow of the handle or of a descendant. That borrow
+// delays the release, so Wait would block until ctx is done.
 func (h *Owned[T]) Wait(ctx context.Context) error {
 	s, gen := h.identity()
 	if s == nil || !s.link(gen) {
@@ -177,9 +182,9 @@ func (h *Owned[T]) Wait(ctx context.Context) error {
 }
 
 // Detach closes the handle without releasing the value, and returns the value,
-// which the caller now owns. Its weight is refunded, and it stops keeping its
-// parents alive. Detach returns [ErrBusy] while the handle is borrowed or has
-// children.
+// which the caller now owns. Its weight returns to the [Budget], and it no longer
+// keeps its parents alive. Detach returns [ErrBusy] while the handle is borrowed
+// or has children.
 func (h *Owned[T]) Detach() (T, error) {
 	var zero T
 	s, gen := h.identity()

@@ -6,9 +6,10 @@ import (
 	"runtime"
 )
 
-// A Scope closes what was added to it, newest first, when a function returns
-// or panics. It replaces the ladder of clean-ups in a constructor of many
-// steps. The zero Scope is ready to use, by one goroutine at a time.
+// A Scope closes what was added to it, newest first, when a function returns or
+// panics. In a constructor with many steps, it saves closing the earlier results
+// on every error path. The zero Scope is ready to use, by one goroutine at a
+// time.
 type Scope struct {
 	_       noCopy
 	closers []io.Closer

@@ -66,7 +66,8 @@ func lent[T any](l Lender[T]) *Owned[T] {
 	return l.handle()
 }
 
-// onThreadOf runs f on the one worker that those given, less the nil ones, all are.
+// onThreadOf runs f on a worker. It ignores nil workers, and the others must all
+// be the same.
 func onThreadOf(f func() error, workers ...*worker) error {
 	var only *worker
 	for _, w := range workers {
@@ -108,7 +109,8 @@ type loan[T any] struct {
 
 var loans sync.Pool
 
-// takeLoan looks past one loan of another type, so that two types can take turns.
+// takeLoan returns an unused loan. All types share one pool, so it tries twice: a
+// program that alternates between two types then allocates nothing.
 func takeLoan[T any]() *loan[T] {
 	first := loans.Get()
 	l, ok := first.(*loan[T])

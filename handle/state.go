@@ -10,7 +10,7 @@ import (
 //
 //	bits  0-39  references: borrows in flight, plus unreleased children
 //	bit     40  closed: no new reference may be taken
-//	bit     41  linked: a child, a waiter or a walk of a list has seen this state
+//	bit     41  linked: a child, a waiter or a reader of a list may point at it
 //	bits 42-63  generation: which Owned this state belongs to
 //
 // References are taken only while closed is clear, and closed is set only once
@@ -28,8 +28,9 @@ const (
 	genMask   = 1<<64 - genUnit
 )
 
-// A state is the part of a handle that outlives a forgotten Owned. It must
-// never lead to an Owned or a guard, or the backstop could not fire.
+// A state is the part of a handle that the backstop needs after the Owned has
+// been collected. It must hold no strong pointer to an Owned or a guard, or they
+// would never be collected.
 type state struct {
 	word    atomic.Uint64
 	payload payload
@@ -48,7 +49,7 @@ type state struct {
 	closer    *state // the ancestor whose Close closed this state, if any
 	forgotten bool   // closed by the backstop
 
-	claimed atomic.Bool // its own Close came after it was closed
+	claimed atomic.Bool // its own Close or Detach was called after something else closed it
 
 	children list // its lock guards the rest, too
 	errs     []error
@@ -113,12 +114,13 @@ func (s *state) link(gen uint64) bool {
 	}
 }
 
-// gen and closed are for states that cannot be renewed meanwhile.
+// gen and closed ignore renewal, so the caller must know that s cannot be
+// renewed.
 func (s *state) gen() uint64  { return s.word.Load() & genMask }
 func (s *state) closed() bool { return s.word.Load()&closedBit != 0 }
 
-// finish records that the value is gone, and wakes those who wait for that.
-// The caller still owes each parent a drop.
+// finish records that the value is gone, and wakes those who wait for that. The
+// caller must then drop the reference that s holds on each parent.
 func (s *state) finish(err error) {
 	s.untrack()
 	s.payload.clear()

@@ -12,8 +12,8 @@ var ErrPanicked = errors.New("handle: release panicked")
 
 var errInterrupted = fmt.Errorf("%w or called runtime.Goexit", ErrPanicked)
 
-// A teardown drops references and runs the releases that this makes due. It
-// keeps its own stack, so that a graph of any depth fits.
+// A teardown drops references, and releases each closed handle whose last
+// reference it drops. It keeps its own stack, so that a graph of any depth fits.
 type teardown struct {
 	refs       []*state
 	unattended bool   // no caller wants the errors, so report them
@@ -69,9 +69,10 @@ func (t *teardown) run(due *state) {
 	}
 }
 
-// resume finishes the work while a panic or Goexit is in flight, from the
-// release of s or from the reporter. That then goes on its way, with its own
-// stack. Nobody will see a result, so errors and further panics are reported.
+// resume finishes the teardown after the release of s, or the reporter, has
+// panicked or called Goexit. It does not recover, so the panic continues with its
+// original stack. No caller will get a result, so errors and further panics go to
+// the reporter.
 func (t *teardown) resume(s *state, err error) {
 	if errors.Is(err, errInterrupted) && t.catch {
 		t.failed = append(t.failed, s.outcome(err))

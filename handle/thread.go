@@ -7,9 +7,10 @@ import "context"
 // handles that are created, used and released there, by the backstop too.
 //
 // A Thread runs one function at a time, and may be used from any number of
-// goroutines. Calls nest: on the thread itself they run at once. A panic or
-// Goexit carries on in the caller. Two Threads that call each other can
-// deadlock, as two mutexes can.
+// goroutines. Calls nest: on the thread itself they run at once. If a function
+// panics or calls runtime.Goexit, as t.Fatal does, that continues in the caller.
+// After a Goexit, what the function referred to stays reachable until the Thread
+// is closed. Two Threads that call each other can deadlock, as two mutexes can.
 //
 // The thread is outside any bubble of testing/synctest, so the functions that
 // it runs must not use a bubble's channels or timers.
@@ -44,8 +45,8 @@ func (t *Thread) Wait(ctx context.Context) error { return t.handle().Wait(ctx) }
 
 // A Bound is an [Owned] whose value is only ever touched on one [Thread].
 //
-// It is a type of its own because a function that may be sent to another
-// goroutine escapes to the heap, which would cost every Owned.Use an allocation.
+// It is a separate type so that Owned.Use stays free of allocations: a callback
+// that may be sent to another goroutine has to be on the heap.
 type Bound[T any] struct {
 	owned  *Owned[T]
 	worker *worker

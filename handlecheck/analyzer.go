@@ -6,9 +6,9 @@
 //   - a borrowed value or mapped slice that escapes its callback;
 //   - a borrowed value that its callback releases.
 //
-// It is told only about package handle. What a wrapper's functions create, use,
-// close and lend it learns from their source, so hdf5x, clx and your own
-// wrappers need no annotation. Where it cannot tell, it says nothing.
+// It knows only package handle. It reads a wrapper's source to learn what each
+// function creates, uses, closes and lends. So hdf5x, clx and your own wrappers
+// need no annotation. When it cannot be sure, it reports nothing.
 //
 // To misuse a handle on purpose, give the reason on the reported line, on the
 // line above it, or in the function's doc comment:

@@ -144,7 +144,8 @@ func (w *walk) assume(e ast.Expr, truth bool, s state) []state {
 }
 
 // matchesError reports whether e is like err == io.EOF or errors.Is(err, target):
-// a test that a nil error does not pass. Of any other, either outcome may mean failure.
+// a test that a nil error does not pass. For any other test, either outcome may
+// mean failure.
 func (w *walk) matchesError(e ast.Expr) bool {
 	if test, ok := ast.Unparen(e).(*ast.BinaryExpr); ok {
 		return isError(w.info.TypeOf(test.X))

@@ -49,7 +49,8 @@ func (k call) effect(i int) effect {
 	return e
 }
 
-// stores yields each pair of arguments of which the call may put the second in the first.
+// stores yields pairs of arguments. The call may store the second of a pair in
+// the first.
 func (k call) stores() iter.Seq2[value, value] {
 	return func(yield func(holder, held value) bool) {
 		if k.summary == nil {

@@ -63,15 +63,16 @@ func onlyInspects(fn *types.Func) bool {
 	return fn != nil && fn.Pkg() != nil && slices.Contains([]string{"fmt", "log", "log/slog", "reflect"}, fn.Pkg().Path())
 }
 
-// isBestEffort reports whether the stack ends in "if ... { _ = call }", which
-// gets by with a closed handle.
+// isBestEffort reports whether the stack ends in "if ... { _ = call }", where a
+// closed handle does no harm.
 func isBestEffort(stack []ast.Node) bool {
 	left, _ := sides(stack[len(stack)-1])
 	return len(left) == 1 && isBlank(left[0]) &&
 		slices.ContainsFunc(stack, func(n ast.Node) bool { _, ok := n.(*ast.IfStmt); return ok })
 }
 
-// closedLater is the effect e, put off until the function may have returned.
+// closedLater returns what the effect e becomes if it may happen after the
+// function has returned.
 func closedLater(e effect) effect {
 	if e&closes != 0 {
 		e |= keeps

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/tools/go/cfg"
 )
 
-// A function is one function body, less the literals inside it.
+// A function is one function body, without the function literals inside it.
 type function struct {
 	*checker
 	cursor     inspector.Cursor
@@ -76,8 +76,8 @@ func (f *function) isShared(v *types.Var) bool {
 }
 
 // creator returns the function that made v, if v is a new handle that only this
-// function can close. A child is not: its parent closes it, and a parent that
-// leaks is reported itself.
+// function can close. A child does not count, because its parent will close it.
+// If the parent leaks, that is reported instead.
 func (f *function) creator(v value) *types.Func {
 	if k, r := f.resultOf(f.unwrap(v)); r.Fresh && !f.mayHaveParent(k, f.cursor.Node()) {
 		return k.fn

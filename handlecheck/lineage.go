@@ -113,8 +113,9 @@ func (l *lineage) ofVariable(v *types.Var) []*types.Var {
 	return l.ofWrapper(parts)
 }
 
-// ofWrapper returns the parents of the one handle among parts. The wrapper may
-// hold those parents too, but with any other handle it might outlive them.
+// ofWrapper returns the parents of the one handle among parts. The parts may
+// include those parents too. If they include any other handle, the wrapper might
+// outlive the parents, so none is returned.
 func (l *lineage) ofWrapper(parts []value) []*types.Var {
 	parts = slices.DeleteFunc(parts, func(v value) bool { return !l.wraps(l.typeOf(v)) })
 	for _, part := range parts {

@@ -134,8 +134,8 @@ func (c *checker) classifyArgument(e *ast.CallExpr, arg ast.Expr) (action, strin
 	return looks, name
 }
 
-// mayKeep reports whether a call may take over argument i. Passing a handle on
-// counts as that, unless to a method or to its own library, as in
+// mayKeep reports whether a call may take over argument i. Any call may, except a
+// method of the handle or a function of its own library, as in
 // hdf5x.ReadDataset(f, path).
 func (c *checker) mayKeep(k call, i int) bool {
 	effect := k.effect(i)

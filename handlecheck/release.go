@@ -57,7 +57,8 @@ func (c *checker) reportRelease(at ast.Node, lender string, fn *types.Func) {
 	c.report(at, "value borrowed from %s is released by %s, and its handle will release it again: close the handle instead", lender, name)
 }
 
-// checkReleases looks in a callback, unless that may have taken a reference of its own.
+// checkReleases reports a callback that releases its borrowed value. It skips one
+// that may have added a native reference first.
 func (b *borrowing) checkReleases(body *ast.BlockStmt, lender string) {
 	if b.mentions(body, func(obj types.Object) bool {
 		_, isFunc := obj.(*types.Func)

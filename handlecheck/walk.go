@@ -201,7 +201,7 @@ func (w *walk) isOurs(left []ast.Expr) bool {
 // fail records that the guarded call did nothing.
 func (s *state) fail() { s.opened, s.closed, s.guard = value{}, nil, nil }
 
-// lose reports the handle if it is still ours to close.
+// lose reports a leak if this function still had to close the handle.
 func (w *walk) lose(s *state, where string) {
 	switch {
 	case s.opened.expr == nil:

@@ -1,7 +1,8 @@
 // Package fault marks the places where a test may make code fail.
 //
-// A wrapper puts a point before each native call, underneath its own error
-// handling, so that an injected failure takes the same path as a real one:
+// Such a place is a point. A wrapper puts one directly before each native call,
+// and makes it return what the library returns on failure. An injected failure
+// then takes the same path as a real one:
 //
 //	var openSite = fault.Declare("db_open", fault.Acquire)
 //
@@ -12,9 +13,9 @@
 //		...
 //	}
 //
-// Package fuzz then fails each point in turn. It finds a point again by its
-// name and by how often that name has been passed, so code that runs a varying
-// number of times, such as a polling loop or a worker, must pass none.
+// Package fuzz then fails each point in turn. It identifies a point by its name
+// and by how many times that name has been reached before. So put no point in
+// code that runs a varying number of times, such as a polling loop or a worker.
 //
 // Outside tests a point costs one atomic load.
 package fault
@@ -43,8 +44,8 @@ const (
 	Call Kind = iota
 	// Acquire is a Call that makes something which must be released.
 	Acquire
-	// Release frees something. A faulted release still frees, and then
-	// reports failure.
+	// Release frees something. If a test makes it fail, it must still free, and then
+	// report the failure.
 	Release
 	// Diagnostic looks up the text of an error. Its failure may be ignored.
 	Diagnostic
@@ -106,9 +107,9 @@ func (s Site) Point() error {
 var (
 	armed atomic.Pointer[plan]
 
-	// arming is held by whoever has armed faults; pause keeps WhileUnarmed
-	// out for that long. They are two so that a second Arm is refused while
-	// the first still waits for pause.
+	// arming is held by whoever has armed faults; pause keeps WhileUnarmed out for
+	// that long. With two locks, a second Arm is refused even while the first still
+	// waits for pause.
 	arming sync.Mutex
 	pause  sync.RWMutex
 
@@ -130,8 +131,9 @@ func (p *plan) ask(s Site) error {
 	return fmt.Errorf("%w at %s", ErrInjected, s.Name)
 }
 
-// Arm makes every point in the process ask fails, one at a time, until disarm
-// is called. Most tests use package fuzz instead.
+// Arm starts injecting faults. Until disarm is called, every point in the process
+// calls fails, and fails if it returns true. Calls of fails never overlap. Most
+// tests use package fuzz instead.
 func Arm(fails func(Site) bool) (disarm func(), err error) {
 	if !arming.TryLock() {
 		return nil, ErrArmed
@@ -167,8 +169,8 @@ func Epoch() uint64 {
 }
 
 // WhileUnarmed waits until no faults are armed, and keeps it so while f runs.
-// Background work uses it to stay out of a test's numbering of the points.
-// Calls must not nest.
+// Background work uses it so that its points do not change a test's count of
+// them. Calls must not nest.
 func WhileUnarmed(f func()) {
 	pause.RLock()
 	defer pause.RUnlock()

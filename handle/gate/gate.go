@@ -1,8 +1,9 @@
-// Package gate is the one way from a wrapper into its C library.
+// Package gate makes a wrapper's calls into its C library.
 //
-// A [Gate] does what every native call needs: it takes the library's lock,
-// stays on one OS thread until the error has been read, passes a fault point,
-// and turns a status into an error. Each call is then one line:
+// A [Gate] does what every native call needs: it takes the library's lock, stays
+// on one OS thread until the error has been read, lets a test make the call fail
+// (see package fault), and turns a status into an error. Each call is then one
+// line:
 //
 //	var lib = gate.Gate[C.int]{Failure: C.DB_NOMEM}
 //	var openSite = fault.Declare("db_open", fault.Acquire)
@@ -20,23 +21,23 @@ import (
 	"github.com/safehandle/safehandle/handle/fault"
 )
 
-// A Gate makes the calls of a library whose functions return a status S. The
-// zero Gate makes one call at a time, and takes a status of zero for success.
-// Set its fields before the first call, and do not copy it.
+// A Gate makes the calls of a library whose functions return a status S. The zero
+// Gate makes one call at a time, and treats a status of zero as success. Set its
+// fields before the first call, and do not copy it.
 //
 // The functions that a Gate runs must only call the library. They must not use
 // package handle, nor this Gate unless it is Concurrent.
 type Gate[S comparable] struct {
-	// OK reports whether a status means success, if not only zero does.
+	// OK reports whether a status means success. If it is nil, only zero does.
 	OK func(S) bool
 
 	// Failure is the status of a call that a test makes fail, and of a
 	// constructor that returns NULL. Choose the library's "out of memory".
 	Failure S
 
-	// Error describes a failed call. It runs straight after it, on the same
-	// thread and under the lock, so it may ask the library for its last error.
-	// If it is nil, or returns nil, the error is a *[StatusError].
+	// Error describes a failed call. It runs straight after the call, on the same
+	// thread and under the lock, so it may ask the library for its last error. If it
+	// is nil, or returns nil, the error is a *[StatusError].
 	Error func(call string, status S) error
 
 	// Concurrent says that the library is thread-safe, so needs no lock.
@@ -55,8 +56,9 @@ func (e *StatusError[S]) Error() string { return fmt.Sprintf("%s: status %v", e.
 
 // Call makes a call that returns only a status.
 //
-// If a test fails the site, native is not called, unless it is a release. The
-// error is that for Failure, and also matches [fault.ErrInjected].
+// If a test injects a fault at site, Call returns the error for the Failure
+// status, which also matches [fault.ErrInjected]. It then calls native only if
+// site is a release.
 func (g *Gate[S]) Call(site fault.Site, native func() S) error {
 	return g.pass(site, func() (S, bool) {
 		status := native()

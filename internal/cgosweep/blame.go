@@ -12,7 +12,8 @@ import (
 )
 
 // Tests are not written to survive a fault: they stop without closing what they
-// opened, or go on with a nil. This file tells that from the binding's faults.
+// opened, or go on with a nil. This file tells such failures apart from the
+// binding's bugs.
 
 // A call is a place from which a test calls the binding. Stacks that no test
 // started, such as a finalizer's, share the zero call.
@@ -43,9 +44,10 @@ func bindingFrames(s heap.Stack) []heap.Frame {
 
 func testFrames(s heap.Stack) []heap.Frame { return s.Go[len(bindingFrames(s)):] }
 
-// isBindings reports whether leaked memory was the binding's to free. Once a fault
-// has failed the test, that holds only for what the faulted call made, or would
-// have freed. abandoned says that the test left some object open, which may own it.
+// isBindings reports whether leaked memory was the binding's to free. Once a
+// fault has failed the test, the binding answers only for what the failed call
+// allocated or would have freed. abandoned says that the test left an object
+// open, which may own the memory.
 func (t *test) isBindings(h holding, f fault, o outcome, abandoned bool) bool {
 	if f.nth == 0 || o.passed() {
 		return true
@@ -62,7 +64,8 @@ func (t *test) isBindings(h holding, f fault, o outcome, abandoned bool) bool {
 // logLine matches the start of what t.Error and its kin print.
 var logLine = regexp.MustCompile(`(?m)^\s+\S+\.go:\d+: `)
 
-// isTestsOwn reports whether a run's trouble is only a way for its test to fail.
+// isTestsOwn reports whether a crash or hang was the test's own doing, and not
+// the binding's.
 func (t *test) isTestsOwn(o outcome) bool {
 	trouble := o.Trouble
 	inGo := len(trouble.Stack.C) == 0

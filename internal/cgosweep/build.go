@@ -29,7 +29,7 @@ type listed struct {
 	DepsErrors                     []struct{ Err string }
 }
 
-// callsC holds for cgo, SWIG and purego alike.
+// callsC reports whether the package reaches C, through cgo, SWIG or purego.
 func (l listed) callsC() bool {
 	return !l.Standard && (slices.Contains(l.Imports, "C") || slices.Contains(l.Imports, "runtime/cgo"))
 }
@@ -77,7 +77,8 @@ func (s *sweep) withTags(args ...string) []string {
 	return args
 }
 
-// build returns the packages that the patterns match, each with its tests or a reason to have none.
+// build returns the packages that the patterns match, each with its tests or with
+// the reason why it is not swept.
 func (s *sweep) build(ctx context.Context) (packages []*pkg, err error) {
 	var tools toolchain
 	env, err := output(goCommand(ctx, "env", "-json"))

@@ -62,8 +62,9 @@ type visit struct {
 	line  heap.Frame
 }
 
-// A site has the best visits in which to fail its first call, and its second.
-// The second shows what a loop does with the blocks that it already has.
+// A site lists the best visits for failing its first allocation, and the best for
+// failing its second. Failing the second shows whether a loop frees the blocks
+// that it already has.
 type site [2][]visit
 
 func (p *pkg) addVisit(v visit) {
@@ -87,8 +88,9 @@ func (t *test) rank() time.Duration {
 	return t.clean.Elapsed
 }
 
-// faultJobs returns this shard's faults. Every Go line has one before any has two,
-// so that a time limit cuts depth rather than breadth.
+// faultJobs returns this shard's faults. Every Go line gets one fault before any
+// gets a second, so that a sweep that runs out of time has still covered as many
+// lines as it could.
 func (s *sweep) faultJobs(packages []*pkg) ([]job, error) {
 	var turns [][]job
 	taken := map[heap.Frame]int{}

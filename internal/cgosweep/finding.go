@@ -69,8 +69,9 @@ type Stack struct {
 	Brief  string   `json:"-"`
 }
 
-// newFinding starts a finding that leads with the Go line of a stack. If C's own
-// thread has none, it leads with the line of the failed allocation, or with C's.
+// newFinding starts a finding that leads with the Go line of a stack. A thread
+// that C started has no Go line. Then it leads with the line of the failed
+// allocation, or else with a C line.
 func (t *test) newFinding(kind string, at heap.Stack, f fault, o outcome) Finding {
 	line := cmp.Or(at.Line(), o.Failed.Line(), at.Top())
 	args := []string{"cgosweep", "-run", t.pattern, "-fault", cmp.Or(f.name, NoFault)}
@@ -145,7 +146,8 @@ func (s *findings) add(f Finding) {
 	if s.found == nil {
 		s.found = map[[2]string]Finding{}
 	}
-	// Of the Go lines that lead to one cause, always the same must reach a baseline.
+	// Several Go lines may lead to one cause. Always choose the same one, since a
+	// baseline records it.
 	if known, ok := s.found[f.key()]; !ok || byPosition(f, known) < 0 {
 		s.found[f.key()] = f
 	}

@@ -33,7 +33,8 @@ func (t *test) reportLeaks(ctx context.Context, f fault, first outcome) error {
 		runs[1] = first
 	}
 	repeats := !t.once
-	// between returns the new findings among what gains at least so many blocks.
+	// between returns the new findings among the stacks that gain at least the given
+	// number of blocks.
 	between := func(few, many int, least int64) ([]Finding, error) {
 		for _, rounds := range []int{few, many} {
 			if _, done := runs[rounds]; done {
@@ -66,8 +67,9 @@ func (t *test) reportLeaks(ctx context.Context, f fault, first outcome) error {
 	if f.nth == 0 {
 		t.once, t.left = !repeats, runs[1].live
 	} else if !repeats && err == nil {
-		// Growth cannot be seen. But what the binding allocates, and frees when nothing
-		// fails, is no cache. A library's block may be: its last error message, say.
+		// The test cannot be repeated, so growth cannot be measured. But a block that the
+		// binding allocates, and frees when nothing fails, is not a cache. A library's
+		// block may be one, such as its last error message.
 		found = t.leakFindings(slices.DeleteFunc(slices.Clone(first.live), func(h holding) bool {
 			_, freed := t.frees[h.ID]
 			return !freed || t.usual[h.ID] > 0 || h.Roots == 0 || len(h.stack.C) == 0 || h.stack.Top().ThirdParty()
@@ -79,8 +81,9 @@ func (t *test) reportLeaks(ctx context.Context, f fault, first outcome) error {
 	return err
 }
 
-// reportPossibleLeaks reports what is left by tests that cannot run twice, since nothing
-// shows that it does not grow. What another test leaves too has been judged there.
+// reportPossibleLeaks reports what is left by tests that cannot run twice, since
+// it might be growing. It skips what another test leaves too, because that test
+// has judged it.
 func (p *pkg) reportPossibleLeaks() {
 	blocks := func(t *test) map[siteKey]int64 {
 		counts := map[siteKey]int64{}

@@ -12,7 +12,8 @@ import (
 	"sync"
 )
 
-// libraryBytes is more C than a binding has of its own.
+// libraryBytes is the amount of C above which a package is taken to bundle a
+// library.
 const libraryBytes = 128 << 10
 
 // owners tells a binding's own C from a library that is compiled in with it.
@@ -25,8 +26,9 @@ func newOwners(dirs []string) *owners {
 	return &owners{dirs: slices.SortedFunc(slices.Values(dirs), func(a, b string) int { return len(b) - len(a) })}
 }
 
-// isLibrary holds for C from outside any package, such as an archive's, and for C
-// in a package that has much of it, except in the files that are tied to Go.
+// isLibrary reports whether some C belongs to a library. It does if it is outside
+// any package, as in an archive. It also does if its package has more than
+// libraryBytes of C, unless its file is tied to Go.
 func (o *owners) isLibrary(file string) bool {
 	if answer, ok := o.known.Load(file); ok {
 		return answer.(bool)
@@ -37,7 +39,8 @@ func (o *owners) isLibrary(file string) bool {
 	return answer
 }
 
-// tiedToGo holds for a preamble, for x.c beside x.go, and for a file that calls Go.
+// tiedToGo reports whether a file is a cgo preamble, is x.c beside x.go, or calls
+// Go.
 func tiedToGo(file string) bool {
 	_, err := os.Stat(strings.TrimSuffix(file, filepath.Ext(file)) + ".go")
 	text, _ := os.ReadFile(file) // a library's source may not be here

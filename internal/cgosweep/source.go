@@ -14,8 +14,8 @@ import (
 	"github.com/safehandle/safehandle/internal/heap"
 )
 
-// sources answers questions about the Go code at a frame. Of a file that it
-// cannot read, as one named by a //line comment, the answer is no.
+// sources answers questions about the Go code at a frame. If it cannot read the
+// file, as may happen after a line directive, the answer is no.
 type sources struct{ files sync.Map }
 
 type source struct {

@@ -10,7 +10,8 @@ import (
 
 // A workDir is a copy of a package's folder for one worker at a time. Tests that
 // write beside themselves then neither collide, nor leave files in the module
-// when they crash. Links stand for the folders around it, so that "../data" works.
+// when they crash. The folders around it are links to the real ones, so that
+// "../data" works.
 type workDir struct {
 	source, root string
 	original     map[string]bool // the names in the copy; nil until it is made

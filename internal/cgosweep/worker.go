@@ -42,8 +42,9 @@ type outcome struct {
 	cpu         time.Duration
 }
 
-// roundTime returns what one of so many rounds costs, however busy the machine is:
-// its CPU time or, for a test that mostly waits, the least time that it reported.
+// roundTime returns the cost of one round, in a way that a busy machine does not
+// affect. That is its CPU time or, for a test that mostly waits, the shortest
+// time that it reported.
 func (o outcome) roundTime(name string, rounds int) time.Duration {
 	least := o.Elapsed
 	for _, m := range regexp.MustCompile(`--- \w+: `+name+` \((.*)\)`).FindAllStringSubmatch(o.Output, -1) {
