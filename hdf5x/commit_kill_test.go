@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/safehandle/safehandle/hdf5x"
+	"github.com/safehandle/safehandle/hdf5x/internal/disk"
 )
 
 // The workload is a series of rounds, each one commit. What the file holds
@@ -272,20 +273,39 @@ func TestCloseCommitsADatasetThatAnotherFileHasOpen(t *testing.T) {
 
 // libhdf5 updates a file's list of free space only when it closes the file.
 func TestFlushedFileOffersNoSpaceThatIsInUse(t *testing.T) {
-	for _, options := range []string{`libver="latest", fs_strategy="fsm"`, `fs_strategy="fsm"`, `fs_strategy="page", userblock_size=4096`} {
-		path := tempPath(t)
-		python(t, `
-with h5py.File(sys.argv[1], "w", fs_persist=True, `+options+`) as f:
-    f["gone"], f["kept"] = np.zeros(9000), np.arange(9000)
-    del f["gone"]`, path)
+	dir := t.TempDir()
+	python(t, `
+formats = dict(libver="latest", fs_strategy="fsm"), dict(fs_strategy="fsm"), dict(fs_strategy="page", userblock_size=4096)
+for i in range(9):
+    with h5py.File("%s/%d" % (sys.argv[1], i), "w", fs_persist=True, **formats[i // 3]) as f:
+        f["gone"], f["kept"] = np.zeros(9000), np.arange(9000)
+        del f["gone"]`, dir)
+	for i := range 9 {
+		path := fmt.Sprint(dir, "/", i)
+		var slow *disk.File
+		if i%3 > 0 { // another OpenReadWrite has locked the file, and has not reached libhdf5 yet
+			slow = must(disk.OpenWritable(path, false))
+		}
+		if i%3 > 1 { // and meanwhile libhdf5 closes the file, which writes a new list
+			f := must(hdf5x.OpenReadWrite(path))
+			check(t, hdf5x.WriteDataset(f, "gone", logValues(0, 9000)))
+			check(t, hdf5x.WriteDataset(f, "last", logValues(0, 9000)))
+			check(t, errors.Join(f.Delete("gone"), f.Close()))
+		}
 		f := must(hdf5x.OpenReadWrite(path))
 		check(t, hdf5x.WriteDataset(f, "ours", logValues(0, 9000)))
 		check(t, f.Flush())
-		check(t, f.Discard())
-		python(t, `
-with h5py.File(sys.argv[1], "r+") as f:
-    for i in range(5): f[str(i)] = np.ones(9000)
-f = h5py.File(sys.argv[1])
-assert np.array_equal(f["kept"], np.arange(9000)) and np.array_equal(f["ours"], np.arange(9000) ** 2 % 1009)`, path)
+		left := must(os.ReadFile(path))
+		if check(t, f.Discard()); slow != nil {
+			check(t, slow.Drop())
+		}
+		check(t, os.WriteFile(path, left, 0o600))
 	}
+	python(t, `
+for i in range(9):
+    path = "%s/%d" % (sys.argv[1], i)
+    with h5py.File(path, "r+") as f:
+        for name in "abcde": f[name] = np.ones(9000)
+    f = h5py.File(path)
+    assert np.array_equal(f["kept"], np.arange(9000)) and np.array_equal(f["ours"], np.arange(9000) ** 2 % 1009), i`, dir)
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -63,6 +64,26 @@ func TestDiscardWithOtherFilesOnThePath(t *testing.T) {
 	wantVersion(t, path, 1)
 }
 
+func TestDiscardWithNothingToUndoDisturbsNoOtherOpen(t *testing.T) {
+	path := tempPath(t)
+	versionedFile(t, path, 1)
+	var wg sync.WaitGroup
+	for range 2 {
+		wg.Go(func() {
+			for i := 0; i < 500 && !t.Failed(); i++ {
+				f, err := hdf5x.OpenReadWrite(path, hdf5x.NoSync())
+				if err == nil {
+					err = errors.Join(errorOf(hdf5x.Attr[int](f, "v")), f.Discard())
+				}
+				if runtime.Gosched(); err != nil {
+					t.Error(err)
+				}
+			}
+		})
+	}
+	wg.Wait()
+}
+
 // Each Append is in a commit whole, or not at all.
 func TestFlushDuringAppendsCommitsNoUnwrittenRow(t *testing.T) {
 	f := newFile(t, hdf5x.NoSync())
@@ -85,6 +106,30 @@ func TestFlushDuringAppendsCommitsNoUnwrittenRow(t *testing.T) {
 		check(t, commit.Close())
 		if rows = len(values); slices.Contains(values, 0) {
 			t.Fatalf("a commit of %d rows has some that were not written", rows)
+		}
+	}
+}
+
+// Locks do not stop cp, and libhdf5 empties a file before it asks for the lock.
+func TestCloseReportsThatAnotherProgramRewroteTheFile(t *testing.T) {
+	other := must(os.ReadFile(h5pyFile(t, `f["theirs"] = np.arange(50000)`)))
+	for _, theirs := range [][]byte{nil, other} {
+		for _, added := range []int{0, 10, 100000} {
+			for _, end := range []func(*hdf5x.File) error{(*hdf5x.File).Close, (*hdf5x.File).Discard} {
+				path := tempPath(t)
+				versionedFile(t, path, 1)
+				f := must(hdf5x.OpenReadWrite(path, hdf5x.NoSync()))
+				check(t, hdf5x.WriteDataset(f, "flushed", logValues(0, 1000)))
+				check(t, f.Flush())
+				check(t, os.WriteFile(path, theirs, 0o600))
+				if added > 0 {
+					_ = hdf5x.WriteDataset(f, "later", logValues(0, added)) // which may notice already
+				}
+				wantError(t, end(f), nil, "another program")
+				if added == 0 && !slices.Equal(must(os.ReadFile(path)), theirs) {
+					t.Error("the other program's file has been changed")
+				}
+			}
 		}
 	}
 }

@@ -162,6 +162,38 @@ func TestKilledSWMRWriterKeepsFlushedRowsAndStartsAgain(t *testing.T) {
 	python(t, `assert len(h5py.File(sys.argv[1])["plain"]) >= int(sys.argv[2])`, path, strconv.Itoa(flushed))
 }
 
+// instantsOf returns the bytes of a file before each disk operation of run. It leaves out the syncs.
+func instantsOf(path string, run func()) (instants [][]byte) {
+	defer must(diskhook.Set(func(op diskhook.Op) error {
+		if op.Kind == diskhook.Sync {
+			return diskhook.ErrDone
+		}
+		instants = append(instants, must(os.ReadFile(path)))
+		return nil
+	}))()
+	run()
+	return instants
+}
+
+// The reader starts by reading through the dead writer's log, which the next writer removes.
+func TestSWMRReaderFollowsAWriterThatStartsAgainWithinACommit(t *testing.T) {
+	f := closing(t, openSWMR(t, newLog(t)))
+	d := must(f.OpenDataset("plain"))
+	check(t, errors.Join(hdf5x.Append(d, counting(0, 10)), f.Flush(), hdf5x.Append(d, counting(10, 100))))
+	for _, left := range instantsOf(f.Name(), func() { check(t, f.Flush()) }) {
+		path := written(t, left)
+		watched := must(closing(t, must(hdf5x.Open(path))).OpenDataset("plain"))
+		writer := closing(t, openSWMR(t, path))
+		d := must(writer.OpenDataset("plain"))
+		rows := must(d.Dims())[0]
+		check(t, errors.Join(hdf5x.Append(d, counting(rows, 2000-rows)), writer.Flush()))
+		values := must(hdf5x.Read[int](watched, nil, nil))
+		wantEqual(t, values, counting(0, len(values)))
+		check(t, watched.Refresh())
+		wantEqual(t, must(hdf5x.Read[int](watched, nil, nil)), counting(0, 2000))
+	}
+}
+
 func TestFileOfAKilledH5pySWMRWriterCanBeWrittenAgain(t *testing.T) {
 	path := tempPath(t)
 	python(t, `
@@ -213,16 +245,17 @@ func TestSWMRRefusesWhatItCannotDoAndLosesNothing(t *testing.T) {
 // A reader in another process knows nothing of the log, and may look between any two writes.
 func TestSWMRFileIsSoundBetweenAnyTwoWrites(t *testing.T) {
 	f := closing(t, openSWMR(t, newLog(t)))
-	var instants [][]byte
-	defer must(diskhook.Set(func(diskhook.Op) error {
-		instants = append(instants, must(os.ReadFile(f.Name())))
-		return nil
-	}))()
-	for rows := 0; rows < 3000; rows += 130 {
-		for name := range swmrDatasets {
-			check(t, hdf5x.Append(must(f.OpenDataset(name)), counting(rows, 130)))
+	instants := instantsOf(f.Name(), func() {
+		for rows := 0; rows < 3000; rows += 130 {
+			for name := range swmrDatasets {
+				check(t, hdf5x.Append(must(f.OpenDataset(name)), counting(rows, 130)))
+			}
+			check(t, f.Flush())
 		}
-		check(t, f.Flush())
+	})
+	for _, left := range instants[len(instants)-40:] { // it may also watch the next writer recover from a kill
+		path := written(t, left)
+		instants = append(instants, instantsOf(path, func() { check(t, must(hdf5x.OpenReadWrite(path, hdf5x.NoSync())).Discard()) })...)
 	}
 	for _, contents := range instants {
 		seen := must(hdf5x.OpenReaderAt(bytes.NewReader(contents), int64(len(contents))))

@@ -50,10 +50,8 @@ func (c Commit) Finish(d Durability) error {
 		return f.failure
 	}
 	synced := d == PowerCut || d == PowerCutUnlessNew && !f.unsynced
-	if f.changed || synced && (f.unsynced || f.noSync) {
-		if err := f.commit(synced); err != nil {
-			return err
-		}
+	if err := f.commit(synced); err != nil {
+		return err
 	}
 	f.commits, f.noSync = f.commits+1, d == Kill
 	f.unsynced = f.unsynced && !synced
@@ -62,6 +60,13 @@ func (c Commit) Finish(d Durability) error {
 }
 
 func (f *File) commit(synced bool) error {
+	if err := f.fd.checkOurs(); err != nil {
+		f.failure = fmt.Errorf("committing: %w", err)
+		return f.failure
+	}
+	if owesSync := synced && (f.unsynced || f.noSync); !f.changed && !owesSync {
+		return nil
+	}
 	changes, err := f.prepare()
 	if err != nil {
 		err = fmt.Errorf("committing: %w", err)

@@ -28,6 +28,7 @@ type File struct {
 
 	mu     sync.RWMutex
 	refs   int
+	opens  int  // how many of them are libhdf5's
 	joined bool // it has been opened more than once
 	closed atomic.Bool
 	inSWMR atomic.Bool
@@ -47,8 +48,9 @@ type File struct {
 	blind   bool  // writes have been dropped, so reads would be wrong
 
 	room  room
-	swmr  *swmr  // nil unless other processes may be reading
-	draft *draft // nil unless Create made the file
+	log   *followedLog // nil unless the file is only read, and through a log
+	swmr  *swmr        // nil unless other processes may be reading
+	draft *draft       // nil unless Create made the file
 }
 
 var serials atomic.Uint64
@@ -77,8 +79,8 @@ func (f *File) Size() int64 {
 
 // CurrentSize is Size for a file that another process may be adding to.
 func (f *File) CurrentSize() (int64, error) {
-	if f.writable || f.held.extents > 0 {
-		return f.Size(), nil
+	if remains, err := f.log.remainsIn(f.medium); f.writable || remains || err != nil {
+		return f.Size(), err
 	}
 	info, err := f.fd.Stat()
 	if err != nil {
@@ -101,9 +103,20 @@ func (f *File) Fetch(p []byte, off int64) (int, error) {
 	if f.writable {
 		f.mu.RLock()
 		defer f.mu.RUnlock()
-	} else if f.held.extents == 0 {
-		return f.medium.ReadAt(p, off)
+		return f.fetchCurrent(p, off)
 	}
+	if f.log != nil && !f.log.gone.Load() {
+		n, err := f.fetchCurrent(p, off)
+		if remains, checkErr := f.log.remainsIn(f.medium); checkErr != nil {
+			return 0, checkErr
+		} else if remains {
+			return n, err
+		}
+	}
+	return f.medium.ReadAt(p, off)
+}
+
+func (f *File) fetchCurrent(p []byte, off int64) (int, error) {
 	if f.blind {
 		return 0, f.failure
 	}
@@ -210,7 +223,9 @@ func (f *File) makeWay(site fault.Site, end int64) error {
 	base, oldEnd := f.held.base, f.held.end()
 	err := f.held.moveAbove(site, end)
 	if f.held.base != base {
-		f.written = max(f.written, oldEnd)
+		if f.written = max(f.written, oldEnd); err != nil { // its old bytes would show as data
+			f.failure, f.blind = cmp.Or(f.failure, err), true
+		}
 	}
 	return err
 }
@@ -266,6 +281,28 @@ func (f *File) Retain() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.refs++
+}
+
+// Attach notes that one of the references now belongs to libhdf5.
+func (f *File) Attach() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.opens++
+}
+
+// Detach is Release for a reference that belongs to libhdf5.
+func (f *File) Detach() error {
+	f.mu.Lock()
+	f.opens--
+	f.mu.Unlock()
+	return f.Release()
+}
+
+// Attached reports whether libhdf5 has the file open.
+func (f *File) Attached() bool {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	return f.opens > 0
 }
 
 // Refs returns the number of references.
@@ -330,22 +367,31 @@ func (f *File) close(reason error) error {
 	var err error
 	if f.writable {
 		defer writers.remove(f)
-		if f.changed && !f.applying {
-			err = f.rollBack()
-		}
-		if f.InSWMR() && !f.applying {
-			err = errors.Join(err, f.unmark())
-		}
+		err = f.leave()
 		f.held = held{}
 	}
 	return errors.Join(err, f.draft.close(), f.fd.close())
 }
 
-// rollBack cuts off what has been written past the last commit. What was
-// written in place cannot be undone, and may lead there.
-func (f *File) rollBack() error {
-	if f.inPlace {
-		return f.medium.truncate(max(f.size, f.length))
+// leave makes the medium just its last commit, unless a log is still needed, or
+// the bytes there are now another program's.
+func (f *File) leave() error {
+	if f.applying || errors.Is(f.failure, errRewritten) || !f.changed && !f.InSWMR() {
+		return nil
 	}
-	return f.medium.truncate(f.length)
+	err := f.fd.checkOurs()
+	if err != nil {
+		return err
+	}
+	length := f.length
+	if f.inPlace { // what was written in place cannot be undone, and may lead past the last commit
+		length = max(f.size, length)
+	}
+	if f.changed {
+		err = f.medium.truncate(length)
+	}
+	if f.InSWMR() {
+		err = errors.Join(err, f.unmark())
+	}
+	return err
 }

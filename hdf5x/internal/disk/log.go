@@ -66,6 +66,7 @@ func appendTrailer(rest []byte, sumSoFar uint32, base, body, size int64) []byte 
 type foundLog struct {
 	base, body, size int64
 	changes          []extent
+	trailer          [trailerSize]byte
 
 	applied, pending bool // some sector has its new bytes; some still has its old ones
 	edited           bool // some sector has neither
@@ -85,7 +86,7 @@ func findLog(r io.ReaderAt, length int64) (*foundLog, error) {
 		return nil, err
 	}
 	number := func(n int) int64 { return int64(le.Uint64(trailer[8*n:])) }
-	log := &foundLog{base: number(0), body: number(1), size: number(2)}
+	log := &foundLog{base: number(0), body: number(1), size: number(2), trailer: trailer}
 	// A dataset at the end of the file can hold anything, even a log.
 	s, err := readSuperblock(r, length)
 	if err != nil || s.end > end {

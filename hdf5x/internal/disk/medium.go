@@ -62,8 +62,9 @@ type descriptor struct {
 	*os.File
 	info      fs.FileInfo // when it was opened; this is its identity
 	margin    margin
-	announced bool // as a SWMR writer
-	untidy    bool // the end of the file has bytes that count for nothing, such as part of a failed write
+	witness   witness // kept only while writing
+	announced bool    // as a SWMR writer
+	untidy    bool    // the end of the file has bytes that count for nothing, such as part of a failed write
 }
 
 func openDescriptor(path string, flags int, perm fs.FileMode) (*descriptor, error) {
@@ -115,14 +116,22 @@ func (d *descriptor) write(site fault.Site, p []byte, off int64) error {
 		}
 		return err
 	})
-	d.untidy = d.untidy || err != nil
-	return err
+	if err != nil {
+		d.untidy = true
+		return err
+	}
+	d.witness.wrote(p, off)
+	return nil
 }
 
 func isFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
 
 func (d *descriptor) truncate(size int64) error {
-	return perform(truncateSite, d.op(diskhook.Truncate, size), func() error { return d.Truncate(size) })
+	err := perform(truncateSite, d.op(diskhook.Truncate, size), func() error { return d.Truncate(size) })
+	if err == nil {
+		d.witness.cut(size)
+	}
+	return err
 }
 
 func (d *descriptor) sync() error { return perform(syncSite, d.op(diskhook.Sync, 0), d.Sync) }

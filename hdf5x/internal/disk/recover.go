@@ -3,6 +3,7 @@ package disk
 import (
 	"errors"
 	"io"
+	"sync/atomic"
 )
 
 var errEditedHalfway = errors.New("the file is damaged: a commit was cut short, and something else has changed it since")
@@ -31,7 +32,35 @@ func (f *File) load() (*foundLog, error) {
 	for _, e := range log.changes {
 		f.held.zones[e.off/zone] = append(f.held.zones[e.off/zone], e)
 	}
+	if !f.writable {
+		f.log = &followedLog{trailer: log.trailer, at: length - trailerSize}
+	}
 	return log, nil
+}
+
+// A followedLog is one that a reader reads through. A reader of a SWMR file keeps
+// no writer out, so a new writer may apply the log and use its space for data.
+// The writer cuts the trailer off in between. So what was read from the log is
+// good if the trailer is still there afterwards, and once the trailer is gone,
+// the file needs no log.
+type followedLog struct {
+	trailer [trailerSize]byte
+	at      int64
+	gone    atomic.Bool
+}
+
+func (log *followedLog) remainsIn(r io.ReaderAt) (bool, error) {
+	if log == nil || log.gone.Load() {
+		return false, nil
+	}
+	var now [trailerSize]byte
+	if _, err := r.ReadAt(now[:], log.at); err != nil && !errors.Is(err, io.EOF) {
+		return false, err
+	}
+	if now != log.trailer {
+		log.gone.Store(true)
+	}
+	return now == log.trailer, nil
 }
 
 // recover readies a file for writing. It leaves no log behind, since later
@@ -43,7 +72,7 @@ func (f *File) recover(unused bool) error {
 		return err
 	}
 	if f.held.extents > 0 {
-		err = f.finish(log.changes, true)
+		err = f.redo(log.changes)
 	} else if log != nil {
 		err = f.medium.truncate(log.base)
 		f.settle(log.base)
@@ -52,6 +81,12 @@ func (f *File) recover(unused bool) error {
 		return err
 	}
 	s, err := readSuperblock(faulty{f.medium}, f.size)
+	if err == nil {
+		f.fd.witness, err = readWitness(faulty{f.medium}, s.at)
+	}
+	if err != nil {
+		return err
+	}
 	switch f.hadSWMRFormat = s.version >= 3; {
 	case s.swmr && unused: // SWMR keeps a file sound, so only the mark is left of its writer's death
 		return f.unmark()
@@ -59,9 +94,6 @@ func (f *File) recover(unused bool) error {
 		return errMarkedSWMR
 	case s.marked:
 		return errMarked
-	}
-	if err != nil {
-		return err
 	}
 	// What lies past the end belongs to no commit, and must not show in new data.
 	// Some programs leave a few bytes there, which stay until there is a commit.
@@ -72,4 +104,17 @@ func (f *File) recover(unused bool) error {
 	f.fd.untidy = true
 	f.settle(s.end)
 	return nil
+}
+
+// redo finishes the commit of a log that was found.
+func (f *File) redo(changes []extent) error {
+	s, err := readSuperblock(faulty{f.medium}, f.length)
+	if err == nil && s.swmr { // the dead writer's readers may still be watching
+		defer func() { f.swmr = nil }()
+		f.swmr, err = guessOrder(&f.held.tape, changes)
+	}
+	if err != nil {
+		return err
+	}
+	return f.finish(changes, true)
 }

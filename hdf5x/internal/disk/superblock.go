@@ -71,5 +71,5 @@ func HasSuperblock(block []byte) bool {
 func (f *File) ExpectSuperblock(at int64) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.committed = at + sector
+	f.committed, f.fd.witness.at = at+sector, at
 }

@@ -2,6 +2,7 @@ package disk
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -52,6 +53,20 @@ func (s *swmr) note(r rank, off, n int64) {
 	}
 	s.turn++
 	s.writes[r][extent{off: off, end: off + n}] = s.turn
+}
+
+// guessOrder orders the changes of a log, which records no ranks. Headers show by
+// their signature, and go last. For the rest, the tape has libhdf5's own order.
+func guessOrder(t *tape, changes []extent) (*swmr, error) {
+	s := new(swmr)
+	for _, e := range slices.SortedFunc(slices.Values(changes), func(a, b extent) int { return cmp.Compare(a.pos, b.pos) }) {
+		start := make([]byte, min(e.end-e.off, int64(len(signature))))
+		if err := t.read(start, e.pos); err != nil {
+			return nil, err
+		}
+		s.note(rankOf(start), e.off, e.end-e.off)
+	}
+	return s, nil
 }
 
 func (s *swmr) reset() {

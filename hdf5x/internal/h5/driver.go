@@ -30,9 +30,11 @@ type Storage interface {
 	// Abandon is told of a failed read, after which libhdf5's state may be inconsistent.
 	Abandon(error)
 
-	// libhdf5 has a reference for as long as it has the file open.
+	// Retain adds a reference. Attach gives one to libhdf5 when it opens the file,
+	// and Detach drops it when libhdf5 closes the file.
 	Retain()
-	Release() error
+	Attach()
+	Detach() error
 }
 
 // OpenByName opens the files that libhdf5 asks for on its own, as it does to
@@ -63,6 +65,7 @@ func hdf5xOpen(offered C.uintptr_t, name *C.char, flags C.uint, opened *C.sh_sto
 	} else if s, err = OpenByName(C.GoString(name), flags&accessReadWrite != 0, flags&accessCreate != 0); err != nil {
 		return driverStatus(err)
 	}
+	s.Attach()
 	*opened = C.sh_storage_t{handle: C.uintptr_t(cgo.NewHandle(s)), serial: C.uint64_t(s.Serial()), size: C.int64_t(s.Size())}
 	return 0
 }
@@ -70,7 +73,7 @@ func hdf5xOpen(offered C.uintptr_t, name *C.char, flags C.uint, opened *C.sh_sto
 //export hdf5xClose
 func hdf5xClose(handle C.uintptr_t) C.int {
 	defer cgo.Handle(handle).Delete()
-	return driverStatus(storageOf(handle).Release())
+	return driverStatus(storageOf(handle).Detach())
 }
 
 //export hdf5xRead

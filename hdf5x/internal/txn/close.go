@@ -48,8 +48,7 @@ func (f *File) Close(fate Fate) error {
 		if f.isShared() { // then closing this id may write nothing
 			_ = f.flush(l)
 		}
-		const ours = 1
-		if f.closeID(l) == nil && !f.isShared() && d.Refs() > ours {
+		if f.closeID(l) == nil && !f.isShared() && d.Attached() {
 			_ = f.Lost(errStuck)
 		}
 		return f.Loss()
@@ -80,16 +79,19 @@ func (f *File) discard() error {
 	earlier := f.Loss()
 	remove := f.created && !d.HasReaders()
 	var err error
-	rollBack := true
+	rollBack, letGo := true, d.Drop
 	_ = h5.Do(func(l h5.Lib) error {
-		// With nothing of its own to undo, it leaves the others' work alone.
-		if rollBack = f.created || !f.isShared() || f.changedFor > d.Commits() || earlier != nil; rollBack {
+		// With nothing of its own to undo, it must not disturb other users, even
+		// one who is opening the file at this moment.
+		if rollBack = f.created || f.changedFor > d.Commits() || earlier != nil; rollBack {
 			if f.isShared() && d.Err() == nil { // so that they can close without reading
 				err = f.flush(l)
 			}
 			d.Abandon(errDiscarded)
+		} else if f.isShared() {
+			letGo = d.Release // which commits their work, if they have all left
 		}
-		l.Fclose(f.ID, &err)
+		err = join(err, f.closeID(l))
 		return nil
 	})
 	if remove {
@@ -98,7 +100,7 @@ func (f *File) discard() error {
 	if rollBack {
 		err = join(err, d.Revoke(errDiscarded))
 	}
-	return cmp.Or(earlier, join(err, d.Release()))
+	return cmp.Or(earlier, join(err, letGo()))
 }
 
 // join is errors.Join that leaves a lone error as it is.

@@ -138,9 +138,9 @@ func (f *File) attach(path string) (*File, error) {
 
 // A file can keep a list of its free space, but libhdf5 brings that up to date
 // only at close. After a Flush and a crash, the list would offer space that is in
-// use. So a writer starts without it, as in files that keep no list.
+// use. So whenever libhdf5 is about to read the list, it is taken out of the file.
 func forgetFreeSpace(d *disk.File) error {
-	if !d.Writable() || d.Joined() {
+	if !d.Writable() || d.Attached() {
 		return nil
 	}
 	patch, at, err := format.ForgetFreeSpace(d, d.Size())
