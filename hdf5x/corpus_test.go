@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"math"
+	"math/big"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -181,6 +182,13 @@ func hexNames(names []string, err error) (any, error) {
 
 // canonical turns a value read from o into JSON's types, losing no bit.
 func canonical(o hdf5x.Object, value any) any {
+	if x, ok := value.(hdf5x.ExactFloat); ok {
+		if v := x.Big(); v != nil && v.Cmp(big.NewFloat(x.Float64())) != 0 {
+			ratio, _ := v.Rat(nil)
+			return fmt.Sprintf("ratio %x/%x", ratio.Num(), ratio.Denom())
+		}
+		value = x.Float64()
+	}
 	switch v := reflect.ValueOf(value); {
 	case value == nil || v.Kind() == reflect.Bool:
 		return value

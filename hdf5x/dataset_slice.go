@@ -5,18 +5,27 @@ import (
 	"reflect"
 )
 
-// ReadSlice is [Read] for a dataset whose type is not known in advance. It returns
-// a slice of the dataset's own [Type.GoType], such as a []uint16, if that is a number,
-// a bool or a string, and else a []any. For numbers it is as fast as a typed Read,
-// and takes a fraction of the memory of Read[any].
+// ReadSlice is [Read] for a dataset whose type is not known in advance. If the
+// dataset's [Type.GoType] is a number, a bool or a string, it returns a slice of that
+// type, such as a []uint16. That is as fast as a typed Read, and takes far less
+// memory than Read[any].
+//
+// For other types it returns a []any, as it does if any value needs an [ExactFloat].
 func ReadSlice(d *Dataset, start, count []int) (any, error) {
 	info, err := d.Info()
 	if err != nil {
 		return nil, err
 	}
 	k := sliceKindOf(reflect.SliceOf(info.Type.GoType()))
-	if k == nil {
-		k = sliceOf[any]{}
+	switch {
+	case k == nil:
+		return sliceOf[any]{}.read(d, start, count)
+	case types.NeedsExactFloat(info.Type.t):
+		values, err := Read[any](d, start, count)
+		if err != nil {
+			return nil, err
+		}
+		return k.unbox(values), nil
 	}
 	return k.read(d, start, count)
 }
@@ -35,6 +44,7 @@ type sliceKind interface {
 	goType() reflect.Type
 	read(d *Dataset, start, count []int) (any, error)
 	write(d *Dataset, src any, start, count []int) error
+	unbox(values []any) any
 }
 
 // sliceKindOf returns nil for a type that is not among these.
@@ -66,4 +76,16 @@ func (sliceOf[T]) read(d *Dataset, start, count []int) (any, error) {
 
 func (sliceOf[T]) write(d *Dataset, src any, start, count []int) error {
 	return Write(d, src.([]T), start, count)
+}
+
+// unbox returns values as a []T if each is a T, and otherwise as they are.
+func (sliceOf[T]) unbox(values []any) any {
+	plain := make([]T, len(values))
+	for i, v := range values {
+		var ok bool
+		if plain[i], ok = v.(T); !ok {
+			return values
+		}
+	}
+	return plain
 }

@@ -164,6 +164,39 @@ func TestAValueThatWouldChangeIsRefused(t *testing.T) {
 	wantEqual(t, len(must(f.Names()))+len(must(f.AttrNames())), 0)
 }
 
+func TestLongDoublesKeepEveryDigit(t *testing.T) {
+	f := closing(t, must(hdf5x.OpenReadWrite(h5pyFile(t, `
+f["mixed"] = f.attrs["mixed"] = np.array([1, 1.5], np.longdouble) / 3
+f["short"] = np.array([0.5], np.longdouble)
+f.attrs["huge"] = -np.longdouble(2) ** 2000`))))
+	mixed := must(hdf5x.ReadDataset[any](f, "mixed"))
+	third, huge := mixed[0].(hdf5x.ExactFloat), must(hdf5x.Attr[any](f, "huge")).(hdf5x.ExactFloat)
+	wantEqual(t, []any{third.String(), third.Float64(), mixed[1], huge.Float64(), huge.Big().MantExp(nil), hdf5x.ExactFloat{}.String()},
+		[]any{"0.33333333333333333334", 1.0 / 3, hdf5x.LongDouble(0.5), math.Inf(-1), 2001, "0"})
+	wantEqual(t, must(hdf5x.Attr[any](f, "mixed")), must(hdf5x.ReadDataset[hdf5x.ExactFloat](f, "mixed")))
+	wantEqual(t, must(hdf5x.ReadDataset[hdf5x.LongDouble](f, "mixed")), []hdf5x.LongDouble{1.0 / 3, 0.5})
+	wantEqual(t, must(hdf5x.ReadSlice(must(f.OpenDataset("mixed")), nil, nil)), mixed)
+	wantEqual(t, must(hdf5x.ReadSlice(must(f.OpenDataset("short")), nil, nil)), []hdf5x.LongDouble{0.5})
+
+	check(t, errors.Join(f.SetAttr("plain", []hdf5x.ExactFloat{third, {}}), f.SetAttr("narrow", hdf5x.As(hdf5x.TypeFor[float32](), third))))
+	wantError(t, f.SetAttr("a", hdf5x.As(hdf5x.TypeFor[float64](), huge)), nil, "overflows float64")
+	wantError(t, f.SetAttr("a", hdf5x.As(hdf5x.TypeFor[int](), third)), nil, "no exact value")
+	h5pyCheck(t, f, `assert list(f.attrs["plain"]) == [np.longdouble(1) / 3, 0] and f.attrs["narrow"] == np.float32(1 / 3)`)
+}
+
+func TestAFieldThatLooksStoredIsNeverDropped(t *testing.T) {
+	type inner struct{ B int }
+	f := newFile(t)
+	wantError(t, f.SetAttr("a", struct {
+		A int
+		*inner
+	}{1, &inner{2}}), nil, "field inner")
+	wantError(t, hdf5x.SaveAttrs(f, struct {
+		A int
+		b int `h5:"b"`
+	}{1, 2}), nil, "field b")
+}
+
 func TestReplacingAnAttributeKeepsItsType(t *testing.T) {
 	f := closing(t, must(hdf5x.OpenReadWrite(h5pyFile(t, `
 from h5py import h5a, h5s, h5t

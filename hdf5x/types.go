@@ -2,6 +2,7 @@ package hdf5x
 
 import (
 	"encoding/binary"
+	"math/big"
 	"reflect"
 	"slices"
 
@@ -13,8 +14,30 @@ import (
 )
 
 // A LongDouble is stored as an x87 extended float in 16 bytes, C's long
-// double on amd64. In Go it has the range and precision of a float64.
+// double on amd64. In Go it has the range and precision of a float64, so reading
+// into one may round. An [ExactFloat] never does.
 type LongDouble float64
+
+// An ExactFloat holds a float of any format, with all of its bits. A value that is
+// read into an interface is an ExactFloat if a [LongDouble] would round it, so that
+// writing it back changes nothing.
+//
+// By default it is stored as a LongDouble is. The zero ExactFloat is 0.
+type ExactFloat struct{ x convert.ExactFloat }
+
+// Float64 returns the nearest float64, which is an infinity if f is too large.
+func (f ExactFloat) Float64() float64 { return f.x.Float64() }
+
+// Big returns the exact value, or nil if f is a NaN.
+func (f ExactFloat) Big() *big.Float { return f.x.Big() }
+
+// String returns f in decimal, with enough digits to tell it from its neighbours.
+func (f ExactFloat) String() string {
+	if v := f.Big(); v != nil {
+		return v.Text('g', -1)
+	}
+	return "NaN"
+}
 
 // A FixedString is stored with a fixed length, that of the longest in the
 // same value, and padded with NULs. A string is stored with a variable length.
@@ -22,6 +45,7 @@ type FixedString string
 
 var types = &convert.Codec{
 	LongDouble:  reflect.TypeFor[LongDouble](),
+	ExactFloat:  reflect.TypeFor[ExactFloat](),
 	FixedString: reflect.TypeFor[FixedString](),
 	Ref:         reflect.TypeFor[Ref](),
 	RegionRef:   reflect.TypeFor[RegionRef](),
@@ -103,7 +127,8 @@ func (t Type) Elem() Type { return Type{t: t.parts().Base} }
 func (t Type) Dims() []int { return slices.Clone(t.parts().Dims) }
 
 // GoType returns the Go type that an element has when it is read into an
-// interface, or nil for the zero Type.
+// interface, or nil for the zero Type. The exception is a long double that this
+// Go type would round: see [ExactFloat].
 func (t Type) GoType() reflect.Type {
 	if t.t == nil {
 		return nil

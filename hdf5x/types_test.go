@@ -41,7 +41,7 @@ func TestEveryKindOfTypeIsRead(t *testing.T) {
 		{`put(n, -0.1, ">f8")`, "float64be", -0.1},
 		{`put(n, [65504, 2**-24, -np.inf], "f2")`, "float16", []float32{65504, 0x1p-24, float32(math.Inf(-1))}},
 		{`put(n, 0.5, ">f2")`, "float16be", float32(0.5)},
-		{`put(n, np.longdouble(1) / 3)`, "float80", hdf5x.LongDouble(1.0 / 3)},
+		{`put(n, np.longdouble(1 / 3))`, "float80", hdf5x.LongDouble(1.0 / 3)},
 		{`put(n, np.clongdouble(1 + 2j))`, "complex256", 1 + 2i},
 		{`put(n, 1 - 2j, ">c8")`, "complex64", complex64(1 - 2i)},
 		{`put(n, np.array((1, 2), [("real", "f8"), ("imag", "f8")]))`, "complex128", 1 + 2i},
@@ -118,7 +118,7 @@ raw("deep", t, b"\1")`))))
 	wantEqual(t, must(hdf5x.Attr[[][2]int](f, "array")), [][2]int{{1, 2}, {3, 4}})
 	wantEqual(t, must(hdf5x.Attr[[]bool](f, "flags")), []bool{true, false})
 	wantError(t, errorOf(hdf5x.Attr[string](f, "stray")), nil, "no name")
-	wantError(t, errorOf(hdf5x.Attr[any](f, "huge")), nil, "overflows float64")
+	wantError(t, errorOf(hdf5x.Attr[hdf5x.LongDouble](f, "huge")), nil, "overflows float64")
 	wantError(t, errorOf(hdf5x.Attr[uint64](f, "odd")), nil, "no exact value")
 	wantError(t, errorOf(hdf5x.Attr[any](f, "wide")), nil, "overflows 64 bits")
 	wantError(t, errorOf(hdf5x.Attr[any](f, "deep")), nil, "nested too deeply")

@@ -27,9 +27,8 @@ def plain(v, f):
         return v.shape, [plain(e, f) for e in v.flat]
     if isinstance(v, (np.ndarray, np.generic)):
         v = np.asarray(v)
-        if v.dtype.kind in "fc":  # Go has no more than float64, and NaNs have payloads
-            v = v.astype(complex)
-            v[np.isnan(v)] = np.nan
+        if v.dtype.char in "gG" and np.finfo(v.dtype).nmant == 63:  # only 10 of each 16 bytes count
+            return v.shape, np.frombuffer(v.astype(v.dtype.newbyteorder("<")).tobytes(), "u1").reshape(-1, 16)[:, :10].tobytes()
         return v.shape, v.tobytes()
     return v
 

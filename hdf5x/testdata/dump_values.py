@@ -42,6 +42,8 @@ def canonical(v, f):
         return bool(v)
     if isinstance(v, (int, np.integer)):
         return f"int {v}"
+    if isinstance(v, np.longdouble) and np.isfinite(v) and float(v) != v:
+        return "ratio {:x}/{:x}".format(*v.as_integer_ratio())
     if isinstance(v, (float, np.floating)):
         return "float " + ("nan" if math.isnan(v) else struct.pack(">d", v).hex())
     if isinstance(v, (complex, np.complexfloating)):

@@ -42,6 +42,15 @@ def numbers(f):
         both(f, f"{prefix} complex", [1 + 2j, -0.5j], order + "c8")
         both(f, f"{prefix} enum", [7, -1, 7], h5py.enum_dtype({"OFF": -1, "ON": 7}, order + "i2"))
     both(f, "long double", [0.1, -1e80, 5e-324], np.longdouble)
+    third = np.longdouble(1) / 3
+    both(f, "fine long double", [third, 0.5, np.longdouble(1e300) ** 2, third * 5e-324, np.nan], np.longdouble)
+    both(f, "one long double", third)
+    both(f, "long complex", [1j * third, 2], np.clongdouble)
+    both(f, "long fields", np.array([(third, [1, third])], [("a", np.longdouble), ("b", np.longdouble, 2)]))
+    for order in "<>":
+        for size, nans in (2, [0x7C01, 0xFEA2]), (4, [0x7F800001, 0xFFC007A2]), (8, [0x7FF00000000007A2]):
+            both(f, f"marked NaN {order}{size}", np.array(nans, f"{order}u{size}").view(f"{order}f{size}"))
+    both(f, "one marked NaN", np.array(0x7F800001, "u4").view("f4"))
     both(f, "bool", [True, False])
     both(f, "scalar", 2.5)
     f["empty"] = f.attrs["empty"] = np.zeros((3, 0))

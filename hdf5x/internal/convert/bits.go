@@ -104,6 +104,13 @@ func (b *bitString) put(pos, n int, v uint64) {
 	b[pos/64+1] |= v >> (64 - pos%64)
 }
 
+// copyFrom sets the n bits at pos, which must be zeros, to those of src.
+func (b *bitString) copyFrom(src *bitString, pos, n int) {
+	for ; n > 0; pos, n = pos+64, n-64 {
+		b.put(pos, min(n, 64), src.get(pos, min(n, 64)))
+	}
+}
+
 // anySet reports whether any of the n bits at pos is set.
 func (b *bitString) anySet(pos, n int) bool {
 	for ; n > 0; pos, n = pos+64, n-64 {

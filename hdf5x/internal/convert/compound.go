@@ -22,7 +22,7 @@ func (c compiler) compound(t *dtype.Type, g reflect.Type) (*plan, error) {
 	case isComplex && (kind == reflect.Complex64 || kind == reflect.Complex128):
 		half := complexHalf(g)
 		return c.record(t, g, []dtype.Field{re, im}, []Field{{Type: half}, {Type: half, Offset: int(half.Size())}})
-	case kind == reflect.Struct && g != c.Ref && g != c.RegionRef:
+	case kind == reflect.Struct && g != c.Ref && g != c.RegionRef && g != c.ExactFloat:
 		return c.structure(t, g)
 	case kind == reflect.Map && g.Key().Kind() == reflect.String:
 		return c.fieldMap(t, g)

@@ -28,6 +28,7 @@ var ErrTooLarge = store.ErrTooLarge
 type Codec struct {
 	// The Go types that have a meaning of their own.
 	LongDouble  reflect.Type // a float64
+	ExactFloat  reflect.Type // laid out as an ExactFloat
 	FixedString reflect.Type // a string
 	Ref         reflect.Type // laid out as a Ref
 	RegionRef   reflect.Type // laid out as a RegionRef
@@ -41,7 +42,7 @@ type planKey struct {
 	file   *dtype.Type
 	mem    reflect.Type
 	encode bool
-	box    reflect.Type // what an interface gets, if not the natural type
+	like   *dtype.Type // decides what an interface gets, if file does not
 }
 
 // A plan converts n values between their file and Go forms, in the direction
@@ -100,10 +101,10 @@ func (c *Codec) DecoderLike(t, like *dtype.Type, g reflect.Type) (Decoder, error
 	if t == like || !isAny(g) {
 		return c.Decoder(t, g)
 	}
-	key := planKey{file: t, mem: g, box: c.Natural(like)}
+	key := planKey{file: t, mem: g, like: like}
 	p, err := c.plans.Get(key, func() (planKey, *plan, error) {
-		p, err := compiler{Codec: c}.compile(t, key.box)
-		return key, boxed(p, g), err
+		p, err := c.intoInterface(g, like, func(g reflect.Type) (*plan, error) { return c.plan(t, g, false) })
+		return key, p, err
 	})
 	return Decoder{plan: p}, err
 }
@@ -168,8 +169,7 @@ func (c compiler) compile(t *dtype.Type, g reflect.Type) (*plan, error) {
 		return c.unboxed(t, g), nil
 	}
 	if isAny(g) && !t.IsNewReference() {
-		p, err := c.compile(t, c.Natural(t))
-		return boxed(p, g), err
+		return c.intoInterface(g, t, func(g reflect.Type) (*plan, error) { return c.compile(t, g) })
 	}
 	if !c.encode && (t.Class == dtype.VarString || t.Class == dtype.Sequence) && !t.InHeap {
 		panic("convert: decoding a type that is not in its stored form")

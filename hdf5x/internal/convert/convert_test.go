@@ -20,6 +20,7 @@ import (
 
 type (
 	longDouble  float64
+	exactFloat  struct{ ExactFloat }
 	fixedString string
 	ref         struct{ _ Ref }
 	regionRef   struct{ _ RegionRef }
@@ -27,7 +28,7 @@ type (
 
 var codec = &Codec{
 	LongDouble: reflect.TypeFor[longDouble](), FixedString: reflect.TypeFor[fixedString](),
-	Ref: reflect.TypeFor[ref](), RegionRef: reflect.TypeFor[regionRef](),
+	ExactFloat: reflect.TypeFor[exactFloat](), Ref: reflect.TypeFor[ref](), RegionRef: reflect.TypeFor[regionRef](),
 }
 
 func encode[T any](t *dtype.Type, values ...T) ([]byte, error) {
@@ -109,9 +110,9 @@ func TestWideningGivesWhatCheckingDoes(t *testing.T) {
 				pairs++
 				got, want := make([]uint64, n), make([]uint64, n)
 				widen(column{pointerTo(got), 8}, column{pointerTo(raw), 8}, n, big)
-				err := convertNumbers(to, &from, column{pointerTo(want), 8}, column{pointerTo(raw), 8}, n)
-				// Only the long way makes a signalling NaN quiet.
-				same := func(a, b uint64) bool { return a == b || to.Format == dtype.IEEE32 && a|0x7fc00000 == b }
+				err := convertNumbers(to, &from, column{pointerTo(want), 8}, column{pointerTo(raw), 8}, n, false)
+				// Only the processor, in widening, makes a signalling NaN quiet.
+				same := func(a, b uint64) bool { return a == b || to.Format == dtype.IEEE64 && a == b|0x7ff8<<48 }
 				if err != nil || !slices.EqualFunc(got, want, same) {
 					t.Errorf("%v as %v: the values differ, or: %v", &from, to, err)
 				}
@@ -169,6 +170,64 @@ func TestGeneralFloatsRoundLikeTheHardware(t *testing.T) {
 			}
 		}
 	})
+}
+
+// Whatever the format, the bits that an interface gets are the bits that it stores.
+func TestAnyFloatIsWrittenBackBitForBit(t *testing.T) {
+	every16 := make([]uint16, 1<<16)
+	for i := range every16 {
+		every16[i] = uint16(i)
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	for _, f := range []dtype.FloatFormat{
+		dtype.IEEE16, dtype.IEEE32, dtype.IEEE64, dtype.X87,
+		{SignPos: 15, ExpPos: 7, ExpBits: 8, MantBits: 7, Bias: 127},         // bfloat16
+		{SignPos: 127, ExpPos: 112, ExpBits: 15, MantBits: 112, Bias: 16383}, // quadruple
+		{SignPos: 31, ExpPos: 23, ExpBits: 8, MantBits: 23, Bias: 140},       // too small for a float32
+		{SignPos: 63, ExpPos: 55, ExpBits: 8, MantBits: 55, Bias: 127},       // too fine for a float64
+		{SignPos: 63, ExpPos: 48, ExpBits: 15, MantBits: 48, Bias: 16383},    // too large for one
+	} {
+		for _, bigEndian := range []bool{false, true} {
+			typ := dtype.Real((f.SignPos+1)/8, f)
+			typ.BigEndian = bigEndian
+			raw := Bytes(every16)
+			if typ.Size > 2 {
+				raw = make([]byte, 3000*typ.Size)
+				for value := range slices.Chunk(raw, typ.Size) {
+					b := hardFloat(random, f)
+					b.store(typ, value)
+				}
+			}
+			values, err := decode[any](typ, raw)
+			if err != nil {
+				t.Fatalf("%+v: %v", f, err)
+			}
+			if back, err := encode(typ, values...); err != nil || !bytes.Equal(back, raw) {
+				t.Errorf("%+v: the bits differ, or: %v", f, err)
+			}
+			exact, _ := decode[exactFloat](typ, raw)
+			for i, v := range values[:3000] {
+				if v := reflect.ValueOf(v); v.CanFloat() && !math.IsNaN(v.Float()) && exact[i].Big().Cmp(big.NewFloat(v.Float())) != 0 {
+					t.Fatalf("%+v: %v was read as %v", f, exact[i].Big(), v)
+				}
+			}
+		}
+	}
+}
+
+// hardFloat favours NaNs, subnormals, the ends of a float64's range, and short mantissas.
+func hardFloat(random *rand.Rand, f dtype.FloatFormat) (b bitString) {
+	near := []int{0, f.Bias, f.Bias - 1022, f.Bias - 1074, f.Bias + 1023, 1<<f.ExpBits - 1}
+	exp := min(max(near[random.IntN(len(near))]+random.IntN(9)-4, 0), 1<<f.ExpBits-1)
+	b.put(f.SignPos, 1, random.Uint64())
+	b.put(f.ExpPos, f.ExpBits, uint64(exp))
+	for range random.IntN(4) {
+		b.put(f.MantPos+random.IntN(fractionBits(f)), 1, 1)
+	}
+	if f.Explicit && exp != 0 {
+		b.put(f.MantPos+fractionBits(f), 1, 1)
+	}
+	return b
 }
 
 func TestEveryFloat16IsStored(t *testing.T) {

@@ -68,11 +68,8 @@ func (c *Codec) IsNatural(value any, l Layout) bool {
 	if l.Null || value == nil {
 		return l.Null && value == nil
 	}
-	g, natural := reflect.TypeOf(value), c.Natural(l.Type)
-	for range l.Dims {
-		natural = reflect.SliceOf(natural)
-	}
-	return g == natural || isAny(natural) && (g == c.Ref || g == c.RegionRef)
+	g, natural := reflect.TypeOf(value), slicesOf(c.Natural(l.Type), len(l.Dims))
+	return g == natural || g == slicesOf(c.natural(l.Type, true), len(l.Dims)) || isAny(natural) && (g == c.Ref || g == c.RegionRef)
 }
 
 // Successor returns the layout for a natural value that replaces one of layout l.

@@ -1,6 +1,7 @@
 package convert
 
 import (
+	"cmp"
 	"math"
 	"math/bits"
 
@@ -26,12 +27,20 @@ func loadFloats(words []uint64, t *dtype.Type, src column, exact bool) error {
 	case t.Size == 4 && t.Format == dtype.IEEE32:
 		loadWords(words, t, src)
 		for i, w := range words {
-			words[i] = math.Float64bits(float64(math.Float32frombits(uint32(w))))
+			if f := math.Float32frombits(uint32(w)); !math.IsNaN(float64(f)) {
+				words[i] = math.Float64bits(float64(f))
+			} else {
+				words[i] = w>>31<<63 | nanBits(w<<(64-23))
+			}
 		}
 	case t.Size == 2 && t.Format == dtype.IEEE16:
 		loadWords(words, t, src)
 		for i, w := range words {
-			words[i] = math.Float64bits(float64(float16.Frombits(uint16(w)).Float32()))
+			if h := float16.Frombits(uint16(w)); !h.IsNaN() {
+				words[i] = math.Float64bits(float64(h.Float32()))
+			} else {
+				words[i] = w>>15<<63 | nanBits(w<<(64-10))
+			}
 		}
 	default:
 		for i := range words {
@@ -40,24 +49,35 @@ func loadFloats(words []uint64, t *dtype.Type, src column, exact bool) error {
 			if err != nil {
 				return err
 			}
-			if b.get(t.Format.SignPos, 1) == 1 {
-				f = -f
-			}
-			words[i] = math.Float64bits(f)
+			words[i] = b.get(t.Format.SignPos, 1)<<63 | math.Float64bits(f)
 		}
 	}
 	return nil
 }
+
+// A NaN's fraction is its payload, in which programs mark missing values. The
+// processor would change it, so these two move it by hand, aligned at its top bit.
+
+// nanBits returns the float64 NaN that has as much of the payload as fits.
+func nanBits(payload uint64) uint64 { return 0x7ff<<52 | nanFraction(payload, 52) }
+
+// nanFraction cuts a payload to n bits. It never returns zero, which would mean infinity.
+func nanFraction(payload uint64, n int) uint64 { return cmp.Or(payload>>(64-n), 1<<n>>1) }
 
 // decodeFloat returns the magnitude of a float of any format.
 func decodeFloat(b *bitString, t *dtype.Type, exact bool) (float64, error) {
 	f := t.Format
 	exp := int(b.get(f.ExpPos, f.ExpBits))
 	if exp == 1<<f.ExpBits-1 {
-		if b.anySet(f.MantPos, fractionBits(f)) {
-			return math.NaN(), nil
+		digits := fractionBits(f)
+		if !b.anySet(f.MantPos, digits) {
+			return math.Inf(1), nil
 		}
-		return math.Inf(1), nil
+		kept := min(digits, 52)
+		if exact && b.anySet(f.MantPos, digits-kept) {
+			return 0, inexact("a NaN of "+t.String(), "float64")
+		}
+		return math.Float64frombits(nanBits(b.get(f.MantPos+digits-kept, kept) << (64 - kept))), nil
 	}
 	// Keep the top of the mantissa, and fold the rest into its lowest bit,
 	// which is enough to round correctly.
@@ -70,12 +90,13 @@ func decodeFloat(b *bitString, t *dtype.Type, exact bool) (float64, error) {
 	if !f.Explicit && exp != 0 {
 		mant |= 1 << kept
 	}
-	v := math.Ldexp(float64(mant), max(exp, 1)-f.Bias-fractionBits(f)+dropped)
+	scale := max(exp, 1) - f.Bias - fractionBits(f) + dropped
+	v := math.Ldexp(float64(mant), scale)
 	if math.IsInf(v, 0) {
 		return 0, overflow("a value of "+t.String(), "float64")
 	}
-	if exact && mant != 0 && (v == 0 || bits.Len64(mant)-bits.TrailingZeros64(mant) > 53) {
-		return 0, inexact("a value of "+t.String(), "float64, on its way to an integer")
+	if exact && (b.anySet(f.MantPos, dropped) || bits.Len64(mant)-bits.TrailingZeros64(mant) > 53 || math.Ldexp(v, -scale) != float64(mant)) {
+		return 0, inexact("a value of "+t.String(), "float64, which it must pass through")
 	}
 	return v, nil
 }
@@ -91,7 +112,9 @@ func storeFloats(words []uint64, t *dtype.Type, dst column) error {
 			if math.Float32bits(narrow)<<1 == 0xff<<24 && !math.IsInf(f, 0) {
 				return overflow(f, t)
 			}
-			words[i] = uint64(math.Float32bits(narrow))
+			if words[i] = uint64(math.Float32bits(narrow)); math.IsNaN(f) {
+				words[i] = w>>63<<31 | 0xff<<23 | nanFraction(w<<12, 23)
+			}
 		}
 	default:
 		for i, w := range words {
@@ -116,13 +139,13 @@ func encodeFloat(v float64, f dtype.FloatFormat) (b bitString, ok bool) {
 	// mant has its leading bit at position 52.
 	mant, exp := uint64(1<<52), 1<<f.ExpBits-1
 	special := math.IsNaN(v) || math.IsInf(v, 0)
-	if math.IsNaN(v) {
-		mant |= 1 << 51
+	digits := fractionBits(f)
+	if kept := min(digits, 52); math.IsNaN(v) {
+		mant |= nanFraction(math.Float64bits(v)<<12, kept) << (52 - kept)
 	} else if !special {
 		frac, e := math.Frexp(math.Abs(v))
 		mant, exp = uint64(frac*(1<<53)), e-1+f.Bias
 	}
-	digits := fractionBits(f)
 	excess := 52 - digits
 	if exp < 1 { // subnormal
 		excess, exp = excess+1-exp, 0

@@ -51,7 +51,14 @@ func appendFields(fields []Field, g reflect.Type, index []int, offset int) ([]Fi
 				continue
 			}
 		}
-		if tag == "-" || !sf.IsExported() {
+		if tag == "-" {
+			continue
+		}
+		if !sf.IsExported() {
+			// Leaving out one that looks as if it were stored would lose data silently.
+			if tag != "" || sf.Anonymous && pointsAtExportedFields(sf.Type) {
+				return nil, fmt.Errorf(`field %s of Go type %v cannot be stored because it is not exported: export it, or tag it h5:"-"`, sf.Name, g)
+			}
 			continue
 		}
 		if err := f.applyTag(tag); err != nil {
@@ -63,6 +70,12 @@ func appendFields(fields []Field, g reflect.Type, index []int, offset int) ([]Fi
 		fields = append(fields, f)
 	}
 	return fields, nil
+}
+
+// pointsAtExportedFields reports whether g points at a struct that has any.
+func pointsAtExportedFields(g reflect.Type) bool {
+	return g.Kind() == reflect.Pointer && g.Elem().Kind() == reflect.Struct &&
+		slices.ContainsFunc(reflect.VisibleFields(g.Elem()), reflect.StructField.IsExported)
 }
 
 func (f *Field) applyTag(tag string) error {
@@ -179,7 +192,7 @@ func (c *Codec) fileType(key typeKey, depth int) (*dtype.Type, error) {
 		return nil, fmt.Errorf("a size in a tag needs a string, not Go type %v", g)
 	case kind == reflect.String:
 		return dtype.Text, nil
-	case g == c.LongDouble:
+	case g == c.LongDouble || g == c.ExactFloat:
 		return dtype.Real(16, dtype.X87), nil
 	case g == c.Ref:
 		return &dtype.Type{Class: dtype.Reference, Size: dtype.ObjectRefSize, Ref: dtype.ObjectRef}, nil
@@ -244,7 +257,10 @@ func checkSize(t *dtype.Type, g reflect.Type) (*dtype.Type, error) {
 }
 
 // Natural returns the Go type that holds values of t when none is asked for.
-func (c *Codec) Natural(t *dtype.Type) reflect.Type {
+func (c *Codec) Natural(t *dtype.Type) reflect.Type { return c.natural(t, false) }
+
+// natural is Natural or, if exact is set, the Go type for the values that Natural would round.
+func (c *Codec) natural(t *dtype.Type, exact bool) reflect.Type {
 	switch t.Class {
 	case dtype.String, dtype.VarString:
 		return reflect.TypeFor[string]()
@@ -254,6 +270,9 @@ func (c *Codec) Natural(t *dtype.Type) reflect.Type {
 		}
 		return reflect.TypeFor[[]byte]()
 	case dtype.Float:
+		if exact && exceedsFloat64(t) {
+			return c.ExactFloat
+		}
 		return c.naturalFloat(t)
 	case dtype.Enum:
 		if t.IsBool() {
@@ -262,7 +281,7 @@ func (c *Codec) Natural(t *dtype.Type) reflect.Type {
 		return c.Natural(t.Base)
 	case dtype.Compound:
 		re, im, ok := t.ComplexParts()
-		if !ok {
+		if !ok || exact && t.Contains(exceedsFloat64) {
 			return reflect.TypeFor[map[string]any]()
 		}
 		if c.naturalFloat(re.Type).Size() == 4 && c.naturalFloat(im.Type).Size() == 4 {
@@ -278,18 +297,22 @@ func (c *Codec) Natural(t *dtype.Type) reflect.Type {
 		}
 		return reflect.TypeFor[any]() // each is a Ref or a RegionRef
 	case dtype.Sequence, dtype.Array:
-		g := c.Natural(t.Base)
-		for range max(len(t.Dims), 1) {
-			g = reflect.SliceOf(g)
-		}
-		return g
+		return slicesOf(c.natural(t.Base, exact), max(len(t.Dims), 1))
 	}
 	return naturalInteger(t)
 }
 
+// slicesOf returns the type of slices of g, nested depth deep.
+func slicesOf(g reflect.Type, depth int) reflect.Type {
+	for range depth {
+		g = reflect.SliceOf(g)
+	}
+	return g
+}
+
 func (c *Codec) naturalFloat(t *dtype.Type) reflect.Type {
-	switch f := t.Format; {
-	case t.Size <= 4 && f.ExpBits <= 8 && f.MantBits <= 23:
+	switch {
+	case t.Size <= 4 && fitsIn(t.Format, dtype.IEEE32):
 		return reflect.TypeFor[float32]()
 	case t.Size <= 8:
 		return reflect.TypeFor[float64]()

@@ -17,8 +17,9 @@ type job struct {
 	encode bool
 	file   File // that references point into
 
-	allowance *atomic.Int64 // bytes that decoding may still allocate
-	objects   gheap.Cursor
+	allowance   *atomic.Int64 // bytes that decoding may still allocate
+	objects     gheap.Cursor
+	mustBeExact bool // decoding may not round a float to a float64
 
 	// Encoding puts strings and sequences in pinned blocks.
 	block  []byte

@@ -60,7 +60,7 @@ func Number[T any](t *dtype.Type, raw []byte) (T, error) {
 	}
 	err := checkFormat(t)
 	if err == nil {
-		err = convertNumbers(NumberType[T](), t, column{base: unsafe.Pointer(&value)}, column{base: pointerTo(raw[:t.Size])}, 1)
+		err = convertNumbers(NumberType[T](), t, column{base: unsafe.Pointer(&value)}, column{base: pointerTo(raw[:t.Size])}, 1, false)
 	}
 	if err != nil {
 		return zero, err
@@ -79,6 +79,9 @@ func checkFormat(t *dtype.Type) error {
 var goBool = &dtype.Type{Class: dtype.Integer, Size: 1, Precision: 1}
 
 func (c compiler) number(t *dtype.Type, g reflect.Type) (*plan, error) {
+	if g == c.ExactFloat {
+		return c.exactFloat(t)
+	}
 	mem := goNumber(g)
 	if g.Kind() == reflect.Bool && t.Class == dtype.Bitfield { // as PyTables stores them
 		mem = goBool
@@ -104,7 +107,7 @@ func (c compiler) numberPlan(t, mem *dtype.Type, g reflect.Type) (*plan, error) 
 	return &plan{fileSize: t.Size, mem: g, certain: quick != nil, run: func(j *job, fileCol, memCol column, n int) error {
 		dst, src := j.direction(fileCol, memCol)
 		if quick == nil {
-			return convertNumbers(to, from, dst, src, n)
+			return convertNumbers(to, from, dst, src, n, j.mustBeExact)
 		}
 		quick(dst, src, n, from.BigEndian)
 		return nil
@@ -127,13 +130,15 @@ func goKind(t *dtype.Type) reflect.Kind {
 	return reflect.Invalid
 }
 
-func convertNumbers(to, from *dtype.Type, dst, src column, n int) error {
+// convertNumbers converts between any two numbers. If exact is set, it is an error
+// to round a float on its way into a word.
+func convertNumbers(to, from *dtype.Type, dst, src column, n int, exact bool) error {
 	var block [blockLen]uint64
 	for i := 0; i < n; i += blockLen {
 		words := block[:min(blockLen, n-i)]
 		var err error
 		if from.Class == dtype.Float {
-			err = loadFloats(words, from, src.from(i), to.Class != dtype.Float)
+			err = loadFloats(words, from, src.from(i), exact || to.Class != dtype.Float)
 		} else {
 			err = loadIntegers(words, from, src.from(i))
 		}

@@ -14,12 +14,7 @@ import (
 // outermost takes all that remain, so a single slice is flat.
 func (c compiler) shaped(elem *dtype.Type, dims []int, g reflect.Type) (*plan, error) {
 	if isAny(g) && !c.encode {
-		natural := c.Natural(elem)
-		for range dims {
-			natural = reflect.SliceOf(natural)
-		}
-		p, err := c.layers(elem, dims, natural)
-		return boxed(p, g), err
+		return c.intoInterface(g, elem, func(g reflect.Type) (*plan, error) { return c.layers(elem, dims, slicesOf(g, len(dims))) })
 	}
 	depth := rank(elem, g)
 	switch {

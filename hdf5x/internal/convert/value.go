@@ -2,7 +2,6 @@ package convert
 
 import (
 	"fmt"
-	"math"
 	"reflect"
 	"slices"
 	"sync"
@@ -99,7 +98,9 @@ func (c *Codec) EncodeValue(buf *Buffer, value any, width int) (l Layout, err er
 	}
 	v := reflect.ValueOf(value)
 	if t := goNumber(v.Type()); t != nil && width == 0 && v.Type() != c.LongDouble {
-		return Layout{Type: t}, encodeNumber(buf, t, v)
+		buf.Reset(t.Size) // the commonest value needs no plan
+		copy(buf.Bytes, column{base: addressOf(value)}.bytes(0, t.Size))
+		return Layout{Type: t}, nil
 	}
 	if _, ok := value.(string); ok && width == 0 {
 		buf.Reset(dtype.Text.Size)
@@ -113,22 +114,10 @@ func (c *Codec) EncodeValue(buf *Buffer, value any, width int) (l Layout, err er
 	g := v.Type().Elem()
 	l.Null, v = v.IsNil(), v.Elem()
 
-	leaf := g
-	for first := v; isList(leaf); leaf = leaf.Elem() {
-		if len(l.Dims) == dtype.MaxRank {
+	leaf, depth := g, 0
+	for ; isList(leaf); leaf, depth = leaf.Elem(), depth+1 {
+		if depth == dtype.MaxRank {
 			return l, fmt.Errorf("a value has more than %d dimensions", dtype.MaxRank)
-		}
-		n := 0
-		if first.IsValid() {
-			n = first.Len()
-		} else if leaf.Kind() == reflect.Array {
-			n = leaf.Len()
-		}
-		l.Dims = append(l.Dims, n)
-		if first.IsValid() && n > 0 {
-			first = first.Index(0)
-		} else {
-			first = reflect.Value{}
 		}
 	}
 	if l.Type, err = c.typeOfValue(leaf, v, width); err != nil {
@@ -138,7 +127,7 @@ func (c *Codec) EncodeValue(buf *Buffer, value any, width int) (l Layout, err er
 		buf.Reset(0)
 		return Layout{Type: l.Type, Null: true}, nil
 	}
-	if !rectangular(v, l.Dims) {
+	if l.Dims = dimsOf(v, depth); !rectangular(v, l.Dims) {
 		return l, fmt.Errorf("the rows of a %v differ in length", g)
 	}
 	p, err := compiler{c, true}.value(l, g)
@@ -147,23 +136,6 @@ func (c *Codec) EncodeValue(buf *Buffer, value any, width int) (l Layout, err er
 	}
 	buf.Reset(l.Size())
 	return l, buf.fill(p, v.Addr().UnsafePointer(), 1)
-}
-
-// encodeNumber is the short way to encode the commonest value.
-func encodeNumber(buf *Buffer, t *dtype.Type, v reflect.Value) error {
-	buf.Reset(t.Size)
-	var word [1]uint64
-	switch {
-	case v.CanFloat():
-		word[0] = math.Float64bits(v.Float())
-		return storeFloats(word[:], t, column{base: pointerTo(buf.Bytes)})
-	case v.CanInt():
-		word[0] = uint64(v.Int())
-	default:
-		word[0] = v.Uint()
-	}
-	storeWords(word[:], t, column{base: pointerTo(buf.Bytes)})
-	return nil
 }
 
 // rectangular reports whether v has the given dimensions throughout. One long
