@@ -141,20 +141,32 @@ func (c compiler) fieldMap(t *dtype.Type, g reflect.Type) (*plan, error) {
 	}
 	// A map has a header, and at least eight slots of a key and a value.
 	mapSize := 48 + max(8, 2*len(parts))*int(g.Key().Size()+g.Elem().Size())
+	isUsual := g == reflect.TypeFor[map[string]any]() // which needs no reflection
 	return &plan{fileSize: t.Size, mem: g, run: func(j *job, file, mem column, n int) error {
 		if err := j.spend(n, mapSize); err != nil {
 			return err
 		}
-		value := reflect.New(g.Elem())
+		values, err := j.newValues(g.Elem(), min(n, blockLen))
+		if err != nil {
+			return err
+		}
 		for i := range n {
-			m := reflect.MakeMapWithSize(g, len(parts))
+			valueAt(g, mem.at(i)).Set(reflect.MakeMapWithSize(g, len(parts)))
+		}
+		for done := 0; done < n; done += blockLen {
+			count := min(blockLen, n-done)
 			for k, p := range parts {
-				if err := p.packed(j, file.shift(p.fileOffset).at(i), value.UnsafePointer(), 1); err != nil {
+				if err := p.run(j, file.from(done).shift(p.fileOffset), values, count); err != nil {
 					return fieldError(p.name, err)
 				}
-				m.SetMapIndex(keys[k], value.Elem())
+				for i := range count {
+					if m := mem.at(done + i); isUsual {
+						(*(*map[string]any)(m))[p.name] = *(*any)(values.at(i))
+					} else {
+						valueAt(g, m).SetMapIndex(keys[k], valueAt(g.Elem(), values.at(i)))
+					}
+				}
 			}
-			valueAt(g, mem.at(i)).Set(m)
 		}
 		return nil
 	}}, nil

@@ -38,11 +38,20 @@ type Codec struct {
 	types  memo.Map[typeKey, *dtype.Type]
 }
 
+// A planKey is all that decides a plan. It has no interface and no padding, so that it is hashed in one step.
 type planKey struct {
 	file   *dtype.Type
-	mem    reflect.Type
-	encode bool
-	like   *dtype.Type // decides what an interface gets, if file does not
+	like   *dtype.Type    // decides what an interface gets, if file does not
+	mem    unsafe.Pointer // stands for the Go type
+	encode int
+}
+
+func keyOf(t *dtype.Type, g reflect.Type, encode bool) planKey {
+	key := planKey{file: t, mem: typePointer(g)}
+	if encode {
+		key.encode = 1
+	}
+	return key
 }
 
 // A plan converts n values between their file and Go forms, in the direction
@@ -75,7 +84,7 @@ func (p *plan) packed(j *job, file, mem unsafe.Pointer, n int) error {
 }
 
 func (c *Codec) plan(t *dtype.Type, g reflect.Type, encode bool) (*plan, error) {
-	key := planKey{file: t, mem: g, encode: encode}
+	key := keyOf(t, g, encode)
 	return c.plans.Get(key, func() (planKey, *plan, error) {
 		p, err := compiler{c, encode}.compile(t, g)
 		return key, p, err
@@ -101,7 +110,7 @@ func (c *Codec) DecoderLike(t, like *dtype.Type, g reflect.Type) (Decoder, error
 	if t == like || !isAny(g) {
 		return c.Decoder(t, g)
 	}
-	key := planKey{file: t, mem: g, like: like}
+	key := planKey{file: t, like: like, mem: typePointer(g)}
 	p, err := c.plans.Get(key, func() (planKey, *plan, error) {
 		p, err := c.intoInterface(g, like, func(g reflect.Type) (*plan, error) { return c.plan(t, g, false) })
 		return key, p, err

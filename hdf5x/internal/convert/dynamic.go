@@ -17,47 +17,37 @@ func isIndirect(g reflect.Type) bool {
 	return g.Kind() <= reflect.Complex128 || g.Size() > uintptr(dtype.PointerSize)
 }
 
-// boxed decodes with p, and puts each result in the interface type g.
+// typePointer returns an address that stands for g.
+func typePointer(g reflect.Type) unsafe.Pointer { return reflect.ValueOf(g).UnsafePointer() }
+
+// boxed decodes with p, and puts each result in the interface type g. The interfaces
+// point into slabs of values, which is many times faster than an allocation for each.
 func boxed(p *plan, g reflect.Type) *plan {
 	if p == nil {
 		return nil
 	}
-	if p.mem.Kind() <= reflect.Complex128 {
-		return boxedNumbers(p, g)
+	if isAny(p.mem) {
+		return &plan{fileSize: p.fileSize, mem: g, run: p.run}
 	}
-	return &plan{fileSize: p.fileSize, mem: g, run: func(j *job, file, mem column, n int) error {
-		base, err := j.newValues(p.mem, n)
-		if err != nil {
-			return err
-		}
-		values := column{base, int(p.mem.Size())}
-		if err := p.run(j, file, values, n); err != nil {
-			return err
-		}
-		for i := range n {
-			*(*any)(mem.at(i)) = valueAt(p.mem, values.at(i)).Interface()
-		}
-		return nil
-	}}
-}
-
-// boxedNumbers points the interfaces into slabs of numbers, which is many times
-// faster than an allocation for each.
-func boxedNumbers(p *plan, g reflect.Type) *plan {
 	zero := reflect.Zero(p.mem).Interface()
 	typ, size := (*emptyInterface)(unsafe.Pointer(&zero)).typ, int(p.mem.Size())
+	perSlab, isMap := slabSize/size, p.mem.Kind() == reflect.Map
 	return &plan{fileSize: p.fileSize, mem: g, run: func(j *job, file, mem column, n int) error {
-		if err := j.spend(n, size); err != nil {
-			return err
-		}
 		for done, count := 0, 0; done < n; done += count {
-			count = min(slabSize/size, n-done)
-			values, boxes := column{pointerTo(make([]uint64, (count*size+7)/8)), size}, mem.from(done)
-			if err := p.run(j, file.from(done), values, count); err != nil {
+			count = min(perSlab, n-done)
+			values, err := j.newValues(p.mem, count)
+			if err == nil {
+				err = p.run(j, file.from(done), values, count)
+			}
+			if err != nil {
 				return err
 			}
 			for i := range count {
-				*(*emptyInterface)(boxes.at(i)) = emptyInterface{typ, values.at(i)}
+				box := emptyInterface{typ, values.at(i)}
+				if isMap {
+					box.data = *(*unsafe.Pointer)(box.data)
+				}
+				*(*emptyInterface)(mem.at(done + i)) = box
 			}
 		}
 		return nil

@@ -1,6 +1,7 @@
 package convert
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -114,11 +115,22 @@ type textSpan struct {
 
 func (span *textSpan) add(s string) {
 	span.width = max(span.width, len(s))
-	var all byte
-	for i := range len(s) {
-		all |= s[i]
+	span.utf8 = span.utf8 || !isASCII(s) && utf8.RuneCountInString(s) != len(s)
+}
+
+// isASCII looks at eight bytes at a time.
+func isASCII(s string) bool {
+	var all uint64
+	if b := unsafe.Slice(unsafe.StringData(s), len(s)); len(b) < 8 {
+		for _, c := range b {
+			all |= uint64(c)
+		}
+	} else {
+		for all = binary.LittleEndian.Uint64(b[len(b)-8:]); len(b) > 8; b = b[8:] {
+			all |= binary.LittleEndian.Uint64(b)
+		}
 	}
-	span.utf8 = span.utf8 || all >= utf8.RuneSelf && utf8.RuneCountInString(s) != len(s)
+	return all&0x8080808080808080 == 0
 }
 
 var errUnsized = errors.New("the length of a FixedString is unknown: give data, or a size in the field's tag")
@@ -154,7 +166,7 @@ func measure(v reflect.Value, text reflect.Type, span *textSpan, depth int) {
 		for _, s := range unsafe.Slice((*string)(v.UnsafePointer()), v.Len()) {
 			span.add(s)
 		}
-	case isList(v.Type()):
+	case isList(v.Type()) && goNumber(v.Type().Elem()) == nil:
 		for i := range v.Len() {
 			measure(v.Index(i), text, span, depth+1)
 		}

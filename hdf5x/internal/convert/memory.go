@@ -2,6 +2,7 @@ package convert
 
 import (
 	"fmt"
+	"math/bits"
 	"reflect"
 	"runtime"
 	"sync/atomic"
@@ -37,22 +38,25 @@ func (j *job) direction(file, mem column) (dst, src column) {
 
 // spend takes n values of the given size from the allowance.
 func (j *job) spend(n, size int) error {
-	size = max(size, 1)
-	if n < 0 || int64(n) > j.allowance.Load()/int64(size) || j.allowance.Add(-int64(n)*int64(size)) < 0 {
+	over, bytes := bits.Mul64(uint64(n), uint64(max(size, 1)))
+	if over != 0 || bytes > uint64(max(j.allowance.Load(), 0)) || j.allowance.Add(-int64(bytes)) < 0 {
 		return fmt.Errorf("%w: its values take more memory than MaxRead allows", ErrTooLarge)
 	}
 	return nil
 }
 
 // newValues allocates n values of the Go type g.
-func (j *job) newValues(g reflect.Type, n int) (unsafe.Pointer, error) {
-	if err := j.spend(n, int(g.Size())); err != nil {
-		return nil, err
+func (j *job) newValues(g reflect.Type, n int) (column, error) {
+	size := int(g.Size())
+	switch err := j.spend(n, size); {
+	case err != nil:
+		return column{}, err
+	case g.Kind() <= reflect.Complex128: // the collector need not know their type
+		return column{pointerTo(make([]uint64, (n*size+7)/8)), size}, nil
+	case n == 1:
+		return column{reflect.New(g).UnsafePointer(), size}, nil
 	}
-	if n == 1 {
-		return reflect.New(g).UnsafePointer(), nil
-	}
-	return reflect.MakeSlice(reflect.SliceOf(g), n, n).UnsafePointer(), nil
+	return column{reflect.MakeSlice(reflect.SliceOf(g), n, n).UnsafePointer(), size}, nil
 }
 
 // heapOverhead is what a file adds to each string or sequence: a header,

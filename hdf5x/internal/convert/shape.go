@@ -105,13 +105,13 @@ func makeSlices(j *job, g reflect.Type, mem column, n int, length func(i int) in
 	for i := range n {
 		total += min(length(i), math.MaxInt-total)
 	}
-	base, err := j.newValues(g.Elem(), total)
+	values, err := j.newValues(g.Elem(), total)
 	if err != nil {
 		return err
 	}
-	values, next := column{base, int(g.Elem().Size())}, 0
+	next := 0
 	for i := range n {
-		s := sliceHeader{base, length(i), length(i)}
+		s := sliceHeader{values.base, length(i), length(i)}
 		if s.len > 0 {
 			s.data = values.at(next)
 		}

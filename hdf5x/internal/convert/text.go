@@ -19,46 +19,54 @@ func (c compiler) text(t *dtype.Type, g reflect.Type) (*plan, error) {
 	if g.Kind() != reflect.String {
 		return nil, c.mismatch(t, g)
 	}
-	return &plan{fileSize: t.Size, mem: g, run: func(j *job, file, mem column, n int) error {
-		if j.encode {
-			return encodeStrings(j, t, file, mem, n)
-		}
-		if t.Class == dtype.String {
-			return decodeFixedStrings(j, t, file, mem, n)
-		}
-		return decodeStrings(j, t, file, mem, n)
-	}}, nil
+	convert := decodeStrings
+	switch fixed := t.Class == dtype.String; {
+	case c.encode && fixed:
+		convert = encodeFixedStrings
+	case c.encode:
+		convert = encodeStrings
+	case fixed:
+		convert = decodeFixedStrings
+	}
+	return &plan{fileSize: t.Size, mem: g, run: func(j *job, file, mem column, n int) error { return convert(j, t, file, mem, n) }}, nil
 }
 
-func encodeStrings(j *job, t *dtype.Type, file, mem column, n int) error {
+func encodeStrings(j *job, _ *dtype.Type, file, mem column, n int) error {
 	for i := range n {
 		s := *(*string)(mem.at(i))
-		switch {
-		case strings.IndexByte(s, 0) >= 0 && (!isPadded(t) || s[len(s)-1] == 0):
+		if strings.IndexByte(s, 0) >= 0 {
 			return errNUL
-		case t.Pad == dtype.SpacePad && isPadded(t) && strings.HasSuffix(s, " "):
+		}
+		b := j.pinned(len(s) + 1)
+		copy(b, s)
+		storePointer(file.at(i), b)
+	}
+	return nil
+}
+
+func encodeFixedStrings(_ *job, t *dtype.Type, file, mem column, n int) error {
+	size, padded, spaces := t.Size, isPadded(t.Pad), t.Pad == dtype.SpacePad
+	for i := range n {
+		s, field := *(*string)(mem.at(i)), file.bytes(i, size)
+		switch {
+		case s == "":
+		case s[len(s)-1] == 0 || !padded && strings.IndexByte(s, 0) >= 0:
+			return errNUL
+		case spaces && s[len(s)-1] == ' ':
 			return fmt.Errorf("the space at the end of %.40q would be taken for padding", s)
-		case t.Class == dtype.VarString:
-			b := j.pinned(len(s) + 1)
-			copy(b, s)
-			storePointer(file.at(i), b)
-		case len(s) > t.Size:
+		case len(s) > size:
 			return fmt.Errorf("a string of %d bytes overflows %v", len(s), t)
-		default:
-			field := file.bytes(i, t.Size)
-			for k := copy(field, s); t.Pad == dtype.SpacePad && k < len(field); k++ {
-				field[k] = ' '
-			}
+		}
+		for k := copy(field, s); spaces && k < size; k++ {
+			field[k] = ' '
 		}
 	}
 	return nil
 }
 
-// isPadded reports whether a string of type t ends where its padding starts, and
+// isPadded reports whether a fixed-length string ends where its padding starts, and
 // not at the first NUL.
-func isPadded(t *dtype.Type) bool {
-	return t.Class == dtype.String && (t.Pad == dtype.NullPad || t.Pad == dtype.SpacePad)
-}
+func isPadded(pad dtype.Pad) bool { return pad == dtype.NullPad || pad == dtype.SpacePad }
 
 // IsText reports whether raw is one string, of type t.
 func IsText(t *dtype.Type, raw []byte) bool {
@@ -169,7 +177,7 @@ func decodeFixedStrings(j *job, t *dtype.Type, file, mem column, n int) error {
 
 // unpadded returns the length of the text in a field.
 func unpadded(pad dtype.Pad, field []byte) int {
-	if pad != dtype.NullPad && pad != dtype.SpacePad {
+	if !isPadded(pad) {
 		return len(beforeNUL(field)) // most "terminated" strings in real files fill their field
 	}
 	n := len(field)

@@ -36,7 +36,7 @@ type valueKey struct {
 
 // value returns the plan between a whole value and g.
 func (c compiler) value(l Layout, g reflect.Type) (*plan, error) {
-	key := valueKey{planKey: planKey{file: l.Type, mem: g, encode: c.encode}, rank: len(l.Dims)}
+	key := valueKey{planKey: keyOf(l.Type, g, c.encode), rank: len(l.Dims)}
 	if copy(key.dims[:], l.Dims) < key.rank {
 		return c.compileValue(l, g)
 	}
