@@ -52,7 +52,7 @@ func (r *reader[T]) readContiguous(p grid.Placed) error {
 	}
 	piece := spanBytes
 	if _, oneRun := p.Offset(r.dims); oneRun && r.decoder.Direct {
-		piece *= 8 // there is no buffer to keep in the cache
+		piece = fetchBytes // there is no buffer to keep in the cache
 	}
 	origin := make([]int, len(r.dims))
 	if p.Len() <= piece/size {

@@ -1,15 +1,19 @@
 // Package fifo is a cache that drops its oldest values first.
 package fifo
 
-import "sync"
+import (
+	"sync"
+	"sync/atomic"
+)
 
 // A Cache maps keys to values that never change. The zero value is ready, and
-// safe for concurrent use.
+// safe for concurrent use. Only a call that changes it takes a lock.
 type Cache[K comparable, V any] struct {
-	mu     sync.Mutex
-	values map[K]V
-	order  []entry[K] // oldest first
-	bytes  int
+	values sync.Map
+	bytes  atomic.Int64
+
+	mu    sync.Mutex
+	order []entry[K] // oldest first
 }
 
 type entry[K any] struct {
@@ -19,9 +23,8 @@ type entry[K any] struct {
 
 // Get returns the value of key, if the cache has it.
 func (c *Cache[K, V]) Get(key K) (value V, ok bool) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	value, ok = c.values[key]
+	found, ok := c.values.Load(key)
+	value, _ = found.(V)
 	return value, ok
 }
 
@@ -31,27 +34,27 @@ func (c *Cache[K, V]) Put(key K, value V, size, limit int) {
 	const overhead = 128
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if _, ok := c.values[key]; ok {
+	if _, had := c.values.LoadOrStore(key, value); had {
 		return
-	}
-	if c.values == nil {
-		c.values = make(map[K]V)
 	}
 	size += overhead
 	c.trim(limit - size)
-	c.values[key], c.order, c.bytes = value, append(c.order, entry[K]{key, size}), c.bytes+size
+	c.order = append(c.order, entry[K]{key, size})
+	c.bytes.Add(int64(size))
 }
 
 // Trim drops values until the rest take at most limit bytes.
 func (c *Cache[K, V]) Trim(limit int) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.trim(limit)
+	if c.bytes.Load() > int64(limit) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.trim(limit)
+	}
 }
 
 func (c *Cache[K, V]) trim(limit int) {
-	for ; c.bytes > limit && len(c.order) > 0; c.order = c.order[1:] {
-		delete(c.values, c.order[0].key)
-		c.bytes -= c.order[0].bytes
+	for ; c.bytes.Load() > int64(limit) && len(c.order) > 0; c.order = c.order[1:] {
+		c.values.Delete(c.order[0].key)
+		c.bytes.Add(-int64(c.order[0].bytes))
 	}
 }

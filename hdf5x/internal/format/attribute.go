@@ -3,9 +3,11 @@ package format
 import (
 	"bytes"
 	"cmp"
+	"hash/maphash"
 	"io/fs"
 	"slices"
 
+	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
 	"github.com/safehandle/safehandle/hdf5x/internal/store"
 )
 
@@ -19,12 +21,13 @@ const attrFront = 16 + 3<<16
 
 // attrParts is an attribute message, cut up.
 type attrParts struct {
-	name, datatype, dataspace []byte
-	flags                     int
+	name            []byte
+	form            []byte // the datatype, then the dataspace
+	typeSize, flags int
 }
 
-// splitAttr leaves c at the elements.
-func splitAttr(c *cursor) (a attrParts) {
+// split leaves c at the elements.
+func (a *attrParts) split(c *cursor) {
 	version, flags := c.version(1, 3), c.u8()
 	nameSize, typeSize, spaceSize := c.u16(), c.u16(), c.u16()
 	switch version {
@@ -33,12 +36,11 @@ func splitAttr(c *cursor) (a attrParts) {
 	case 3:
 		c.u8() // the name's character set
 	}
-	a = attrParts{c.take(nameSize), c.take(typeSize), c.take(spaceSize), flags}
+	a.name, a.form, a.typeSize, a.flags = c.take(nameSize), c.take(typeSize+spaceSize), typeSize, flags
 	end := bytes.IndexByte(a.name, 0)
 	if c.require(end >= 0, "its name has no end") {
 		a.name = a.name[:end]
 	}
-	return a
 }
 
 // mayBeNamed rules out most attribute messages at a glance.
@@ -50,29 +52,23 @@ func (m *message) mayBeNamed(name string) bool {
 	return m.flags&isShared != 0 || len(m.data) < at+len(name) || string(m.data[at:at+len(name)]) == name
 }
 
-// denseAttrs returns an index with no heap if the attributes are in the header.
-func (h *header) denseAttrs() (denseIndex, error) {
+// readAttrInfo decodes the message that says where dense attributes are.
+func readAttrInfo(c *cursor) densePlace {
 	const tracksOrder = 1
-	m := h.find(attrInfoMessage)
-	if m == nil {
-		return denseIndex{}, nil
-	}
-	c := h.body(m)
 	if c.version(0, 0); c.u8()&tracksOrder != 0 {
 		c.u16()
 	}
-	return h.file.denseIndex(&c, attrNames)
+	return readDensePlace(c)
 }
 
-// denseAttr returns a cursor over the message of a record, or over its first most bytes.
-func (h *header) denseAttr(index *denseIndex, record []byte, most uint64) cursor {
-	c := h.body(&message{kind: attributeMessage})
+// denseAttr points c at the message of a record, or at its first most bytes.
+func (h *header) denseAttr(c *cursor, index *denseIndex, record []byte, most uint64) {
+	h.point(c, attributeMessage, nil)
 	if id, flags := record[:8], record[8]; flags&isShared != 0 {
-		h.file.fetchShared(&c, attributeMessage, id, most)
+		h.file.fetchShared(c, attributeMessage, id, most)
 	} else {
 		c.rest, c.err = index.file.heapObject(index.heap, id, most, &index.last)
 	}
-	return c
 }
 
 func (h *header) AttrNames(order store.Order) ([]string, error) {
@@ -86,24 +82,29 @@ func (h *header) listAttrs(order store.Order, spent *budget) ([]string, error) {
 		order uint64
 	}
 	attrs := make([]attr, 0, 16)
-	add := func(c cursor, created uint64) error {
-		name := splitAttr(&c).name
-		if c.fail(spent.keep(c.place, len(name)+128)); c.err == nil {
-			attrs = append(attrs, attr{string(name), created})
+	var c cursor
+	var names namePool
+	add := func(created uint64) error {
+		var a attrParts
+		a.split(&c)
+		if c.fail(spent.keep(c.place, len(a.name)+128)); c.err == nil {
+			attrs = append(attrs, attr{names.add(a.name), created})
 		}
 		return c.err
 	}
-	index, err := h.denseAttrs()
+	index, err := h.file.denseIndex(&h.denseAttrs, &attrNames)
 	var records recordList
 	if err == nil {
 		records, err = index.all(spent)
 	}
 	for i := 0; err == nil && i < len(records.order); i++ {
-		err = add(h.denseAttr(&index, records.at(i), attrFront), littleEndian(records.at(i)[9:13]))
+		h.denseAttr(&c, &index, records.at(i), attrFront)
+		err = add(littleEndian(records.at(i)[9:13]))
 	}
 	for i := 0; err == nil && index.heap == nil && i < len(h.messages); i++ {
 		if m := &h.messages[i]; m.kind == attributeMessage {
-			err = add(h.follow(m, attrFront), uint64(m.order))
+			h.follow(&c, m, attrFront)
+			err = add(uint64(m.order))
 		}
 	}
 	if err != nil {
@@ -115,73 +116,107 @@ func (h *header) listAttrs(order store.Order, spent *budget) ([]string, error) {
 	} else {
 		slices.SortFunc(attrs, func(a, b attr) int { return cmp.Compare(a.name, b.name) })
 	}
-	names := make([]string, len(attrs))
+	sorted := make([]string, len(attrs))
 	for i, a := range attrs {
-		names[i] = a.name
+		sorted[i] = a.name
 	}
-	return names, nil
+	return sorted, nil
 }
 
-func (h *header) Attr(name string, withData bool) (store.Attr, error) {
+func (h *header) Attr(name string, withData bool) (a store.Attr, err error) {
 	most := uint64(attrFront)
 	if withData {
 		most = undefined
 	}
-	index, err := h.denseAttrs()
+	var c cursor
+	var parts attrParts
+	if h.denseAttrs.isNone() {
+		err = h.findAttr(&c, &parts, name, most)
+	} else {
+		err = h.findDenseAttr(&c, &parts, name, most)
+	}
 	if err != nil {
 		return store.Attr{}, err
 	}
-	if index.heap != nil {
-		var c cursor
-		var a attrParts
-		found, err := index.search(name, func(record []byte) bool {
-			c = h.denseAttr(&index, record, most)
-			a = splitAttr(&c)
-			return c.err != nil || string(a.name) == name
-		})
-		if !found {
-			return store.Attr{}, cmp.Or(err, errNoAttr)
-		}
-		return h.file.decodeAttr(a, &c, withData)
+	form, err := h.file.attrForm(&parts, c.place)
+	if err != nil {
+		return store.Attr{}, err
 	}
+	if withData {
+		if form.bytes > uint64(len(c.rest)) {
+			return store.Attr{}, c.damaged("it has fewer elements than its shape")
+		}
+		a.Data = c.take(int(form.bytes))
+	}
+	a.Type, a.Dims, a.Null, a.Named = form.datatype, form.dims, form.null, form.named
+	if form.usesHeap {
+		a.Heap = h.file.heap
+	}
+	return a, nil
+}
+
+// findAttr splits the message of an attribute that is in the header, and leaves c at its elements.
+func (h *header) findAttr(c *cursor, a *attrParts, name string, most uint64) error {
 	for i := range h.messages {
 		if m := &h.messages[i]; m.kind == attributeMessage && m.mayBeNamed(name) {
-			c := h.follow(m, most)
-			if a := splitAttr(&c); c.err != nil || string(a.name) == name {
-				return h.file.decodeAttr(a, &c, withData)
+			h.follow(c, m, most)
+			if a.split(c); c.err != nil || string(a.name) == name {
+				return c.err
 			}
 		}
 	}
-	return store.Attr{}, errNoAttr
+	return errNoAttr
 }
 
-// decodeAttr finishes what splitAttr began.
-func (f *File) decodeAttr(parts attrParts, c *cursor, withData bool) (store.Attr, error) {
+// findDenseAttr does the same for a dense one.
+func (h *header) findDenseAttr(c *cursor, a *attrParts, name string, most uint64) error {
+	index, err := h.file.denseIndex(&h.denseAttrs, &attrNames)
+	if err != nil {
+		return err
+	}
+	found, err := index.search(name, func(record []byte) bool {
+		h.denseAttr(c, &index, record, most)
+		a.split(c)
+		return c.err != nil || string(a.name) == name
+	})
+	if !found {
+		return cmp.Or(err, errNoAttr)
+	}
+	return c.err
+}
+
+// An attrForm is the type and the shape of an attribute. Most attributes of a
+// file have one of a few forms, so each form is decoded once and then cached.
+type attrForm struct {
+	dataspace
+	datatype *dtype.Type
+	named    store.Address
+	usesHeap bool
+	bytes    uint64 // of all the elements
+}
+
+var formSeed = maphash.MakeSeed()
+
+func (f *File) attrForm(parts *attrParts, at place) (*attrForm, error) {
+	k := key{maphash.Bytes(formSeed, parts.form), uint64(parts.typeSize<<8 | parts.flags), f.generation, cachedAttrForm}
+	if e := f.cache.get(k); e != nil && bytes.Equal(e.data, parts.form) {
+		return e.value.(*attrForm), nil
+	}
 	const sharedType, sharedSpace = 1, 2
-	typeField := cursor{c.place, c.widths, parts.datatype, c.err}
-	var named store.Address
+	form, c := new(attrForm), cursor{at, f.widths, parts.form[:parts.typeSize], nil}
 	if parts.flags&sharedType != 0 {
-		named = f.unshare(&typeField, datatypeMessage, undefined)
+		form.named = f.unshare(&c, datatypeMessage, undefined)
 	}
-	t := f.decodeDatatype(&typeField)
-	spaceField := cursor{c.place, c.widths, parts.dataspace, typeField.err}
+	typeBytes := typeGrowth * len(c.rest)
+	form.datatype = f.decodeDatatype(&c)
+	c = cursor{at, f.widths, parts.form[parts.typeSize:], c.err}
 	if parts.flags&sharedSpace != 0 {
-		f.unshare(&spaceField, dataspaceMessage, undefined)
+		f.unshare(&c, dataspaceMessage, undefined)
 	}
-	space := decodeDataspace(&spaceField)
-	if spaceField.err != nil {
-		return store.Attr{}, spaceField.err
+	if form.dataspace = decodeDataspace(&c); c.err != nil {
+		return nil, c.err
 	}
-	a := store.Attr{Type: t, Dims: space.dims, Null: space.null, Named: named}
-	if withData {
-		size := space.bytes(t)
-		if !c.require(size <= uint64(len(c.rest)), "it has fewer elements than its shape") {
-			return store.Attr{}, c.err
-		}
-		a.Data = c.take(int(size))
-	}
-	if t.UsesHeap() {
-		a.Heap = f.heap
-	}
-	return a, nil
+	form.bytes, form.usesHeap = form.dataspace.bytes(form.datatype), form.datatype.UsesHeap()
+	f.cache.put(&entry{key: k, data: bytes.Clone(parts.form), value: form, bytes: typeBytes + 16*len(form.dims)})
+	return form, nil
 }

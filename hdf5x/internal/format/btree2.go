@@ -6,6 +6,7 @@ type btree2 struct {
 	place
 	kind, recordSize int
 	root             pointer2
+	total            uint64   // records, as the header claims
 	countSize        int      // of the number of records in a child
 	levels           []level2 // the leaves first
 }
@@ -53,7 +54,7 @@ func (f *File) readBTree2(address uint64) (*btree2, int, error) {
 	t.recordSize = c.u16()
 	depth := c.u16()
 	c.take(2) // when to split and merge
-	t.root = pointer2{c.address(), c.u16()}
+	t.root, t.total = pointer2{c.address(), c.u16()}, c.length()
 	if !c.require(t.recordSize > 0 && t.recordSize <= room && room <= largestNode2, "its nodes have an impossible size") {
 		return nil, 0, c.err
 	}
@@ -76,14 +77,14 @@ func (f *File) readBTree2(address uint64) (*btree2, int, error) {
 // be negative, and those after positive. A nil compare visits all.
 type query2 struct {
 	compare func(record []byte) int
-	visit   func(record cursor) error
+	visit   func(at place, record []byte) error
 }
 
 func (f *File) search2(t *btree2, q query2) error {
 	if t.root.address == undefined {
 		return nil
 	}
-	return f.searchNode2(t, t.root, len(t.levels)-1, q, &budget{file: f})
+	return f.searchNode2(t, t.root, len(t.levels)-1, &q, &budget{file: f})
 }
 
 // A node2 is a decoded node.
@@ -128,7 +129,7 @@ func (f *File) node2(t *btree2, p pointer2, height int) (*node2, error) {
 	return n, nil
 }
 
-func (f *File) searchNode2(t *btree2, p pointer2, height int, q query2, spent *budget) error {
+func (f *File) searchNode2(t *btree2, p pointer2, height int, q *query2, spent *budget) error {
 	n, err := f.node2(t, p, height)
 	if err == nil {
 		err = spent.visit(n.place, uint64(node2Prefix+len(n.records)+len(n.children)))
@@ -154,7 +155,7 @@ func (f *File) searchNode2(t *btree2, p pointer2, height int, q query2, spent *b
 		if i == p.records || q.compare != nil && q.compare(record(i)) != 0 {
 			return nil
 		}
-		if err := q.visit(cursor{n.place, f.widths, record(i), nil}); err != nil {
+		if err := q.visit(n.place, record(i)); err != nil {
 			return err
 		}
 	}

@@ -9,7 +9,7 @@ import (
 const (
 	cacheBytes = 32 << 20 // as much as libhdf5's own metadata cache may take
 	cacheSets  = 1 << 10
-	cacheWays  = 4
+	cacheWays  = 8
 	shardSlots = 128
 	cacheSlots = cacheSets * cacheWays
 )
@@ -48,6 +48,7 @@ const (
 	cachedNode2
 	cachedLinks
 	cachedAttrNames
+	cachedAttrForm // its key has a hash in place of an address
 )
 
 type entry struct {
@@ -60,7 +61,9 @@ type entry struct {
 // first returns the number of the first slot that k may have.
 func (k key) first() uint64 {
 	const goldenRatio = 0x9e3779b97f4a7c15
-	return (k.address + uint64(k.kind) + uint64(k.generation)<<40) * goldenRatio >> 32 * cacheSets >> 32 * cacheWays
+	hash := (k.address + uint64(k.kind)<<32 + uint64(k.generation)<<40) * goldenRatio
+	// After one product alone, evenly spaced addresses can crowd into a few sets.
+	return (hash ^ hash>>32) * goldenRatio >> 32 * cacheSets >> 32 * cacheWays
 }
 
 // get returns nil if the cache lacks k.

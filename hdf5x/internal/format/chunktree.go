@@ -68,11 +68,12 @@ func (x *chunkIndex) findInBTree2(origin []int) (chunk store.Chunk, err error) {
 			}
 			return order
 		},
-		func(record cursor) (err error) {
-			if record.require(chunk.Size == 0, "it has a chunk twice") {
-				chunk, record.err = x.entry(record.part(entrySize))
+		func(at place, record []byte) (err error) {
+			if chunk.Size != 0 {
+				return at.damaged("it has a chunk twice")
 			}
-			return record.err
+			chunk, err = x.entry(cursor{at, x.file.widths, record[:entrySize], nil})
+			return err
 		},
 	})
 	return chunk, err
@@ -83,11 +84,11 @@ func (x *chunkIndex) walkBTree2(visit chunkVisitor) error {
 	if err != nil {
 		return err
 	}
-	return x.file.search2(t, query2{visit: func(record cursor) error {
-		chunk, err := x.entry(record.part(entrySize))
+	return x.file.search2(t, query2{visit: func(at place, record []byte) error {
+		chunk, err := x.entry(cursor{at, x.file.widths, record[:entrySize], nil})
 		if err != nil {
 			return err
 		}
-		return visit(chunk, record.place, func(d int) uint64 { return coordinate(record.rest, d) }, x.shape)
+		return visit(chunk, at, func(d int) uint64 { return coordinate(record[entrySize:], d) }, x.shape)
 	}})
 }

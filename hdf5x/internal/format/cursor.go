@@ -16,6 +16,7 @@ type widths struct{ addressSize, lengthSize int }
 
 // A cursor decodes the fields of one structure. After its first error it yields
 // zeros, so a decoder need only look at err before it acts on what it has read.
+// It is slow to copy, so a loop over many small structures reuses one.
 type cursor struct {
 	place
 	widths
@@ -24,9 +25,11 @@ type cursor struct {
 }
 
 // require blames the structure unless ok. It reports whether all is still well.
+//
+// It and take are written to be inlined: most of a decoder's time goes here.
 func (c *cursor) require(ok bool, problem string) bool {
 	if !ok && c.err == nil {
-		c.fail(c.damaged(problem))
+		c.err, c.rest = &damage{c.place, problem}, nil
 	}
 	return c.err == nil
 }
@@ -38,13 +41,12 @@ func (c *cursor) fail(err error) {
 	}
 }
 
-func (c *cursor) take(n int) []byte {
-	if uint(n) > uint(len(c.rest)) {
-		c.require(false, "it is cut short")
-		return nil
+func (c *cursor) take(n int) (b []byte) {
+	if uint(n) <= uint(len(c.rest)) {
+		b, c.rest = c.rest[:n:n], c.rest[n:]
+	} else if c.err == nil {
+		c.err, c.rest = cutShort(c.place), nil
 	}
-	b := c.rest[:n:n]
-	c.rest = c.rest[n:]
 	return b
 }
 
@@ -57,8 +59,20 @@ func (c *cursor) part(n int) cursor {
 }
 
 // u8, u16 and u32 read numbers of those many bits.
-func (c *cursor) u8() int     { return int(c.uint(1)) }
-func (c *cursor) u16() int    { return int(c.uint(2)) }
+func (c *cursor) u8() int {
+	if b := c.take(1); b != nil {
+		return int(b[0])
+	}
+	return 0
+}
+
+func (c *cursor) u16() int {
+	if b := c.take(2); b != nil {
+		return int(b[0]) | int(b[1])<<8
+	}
+	return 0
+}
+
 func (c *cursor) u32() uint32 { return uint32(c.uint(4)) }
 
 // uint reads a number of size bytes, of which the first eight count.

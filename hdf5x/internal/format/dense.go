@@ -14,7 +14,7 @@ type denseIndex struct {
 	heap *fractalHeap // nil if the messages are in the object's header
 	tree *btree2
 	last lastBlock
-	nameRecord
+	*nameRecord
 }
 
 // A nameRecord says where the parts of such a B-tree's records are.
@@ -25,35 +25,49 @@ var (
 	attrNames = nameRecord{kind: attrNameRecord, size: 17, hashAt: 13, idAt: 0, idSize: 8}
 )
 
-// denseIndex follows the two addresses at c.
-func (f *File) denseIndex(c *cursor, r nameRecord) (x denseIndex, err error) {
+// A densePlace has the addresses of a denseIndex, or the error from reading them.
+type densePlace struct {
+	heap, tree uint64
+	err        error
+}
+
+func readDensePlace(c *cursor) densePlace {
 	heap, tree := c.address(), c.address()
-	if c.err != nil || heap == undefined {
-		return x, c.err
+	return densePlace{heap, tree, c.err}
+}
+
+// isNone reports whether the messages are in the object's header instead.
+func (p *densePlace) isNone() bool { return p.heap == undefined && p.err == nil }
+
+func (f *File) denseIndex(p *densePlace, r *nameRecord) (x denseIndex, err error) {
+	if p.err != nil || p.isNone() {
+		return x, p.err
 	}
-	x = denseIndex{file: f, nameRecord: r}
-	if x.heap, err = f.fractalHeap(heap); err == nil {
-		x.tree, err = f.btree2(tree, r.kind, r.size)
+	x.file, x.nameRecord = f, r
+	if x.heap, err = f.fractalHeap(p.heap); err == nil {
+		x.tree, err = f.btree2(p.tree, r.kind, r.size)
 	}
 	return x, err
 }
 
-func (r nameRecord) id(record []byte) []byte { return record[r.idAt:][:r.idSize] }
+func (r *nameRecord) id(record []byte) []byte { return record[r.idAt:][:r.idSize] }
 
 // errFound ends a search early.
 var errFound = errors.New("found")
 
 // search offers each record that may be for a name, until one is accepted.
-func (x denseIndex) search(name string, accept func(record []byte) bool) (found bool, err error) {
+func (x *denseIndex) search(name string, accept func(record []byte) bool) (found bool, err error) {
 	const mostCollisions = 64 // among 2^32 hashes
 	hash, hashAt, offered := lookup3([]byte(name)), x.hashAt, 0
 	err = x.file.search2(x.tree, query2{
 		func(record []byte) int { return cmp.Compare(word(record[hashAt:]), hash) },
-		func(record cursor) error {
-			if offered++; record.require(offered <= mostCollisions, "too many names have one hash") && accept(record.rest) {
+		func(at place, record []byte) error {
+			if offered++; offered > mostCollisions {
+				return at.damaged("too many names have one hash")
+			} else if accept(record) {
 				return errFound
 			}
-			return record.err
+			return nil
 		},
 	})
 	if err == errFound { //nolint:errorlint // it is never wrapped
@@ -84,13 +98,17 @@ func (x *denseIndex) all(spent *budget) (l recordList, err error) {
 	if x.file.local || len(x.tree.levels) >= deep {
 		x.file = x.file.withoutPages()
 	}
-	l.size = x.size
-	err = x.file.search2(x.tree, query2{visit: func(record cursor) error {
-		if cap(l.bytes)-len(l.bytes) < l.size {
-			l.bytes = slices.Grow(l.bytes, max(len(l.bytes), 16*l.size))
+	n := int(min(x.tree.total, x.file.size.Load()/uint64(x.size)))
+	if err := spent.keep(x.tree.place, n*(x.size+8)); err != nil {
+		return l, err
+	}
+	l.size, l.bytes = x.size, make([]byte, 0, n*x.size)
+	err = x.file.search2(x.tree, query2{visit: func(at place, record []byte) (err error) {
+		if len(l.bytes) >= n*l.size { // the header's count is too low
+			err = spent.keep(at, 4*l.size+8)
 		}
-		l.bytes = append(l.bytes, record.rest[:l.size]...)
-		return spent.keep(record.place, 4*l.size+8)
+		l.bytes = append(l.bytes, record[:l.size]...)
+		return err
 	}})
 	if err != nil {
 		return recordList{}, err

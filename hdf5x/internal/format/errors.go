@@ -34,9 +34,22 @@ func (p place) String() string {
 	return fmt.Sprintf("%s at %d", p.structure, p.offset)
 }
 
-func (p place) damaged(problem string) error {
-	return fmt.Errorf("%w: the %v: %s", ErrDamaged, p, problem)
+// A damage is an error that blames the structure at a place.
+type damage struct {
+	at      place
+	problem string
 }
+
+func (d *damage) Error() string { return fmt.Sprintf("%v: the %v: %s", ErrDamaged, d.at, d.problem) }
+func (d *damage) Unwrap() error { return ErrDamaged }
+
+// cutShort is the damage of a structure that ends before its last field.
+type cutShort place
+
+func (c cutShort) Error() string { return place(c).damaged("it is cut short").Error() }
+func (c cutShort) Unwrap() error { return ErrDamaged }
+
+func (p place) damaged(problem string) error { return &damage{p, problem} }
 
 func (p place) damagedf(format string, args ...any) error {
 	return p.damaged(fmt.Sprintf(format, args...))

@@ -83,8 +83,9 @@ type lastBlock struct {
 // It may leave out those past the first most.
 func (f *File) heapObject(h *fractalHeap, id []byte, most uint64, last *lastBlock) ([]byte, error) {
 	const managed, huge, tiny = 0, 1, 2 // with a version of zero above them
-	c := cursor{h.place, f.widths, id, nil}
-	c = c.part(h.idSize)
+	var c cursor
+	c.place, c.widths, c.rest = h.place, f.widths, id
+	c.rest = c.take(h.idSize)
 	switch first := c.u8(); {
 	case c.err != nil:
 	case first>>4 == managed:
@@ -236,7 +237,7 @@ func (f *File) hugeObject(h *fractalHeap, id cursor, most uint64) (data []byte, 
 		location.rest = nil // which is too short, unless a record is found
 		if err := f.search2(t, query2{
 			func(record []byte) int { return cmp.Compare(littleEndian(record[locationSize:][:f.lengthSize]), want) },
-			func(record cursor) error { location = record; return nil },
+			func(at place, record []byte) error { location.place, location.rest = at, record; return nil },
 		}); err != nil {
 			return nil, err
 		}

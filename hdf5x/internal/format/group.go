@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"io/fs"
+	"math/bits"
 	"slices"
 	"strings"
 
@@ -30,47 +31,50 @@ func (g group) denseLinks(m *message) (index denseIndex, ordered bool, err error
 	if ordered = c.u8()&tracksOrder != 0; ordered {
 		c.take(8)
 	}
-	index, err = g.file.denseIndex(&c, linkNames)
+	where := readDensePlace(&c)
+	index, err = g.file.denseIndex(&where, &linkNames)
 	return index, ordered, err
 }
 
-func (g group) denseLink(index *denseIndex, record []byte) cursor {
-	c := g.body(&message{kind: linkMessage})
+// denseLink points c at the message of a record.
+func (g group) denseLink(c *cursor, index *denseIndex, record []byte) {
+	g.point(c, linkMessage, nil)
 	c.rest, c.err = index.file.heapObject(index.heap, index.id(record), undefined, &index.last)
-	return c
 }
 
-func (g group) Link(name string) (store.Link, error) {
+func (g group) Link(name string) (link store.Link, err error) {
 	info := g.find(linkInfoMessage)
 	if info == nil {
 		return g.findSymbol(name)
 	}
 	index, _, err := g.denseLinks(info)
 	if err != nil {
-		return store.Link{}, err
+		return link, err
 	}
+	var c cursor
+	matches := func() bool {
+		found, kind, _ := splitLink(&c)
+		link.Name, link.Kind = name, kind
+		return c.err != nil || string(found) == name
+	}
+	found := false
 	if index.heap != nil {
-		var c cursor
-		var l linkParts
-		found, err := index.search(name, func(record []byte) bool {
-			c = g.denseLink(&index, record)
-			l = splitLink(&c)
-			return c.err != nil || string(l.name) == name
+		found, err = index.search(name, func(record []byte) bool {
+			g.denseLink(&c, &index, record)
+			return matches()
 		})
-		if !found {
-			return store.Link{}, cmp.Or(err, errNoLink)
-		}
-		return decodeLink(name, l.kind, &c), c.err
 	}
-	for i := range g.messages {
+	for i := 0; !found && index.heap == nil && i < len(g.messages); i++ {
 		if m := &g.messages[i]; m.kind == linkMessage {
-			c := g.body(m)
-			if l := splitLink(&c); c.err != nil || string(l.name) == name {
-				return decodeLink(name, l.kind, &c), c.err
-			}
+			g.point(&c, linkMessage, m.data)
+			found = matches()
 		}
 	}
-	return store.Link{}, errNoLink
+	if !found {
+		return store.Link{}, cmp.Or(err, errNoLink)
+	}
+	decodeTarget(&link, &c)
+	return link, c.err
 }
 
 func (g group) Links(order store.Order) ([]store.Link, error) {
@@ -87,60 +91,75 @@ func (g group) list(order store.Order, spent *budget) ([]store.Link, error) {
 	if err == nil {
 		records, err = index.all(spent)
 	}
-	n := max(len(records.order), len(g.messages))
+	n := len(records.order)
+	for i := range g.messages {
+		if g.messages[i].kind == linkMessage {
+			n++
+		}
+	}
 	if err == nil {
 		err = spent.keep(place{"group", g.address}, linkBytes*n)
 	}
 	if err != nil {
 		return nil, err
 	}
-	links, ranks := make([]store.Link, 0, n), make([]rank, 0, n)
+	links, ranks := make([]store.Link, n), make([]uint64, 0, n)
+	numberBits := bits.Len(uint(n))
+	var c cursor
 	var names namePool
-	add := func(c cursor) error {
+	add := func() error {
 		c.fail(spent.keep(c.place, 2*len(c.rest)))
-		l := splitLink(&c)
+		name, kind, created := splitLink(&c)
+		key := min(created, undefined>>numberBits) << numberBits
 		if !ordered || order != store.ByCreation {
 			var start [8]byte
-			copy(start[:], l.name)
-			l.created = binary.BigEndian.Uint64(start[:])
+			copy(start[:], name)
+			key = binary.BigEndian.Uint64(start[:]) >> numberBits << numberBits
 		}
-		links, ranks = append(links, decodeLink(names.add(l.name), l.kind, &c)), append(ranks, rank{l.created, len(ranks)})
+		link := &links[len(ranks)]
+		link.Name, link.Kind, ranks = names.add(name), kind, append(ranks, key|uint64(len(ranks)))
+		decodeTarget(link, &c)
 		return c.err
 	}
 	for i := 0; err == nil && i < len(records.order); i++ {
-		err = add(g.denseLink(&index, records.at(i)))
+		g.denseLink(&c, &index, records.at(i))
+		err = add()
 	}
 	for i := 0; err == nil && index.heap == nil && i < len(g.messages); i++ {
 		if m := &g.messages[i]; m.kind == linkMessage {
-			err = add(g.body(m))
+			g.point(&c, linkMessage, m.data)
+			err = add()
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	sortLinks(links, ranks)
-	return links, nil
+	sortLinks(links, ranks, 1<<numberBits-1)
+	return links[:len(ranks):len(ranks)], nil
 }
 
-// A rank stands for the i'th link in a sort, and is a quarter of its size.
-type rank struct {
-	key uint64 // its order of creation, or the start of its name
-	i   int
-}
-
-func sortLinks(links []store.Link, ranks []rank) {
-	slices.SortFunc(ranks, func(a, b rank) int {
-		if a.key != b.key {
-			return cmp.Compare(a.key, b.key)
+// sortLinks sorts numbers in place of the links, which is far quicker. A rank has
+// the index of its link in the bits of mask. Above those is the link's order of
+// creation, or the start of its name. Whole names decide between equal ones.
+func sortLinks(links []store.Link, ranks []uint64, mask uint64) {
+	slices.Sort(ranks)
+	for rest, n := ranks, 0; len(rest) > 0; rest = rest[n:] {
+		for n = 1; n < len(rest) && rest[n]^rest[0] <= mask; {
+			n++
 		}
-		return strings.Compare(links[a.i].Name, links[b.i].Name)
-	})
-	for start := range ranks { // move the links round each cycle, to need no second slice
+		if n > 1 {
+			slices.SortFunc(rest[:n], func(a, b uint64) int { return strings.Compare(links[a&mask].Name, links[b&mask].Name) })
+		}
+	}
+	for start := range uint64(len(ranks)) { // move the links round each cycle, to need no second slice
+		if ranks[start]&mask == start {
+			continue
+		}
 		first, to := links[start], start
-		for from := ranks[to].i; from != start; from = ranks[to].i {
-			links[to], ranks[to].i, to = links[from], to, from
+		for from := ranks[to] & mask; from != start; from = ranks[to] & mask {
+			links[to], ranks[to], to = links[from], to, from
 		}
-		links[to], ranks[to].i = first, to
+		links[to], ranks[to] = first, to
 	}
 }
 
@@ -157,30 +176,23 @@ func (p *namePool) add(name []byte) string {
 	return p.String()[p.Len()-len(name):]
 }
 
-// linkParts is the start of a link message.
-type linkParts struct {
-	name    []byte
-	kind    store.LinkKind
-	created uint64
-}
-
-// splitLink leaves c at what the link leads to.
-func splitLink(c *cursor) (l linkParts) {
+// splitLink reads the start of a link message, and leaves c at what the link leads to.
+func splitLink(c *cursor) (name []byte, kind store.LinkKind, created uint64) {
 	const hasOrder, hasKind, hasCharset = 0x04, 0x08, 0x10
 	c.version(1, 1)
 	flags := c.u8()
 	if flags&hasKind != 0 {
-		l.kind = store.LinkKind(c.u8())
+		kind = store.LinkKind(c.u8())
 	}
 	if flags&hasOrder != 0 {
-		l.created = c.uint(8)
+		created = c.uint(8)
 	}
 	if flags&hasCharset != 0 {
 		c.u8()
 	}
-	l.name = c.take(c.int(1 << (flags & 3)))
-	c.require(isName(l.name), "its name is impossible")
-	return l
+	name = c.take(c.int(1 << (flags & 3)))
+	c.require(isName(name), "its name is impossible")
+	return name, kind, created
 }
 
 // isName reports whether name can be one part of a path.
@@ -188,9 +200,9 @@ func isName(name []byte) bool {
 	return len(name) > 0 && string(name) != "." && bytes.IndexByte(name, '/') < 0 && bytes.IndexByte(name, 0) < 0
 }
 
-func decodeLink(name string, kind store.LinkKind, c *cursor) store.Link {
-	link := store.Link{Name: name, Kind: kind}
-	switch kind {
+// decodeTarget reads the rest of the message, into a link that has its Kind.
+func decodeTarget(link *store.Link, c *cursor) {
+	switch link.Kind {
 	case store.HardLink:
 		link.Address = store.Address(c.address())
 	case store.SoftLink:
@@ -200,7 +212,6 @@ func decodeLink(name string, kind store.LinkKind, c *cursor) store.Link {
 		c.version(0, 0)
 		link.File, link.Target = c.terminated(), c.terminated()
 	default:
-		c.require(kind > store.ExternalLink, "it is of an unknown kind")
+		c.require(link.Kind > store.ExternalLink, "it is of an unknown kind")
 	}
-	return link
 }

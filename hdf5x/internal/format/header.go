@@ -74,7 +74,8 @@ type header struct {
 	flags    int
 	links    uint32 // how many hard links lead here
 
-	firstSize uint64 // of its first chunk
+	firstSize  uint64 // of its first chunk
+	denseAttrs densePlace
 }
 
 // The flags of a header of version 2. The low two give the width of its size.
@@ -99,7 +100,7 @@ func (f *File) header(address uint64) (*header, error) {
 }
 
 func (f *File) readHeader(address uint64) (*header, int, error) {
-	h := &header{file: f, address: address, links: 1}
+	h := &header{file: f, address: address, links: 1, denseAttrs: densePlace{heap: undefined}}
 	spent := budget{file: f}
 	var room [16]message
 	messages, err := h.decode(room[:0], f.firstChunk(h), &spent)
@@ -111,6 +112,8 @@ func (f *File) readHeader(address uint64) (*header, int, error) {
 		case refCountMessage:
 			c.version(0, 0)
 			h.links, err = c.u32(), c.err
+		case attrInfoMessage:
+			h.denseAttrs = readAttrInfo(&c)
 		case continuationMessage:
 			at, size := place{"object header continuation", c.address()}, c.length()
 			if seen == nil {
@@ -201,24 +204,29 @@ func (h *header) decode(messages []message, c cursor, spent *budget) ([]message,
 	return messages, c.err
 }
 
-// body returns a cursor over the data of one of h's messages.
-func (h *header) body(m *message) cursor {
-	return cursor{place{messageNames[m.kind], h.address}, h.file.widths, m.data, nil}
+// point makes c a cursor over the data of one of h's messages.
+func (h *header) point(c *cursor, kind messageType, data []byte) {
+	c.structure, c.offset, c.widths, c.rest, c.err = messageNames[kind], h.address, h.file.widths, data, nil
 }
 
-// follow is body for a message that may be shared. It may leave out the bytes past the first most.
-func (h *header) follow(m *message, most uint64) cursor {
-	c := h.body(m)
-	if m.flags&isShared != 0 {
-		h.file.unshare(&c, m.kind, most)
-	}
+// body returns a new cursor over that data.
+func (h *header) body(m *message) (c cursor) {
+	h.point(&c, m.kind, m.data)
 	return c
 }
 
+// follow is point for a message that may be shared. It may leave out the bytes past the first most.
+func (h *header) follow(c *cursor, m *message, most uint64) {
+	if h.point(c, m.kind, m.data); m.flags&isShared != 0 {
+		h.file.unshare(c, m.kind, most)
+	}
+}
+
 // open follows a message that h must have.
-func (h *header) open(kind messageType) cursor {
+func (h *header) open(kind messageType) (c cursor) {
 	if m := h.find(kind); m != nil {
-		return h.follow(m, undefined)
+		h.follow(&c, m, undefined)
+		return c
 	}
 	return cursor{err: place{messageNames[kind], h.address}.damaged("it is missing")}
 }

@@ -52,10 +52,12 @@ func (t namedType) Type() (*dtype.Type, error) {
 	return t.file.decodeDatatype(&c), c.err
 }
 
+// typeGrowth is the most bytes of a decoded Type for each byte of its message.
+const typeGrowth = 64
+
 // decodeDatatype returns nil if it fails.
 func (f *File) decodeDatatype(c *cursor) *dtype.Type {
-	const growth = 64 // from the bytes of a message to those of its Type
-	if c.fail(f.allow(c.place, growth*uint64(len(c.rest)))); c.err != nil {
+	if c.fail(f.allow(c.place, typeGrowth*uint64(len(c.rest)))); c.err != nil {
 		return nil
 	}
 	t, err := dtype.ParseStored(c.rest, f.addressSize)
