@@ -16,18 +16,22 @@ import (
 // nil or a nil pointer makes it null.
 //
 // If value is an [Attribute], from [As] or [Object.Attrs], the attribute gets exactly
-// its type and shape. If it has the Go type that Attr[any] returns for the attribute
-// that it replaces, that keeps its HDF5 type: a value that does not fit is an error,
-// except that strings become longer, or UTF-8, as they need.
+// its type and shape.
 //
-// After an error the attribute has its old value or the new one, or else the
-// error names a temporary attribute that has the new one.
+// Otherwise, an attribute that exists keeps its HDF5 type if value has the Go type
+// that Attr[any] returns for it. So a value that was read can be changed and written
+// back. If it no longer fits, that is an error, except that a string type is made
+// longer, or changed to UTF-8, as needed.
+//
+// After an error the attribute has its old value or the new one. If several steps
+// fail in a row, the new value may be left under a temporary name, which the error gives.
 func (o *object) SetAttr(name string, value any) error {
 	return o.use("set attribute", name, func(b *backend.Object) error { return setAttr(b, name, value) })
 }
 
-// As returns a value for [Object.SetAttr] that is stored with the type t. Slices
-// and arrays around its elements give its shape, and nil makes it null.
+// As returns a value for [Object.SetAttr] that is stored with the type t. value is one
+// element of that type, or nested slices or arrays of them, which give the attribute
+// its shape. A nil value makes the attribute null.
 func As(t Type, value any) Attribute {
 	info := AttrInfo{Type: t, Null: value == nil}
 	if t.t != nil {
@@ -50,7 +54,7 @@ func setAttr(b *backend.Object, name string, value any) error {
 	return a.store()
 }
 
-// A newAttr is a value on its way to being an attribute.
+// A newAttr holds a value while it is encoded, and then stored as an attribute.
 type newAttr struct {
 	on      *backend.Object
 	name    string
@@ -75,7 +79,7 @@ func (a *newAttr) release() {
 	}
 }
 
-// encode readies the value. Unless width is zero, it is the fixed length of its strings.
+// encode converts the value to bytes. Unless width is zero, it is the fixed length of its strings.
 func (a *newAttr) encode(width int) error {
 	if err := store.CheckStored(a.name); err != nil {
 		return err
@@ -117,7 +121,7 @@ func layoutOf(a *store.Attr) convert.Layout {
 // succeeds reports whether the value is to keep the type of the one that it replaces.
 func (a *newAttr) succeeds(old *store.Attr) bool { return types.IsNatural(a.value, layoutOf(old)) }
 
-// encodeLike readies the value in the type of the one that it succeeds.
+// encodeLike encodes the value with the type of the old attribute.
 func (a *newAttr) encodeLike(old *store.Attr) error {
 	l, needsUTF8 := types.Successor(a.value, layoutOf(old))
 	if needsUTF8 { // unless it is unchanged: many writers call any bytes ASCII

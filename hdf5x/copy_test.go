@@ -218,3 +218,47 @@ for ref in refs:
 		})
 	}
 }
+
+func TestCopyKeepsCommentsAndTheOrderOfATypesAttributes(t *testing.T) {
+	path := h5pyFile(t, `
+import ctypes
+lib, hid = ctypes.CDLL(h5py.h5p.__file__), ctypes.c_int64
+lib.H5Pcreate.restype = hid
+creation, t = hid(lib.H5Pcreate(hid.in_dll(lib, "H5P_CLS_DATATYPE_CREATE_ID_g"))), h5py.h5t.STD_I8LE.copy()
+assert lib.H5Pset_attr_creation_order(creation, 3) == lib.H5Tcommit2(hid(f.id.id), b"t", hid(t.id), hid(0), creation, hid(0)) == 0
+for name in "zam": f["t"].attrs[name] = 1
+f["g/d"], f["plain"] = [1], 2
+for name in b".", b"g", b"g/d", b"t":
+    f.id.set_comment(name, b"about " + name * 300)`)
+	eachSource(t, path, func(t *testing.T, src, dst *hdf5x.File) {
+		check(t, errors.Join(dst.Copy(src, "/"), dst.Copy(src, "again")))
+		h5pyCheck(t, dst, `
+for g in f, f["again"]:
+    for name in b".", b"g", b"g/d", b"t":
+        assert g.id.get_comment(name) == b"about " + name * 300, name
+    names = []
+    h5py.h5a.iterate(g["t"].id, names.append, index_type=h5py.h5.INDEX_CRT_ORDER)
+    assert names == [b"z", b"a", b"m"] and g.id.get_comment(b"plain") == b"", names`)
+	})
+}
+
+// A new object can take the address of a deleted one, and must not pass for it.
+func TestCopyOfATreeThatChangesMeanwhile(t *testing.T) {
+	src, dst := newFile(t), closing(t, must(hdf5x.Create(tempPath(t))))
+	check(t, errors.Join(hdf5x.WriteDataset(src, "a", []hdf5x.Ref{must(src.Ref())}), hdf5x.WriteDataset(src, "b", []int{1}),
+		hdf5x.WriteDataset(src, "c", []int{2}), createGroup(src, "z")))
+	changed := false
+	check(t, dst.Copy(src, "copy", hdf5x.Progress(func(bytes int64) {
+		if bytes == 16 && !changed { // b and c are done, and a's references are still to come
+			changed = true
+			if err := errors.Join(src.Delete("a"), src.Delete("b"),
+				hdf5x.WriteDataset(src, "z/x", []int{8}), hdf5x.WriteDataset(src, "z/y", []int{9})); err != nil {
+				t.Error(err)
+			}
+		}
+	})))
+	h5pyCheck(t, dst, `
+g = f["copy"]
+assert f[g["a"][0]] == g and [g[name][0] for name in ("b", "c", "z/x", "z/y")] == [1, 2, 8, 9]`)
+	h5pyCheck(t, src, `assert list(f) == ["c", "z"]`)
+}

@@ -9,7 +9,8 @@ import (
 )
 
 // A Dataset is an array of elements in a file. [Read], [Write], [Append] and
-// their kin move its elements, converting and checking them as for attributes.
+// the functions like them move its elements. Values are converted and checked as
+// they are for attributes.
 //
 // It is safe for concurrent use. Writes to separate elements do not disturb
 // each other, but a read may see part of a write that is still going on.
@@ -88,8 +89,8 @@ func WriteStrided[T any](d *Dataset, src []T, start, count, stride []int) error 
 	return baseOf(d).use("write", "", func(b *backend.Object) error { return array.Write(b.Array, src, start, count, stride) })
 }
 
-// Append adds whole rows to the end of the first dimension, which must have
-// room in the dataset's [MaxShape]. Concurrent calls get separate rows. After a
+// Append adds whole rows to the end of the first dimension. The dataset's
+// [MaxShape] must allow that many. Concurrent calls get separate rows. After a
 // failure the dataset has its old length, unless another call has changed it.
 func Append[T any](d *Dataset, rows []T) error {
 	return baseOf(d).use("append", "", func(b *backend.Object) error { return array.Append(b.Array, rows) })

@@ -41,25 +41,25 @@ func MaxShape(dims ...int) DatasetOption {
 	return func(o *datasetOptions) { o.MaxDims = dims }
 }
 
-// Chunks stores the dataset in blocks of the given shape, cut to its maximum
-// shape. A dataset that is resizable or filtered has chunks in any case, by
-// default of up to 512 KiB.
+// Chunks stores the dataset in blocks of the given shape. A size beyond the dataset's
+// maximum is reduced to it. A dataset that is resizable or has a filter always has
+// chunks. Without this option, each takes up to 512 KiB.
 func Chunks(dims ...int) DatasetOption {
 	dims = given(dims)
 	return func(o *datasetOptions) { o.Chunk = dims }
 }
 
 // Fill sets the value of elements that have not been written. The default is
-// zero, and the only choice for variable-length strings and sequences: other
-// programs fail to read such a dataset if any chunk is unwritten.
+// zero. Variable-length strings and sequences can have no other value, because other
+// programs could then fail to read the dataset.
 func Fill[T any](value T) DatasetOption {
 	return func(o *datasetOptions) {
 		o.Fill = func(t *dtype.Type, f convert.File) ([]byte, error) { return array.EncodeFill(types, t, f, value) }
 	}
 }
 
-// OfType stores the elements with exactly the type t, in place of the one that their
-// Go type has by default. That may then be any: a map, say, or an interface.
+// OfType stores the elements with exactly the type t, in place of the default for their
+// Go type. With it, you can also write Go types that have no default, such as maps.
 func OfType(t Type) DatasetOption { return func(o *datasetOptions) { o.Type = t.storedIn } }
 
 // CreateDataset creates a dataset of elements of type T, and any missing
@@ -75,7 +75,9 @@ func CreateDataset[T any](c Container, path string, opts ...DatasetOption) (*Dat
 	if o.Type == nil {
 		o.Type = TypeFor[T]().storedIn
 	}
-	return containerOf(c).createDataset("create dataset", path, o, nil)
+	return asDataset(baseOf(c).child("create dataset", path, anyKind, func(b *backend.Object) (tree.Node, error) {
+		return createDataset(b, path, &o, nil)
+	}))
 }
 
 // WriteDataset creates a dataset that holds data, and any missing groups above
@@ -98,11 +100,13 @@ func WriteDataset[T any](c Container, path string, data []T, opts ...DatasetOpti
 	if err != nil {
 		return baseOf(c).wrap(op, path, err)
 	}
-	d, err := containerOf(c).createDataset(op, path, o, func(d *array.Dataset) error { return array.WriteNew(d, data) })
-	if err != nil {
-		return err
-	}
-	return d.Close()
+	return baseOf(c).use(op, path, func(b *backend.Object) error {
+		made, err := createDataset(b, path, &o, func(d *array.Dataset) error { return array.WriteNew(d, data) })
+		if err != nil {
+			return err
+		}
+		return made.Close()
+	})
 }
 
 func applyDatasetOptions(opts []DatasetOption, length int) datasetOptions {
@@ -114,27 +118,25 @@ func applyDatasetOptions(opts []DatasetOption, length int) datasetOptions {
 }
 
 // createDataset calls write, unless that is nil, before the dataset gets its name.
-func (c *container) createDataset(op, path string, o datasetOptions, write func(*array.Dataset) error) (*Dataset, error) {
-	return asDataset(c.child(op, path, anyKind, func(b *backend.Object) (tree.Node, error) {
-		g, err := editor[store.GroupEditor](b)
-		if err != nil {
-			return tree.Node{}, err
+func createDataset(b *backend.Object, path string, o *datasetOptions, write func(*array.Dataset) error) (tree.Node, error) {
+	g, err := editor[store.GroupEditor](b)
+	if err != nil {
+		return tree.Node{}, err
+	}
+	t, named, err := o.Type(b.Node)
+	if err != nil {
+		return tree.Node{}, err
+	}
+	spec, err := o.Plan(t, b.File)
+	if err != nil {
+		return tree.Node{}, err
+	}
+	// Storage may be that of a deleted dataset, so all of it must be written.
+	spec.Prefill, spec.Named = write == nil || spec.Chunk != nil, named
+	return b.File.Node(g.CreateDataset(path, spec, func(made store.Object) error {
+		if write == nil {
+			return nil
 		}
-		t, named, err := o.Type(b.Node)
-		if err != nil {
-			return tree.Node{}, err
-		}
-		spec, err := o.Plan(t, b.File)
-		if err != nil {
-			return tree.Node{}, err
-		}
-		// Storage may be that of a deleted dataset, so all of it must be written.
-		spec.Prefill, spec.Named = write == nil || spec.Chunk != nil, named
-		return b.File.Node(g.CreateDataset(path, spec, func(made store.Object) error {
-			if write == nil {
-				return nil
-			}
-			return write(array.New(tree.Node{Object: made, File: b.File}, tools))
-		}))
+		return write(array.New(tree.Node{Object: made, File: b.File}, tools))
 	}))
 }

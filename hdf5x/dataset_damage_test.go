@@ -3,9 +3,11 @@ package hdf5x_test
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -142,5 +144,33 @@ func TestForgedPlaceInTheHeapIsAnError(t *testing.T) {
 		d := must(f.OpenDataset("d"))
 		wantError(t, errorOf(hdf5x.Read[string](d, nil, nil)), nil, "damaged string")
 		wantEqual(t, must(hdf5x.Read[string](d, nil, []int{1})), []string{"first"})
+	}
+}
+
+// With no filter, libhdf5 takes a chunk's stored size for that of its elements.
+func TestUnfilteredChunkOfTheWrongSizeNeverReachesLibhdf5(t *testing.T) {
+	fuzz.NoLeaks(t, hdf5fuzz.Ledger(), fuzz.AllowCascade())
+	f := closing(t, must(hdf5x.OpenReadWrite(h5pyFile(t, `
+for name, data in ("numbers", np.arange(256)), ("strings", np.array([str(i) for i in range(256)], h5py.string_dtype())):
+    d = f.create_dataset(name, (256,), data.dtype, chunks=(64,), maxshape=(None,))
+    d[:64], d[192:] = data[:64], data[192:]
+    size = d.id.get_chunk_info(0).size
+    d.id.write_direct_chunk((64,), bytes(size + 500)) # their sum is right
+    d.id.write_direct_chunk((128,), bytes(size - 500))`))))
+	dst := closing(t, must(hdf5x.CreateInMemory()))
+	for name, value := range map[string]any{"numbers": 1, "strings": "a"} {
+		d := must(f.OpenDataset(name))
+		for _, at := range []int{64, 128} {
+			text := fmt.Sprintf("at [%d]: damaged chunk", at)
+			wantError(t, errorOf(hdf5x.Read[any](d, []int{at + 60}, []int{1})), nil, text)
+			wantError(t, hdf5x.Write(d, []any{value}, []int{at + 60}, []int{1}), nil, text)
+			wantError(t, hdf5x.Write(d, slices.Repeat([]any{value}, 64), []int{at}, []int{64}), nil, text)
+			wantError(t, d.Resize(at+1), nil, text)
+		}
+		wantError(t, dst.Copy(d, name), nil, "damaged chunk")
+		wantError(t, dst.Copy(d, name, hdf5x.Deflate(1)), nil, "damaged chunk")
+		wantEqual(t, fmt.Sprint(must(hdf5x.ReadStrided[any](d, []int{3}, nil, []int{200}))), "[3 203]")
+		check(t, errors.Join(d.Resize(64), hdf5x.Append(d, []any{value}))) // dropping them is the way out
+		wantEqual(t, fmt.Sprint(must(hdf5x.Read[any](d, []int{63}, nil))), fmt.Sprint([]any{63, value}))
 	}
 }

@@ -147,14 +147,17 @@ func (c *container) withObject(link store.Link, f func(Object) error) (err error
 	return f(o)
 }
 
-// Delete removes the link at path. An object goes, with all below it, once
-// no hard link leads to it and it is closed. The file does not shrink.
+// Delete removes the link at path. The object itself is deleted, with all below it,
+// once no hard link leads to it and it is closed. The file does not shrink.
 func (c *container) Delete(path string) error {
 	return edit(&c.object, "delete", path, func(g store.GroupEditor) error { return g.Delete(path) })
 }
 
 // Move gives the link at from a new path, and creates missing groups above
 // that. Open objects stay open, but keep their old [Object.Path].
+//
+// Move refuses to put a group inside itself, or to put anything in a group that
+// has been deleted, since no path would then lead to it.
 func (c *container) Move(from, to string) error {
 	return edit(&c.object, "move", from, func(g store.GroupEditor) error { return g.Move(from, to, c.path) })
 }

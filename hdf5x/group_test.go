@@ -384,3 +384,18 @@ for name, cset in (b"plain", 0), ("é".encode(), 1), (b"\xff", 0):
     assert f.id.links.get_info(name).cset == h5py.h5a.get_info(f.id, name).cset == cset, name
     assert f.id.links.get_info(name + b" data").cset == cset, name`)
 }
+
+func TestMoveIntoADeletedGroupIsRefused(t *testing.T) {
+	f := newFile(t)
+	check(t, errors.Join(createGroup(f, "kept/inner"), createGroup(f, "gone/below"), hdf5x.WriteDataset(f, "d", []int{1}),
+		f.CreateSoftLink("/", "gone/root"), f.CreateHardLink("kept", "gone/twin")))
+	gone := must(f.OpenGroup("gone"))
+	check(t, errors.Join(gone.Move("/d", "d"), gone.Move("d", "/d"), f.Delete("gone")))
+	for _, from := range []string{"/kept", "/d", "root/kept", "twin/inner"} {
+		for _, to := range []string{"x", "below/x", "new/x"} {
+			wantError(t, gone.Move(from, to), nil, "deleted")
+		}
+	}
+	check(t, errors.Join(gone.Move("below", "/saved"), gone.Move("/d", "/kept/d"), gone.Close()))
+	h5pyCheck(t, f, `assert list(f) == ["kept", "saved"] and list(f["kept"]) == ["d", "inner"]`)
+}

@@ -46,12 +46,15 @@ func (d *Dataset) Ref() (Ref, error) { return baseOf(d).Ref() }
 // nil or a nil pointer makes it null.
 //
 // If value is an [Attribute], from [As] or [Object.Attrs], the attribute gets exactly
-// its type and shape. If it has the Go type that Attr[any] returns for the attribute
-// that it replaces, that keeps its HDF5 type: a value that does not fit is an error,
-// except that strings become longer, or UTF-8, as they need.
+// its type and shape.
 //
-// After an error the attribute has its old value or the new one, or else the
-// error names a temporary attribute that has the new one.
+// Otherwise, an attribute that exists keeps its HDF5 type if value has the Go type
+// that Attr[any] returns for it. So a value that was read can be changed and written
+// back. If it no longer fits, that is an error, except that a string type is made
+// longer, or changed to UTF-8, as needed.
+//
+// After an error the attribute has its old value or the new one. If several steps
+// fail in a row, the new value may be left under a temporary name, which the error gives.
 func (d *Dataset) SetAttr(name string, value any) error { return baseOf(d).SetAttr(name, value) }
 
 // WithID lends the object's hid_t to use, for calls that this package lacks.
@@ -90,13 +93,15 @@ func (f *File) Children() iter.Seq2[Object, error] { return containerOf(f).Child
 // in any file. The copy appears only once it is whole.
 //
 // If path is "/", the attributes and links of the group src go into the root, so
-// Copy(file, "/") copies a whole file. A new file that is still untouched then
-// takes src's tracking of creation order and its user block too.
+// Copy(file, "/") copies a whole file. If the destination is a new file that has
+// not been changed yet, it also gets src's user block, and tracks creation order
+// if src does.
 //
-// A copy keeps types, named types, hard links, creation order, fill values and
-// layouts. Soft and external links are copied as they are. References and virtual
-// datasets that lead into the copied tree lead into the copy. One that leads
-// elsewhere in src's file is an error, unless the copy is in that file too.
+// A copy keeps types, named types, hard links, creation order, comments, fill
+// values and layouts. Soft and external links are copied as they are. References
+// and virtual datasets that lead into the copied tree lead into the copy. One that
+// leads elsewhere in src's file is an error, unless the copy is in that file too.
+// In that case a copied dataset is attached to the dimension scales of its original.
 //
 // [Chunks], [MaxShape] and the filters apply to every dataset that can take them.
 // Any filter replaces all the old ones.
@@ -138,8 +143,8 @@ func (f *File) CreateSoftLink(target, path string) error {
 	return containerOf(f).CreateSoftLink(target, path)
 }
 
-// Delete removes the link at path. An object goes, with all below it, once
-// no hard link leads to it and it is closed. The file does not shrink.
+// Delete removes the link at path. The object itself is deleted, with all below it,
+// once no hard link leads to it and it is closed. The file does not shrink.
 func (f *File) Delete(path string) error { return containerOf(f).Delete(path) }
 
 // DeleteAttr removes an attribute.
@@ -163,13 +168,16 @@ func (f *File) Links() iter.Seq2[Link, error] { return containerOf(f).Links() }
 
 // Move gives the link at from a new path, and creates missing groups above
 // that. Open objects stay open, but keep their old [Object.Path].
+//
+// Move refuses to put a group inside itself, or to put anything in a group that
+// has been deleted, since no path would then lead to it.
 func (f *File) Move(from, to string) error { return containerOf(f).Move(from, to) }
 
 // Names returns the names in the group, sorted.
 func (f *File) Names() ([]string, error) { return containerOf(f).Names() }
 
 // NamesInOrder returns the names in the group in the order of their creation,
-// or sorted if the group does not track that. Move counts as a creation.
+// or sorted if the group does not track that. A name that was moved counts as new.
 func (f *File) NamesInOrder() ([]string, error) { return containerOf(f).NamesInOrder() }
 
 // OpenDataset opens the dataset at path.
@@ -194,12 +202,15 @@ func (f *File) Ref() (Ref, error) { return baseOf(f).Ref() }
 // nil or a nil pointer makes it null.
 //
 // If value is an [Attribute], from [As] or [Object.Attrs], the attribute gets exactly
-// its type and shape. If it has the Go type that Attr[any] returns for the attribute
-// that it replaces, that keeps its HDF5 type: a value that does not fit is an error,
-// except that strings become longer, or UTF-8, as they need.
+// its type and shape.
 //
-// After an error the attribute has its old value or the new one, or else the
-// error names a temporary attribute that has the new one.
+// Otherwise, an attribute that exists keeps its HDF5 type if value has the Go type
+// that Attr[any] returns for it. So a value that was read can be changed and written
+// back. If it no longer fits, that is an error, except that a string type is made
+// longer, or changed to UTF-8, as needed.
+//
+// After an error the attribute has its old value or the new one. If several steps
+// fail in a row, the new value may be left under a temporary name, which the error gives.
 func (f *File) SetAttr(name string, value any) error { return baseOf(f).SetAttr(name, value) }
 
 // Walk calls visit for every link below the group, depth first and by name.
@@ -251,13 +262,15 @@ func (g *Group) Close() error { return baseOf(g).Close() }
 // in any file. The copy appears only once it is whole.
 //
 // If path is "/", the attributes and links of the group src go into the root, so
-// Copy(file, "/") copies a whole file. A new file that is still untouched then
-// takes src's tracking of creation order and its user block too.
+// Copy(file, "/") copies a whole file. If the destination is a new file that has
+// not been changed yet, it also gets src's user block, and tracks creation order
+// if src does.
 //
-// A copy keeps types, named types, hard links, creation order, fill values and
-// layouts. Soft and external links are copied as they are. References and virtual
-// datasets that lead into the copied tree lead into the copy. One that leads
-// elsewhere in src's file is an error, unless the copy is in that file too.
+// A copy keeps types, named types, hard links, creation order, comments, fill
+// values and layouts. Soft and external links are copied as they are. References
+// and virtual datasets that lead into the copied tree lead into the copy. One that
+// leads elsewhere in src's file is an error, unless the copy is in that file too.
+// In that case a copied dataset is attached to the dimension scales of its original.
 //
 // [Chunks], [MaxShape] and the filters apply to every dataset that can take them.
 // Any filter replaces all the old ones.
@@ -299,8 +312,8 @@ func (g *Group) CreateSoftLink(target, path string) error {
 	return containerOf(g).CreateSoftLink(target, path)
 }
 
-// Delete removes the link at path. An object goes, with all below it, once
-// no hard link leads to it and it is closed. The file does not shrink.
+// Delete removes the link at path. The object itself is deleted, with all below it,
+// once no hard link leads to it and it is closed. The file does not shrink.
 func (g *Group) Delete(path string) error { return containerOf(g).Delete(path) }
 
 // DeleteAttr removes an attribute.
@@ -324,13 +337,16 @@ func (g *Group) Links() iter.Seq2[Link, error] { return containerOf(g).Links() }
 
 // Move gives the link at from a new path, and creates missing groups above
 // that. Open objects stay open, but keep their old [Object.Path].
+//
+// Move refuses to put a group inside itself, or to put anything in a group that
+// has been deleted, since no path would then lead to it.
 func (g *Group) Move(from, to string) error { return containerOf(g).Move(from, to) }
 
 // Names returns the names in the group, sorted.
 func (g *Group) Names() ([]string, error) { return containerOf(g).Names() }
 
 // NamesInOrder returns the names in the group in the order of their creation,
-// or sorted if the group does not track that. Move counts as a creation.
+// or sorted if the group does not track that. A name that was moved counts as new.
 func (g *Group) NamesInOrder() ([]string, error) { return containerOf(g).NamesInOrder() }
 
 // OpenDataset opens the dataset at path.
@@ -355,12 +371,15 @@ func (g *Group) Ref() (Ref, error) { return baseOf(g).Ref() }
 // nil or a nil pointer makes it null.
 //
 // If value is an [Attribute], from [As] or [Object.Attrs], the attribute gets exactly
-// its type and shape. If it has the Go type that Attr[any] returns for the attribute
-// that it replaces, that keeps its HDF5 type: a value that does not fit is an error,
-// except that strings become longer, or UTF-8, as they need.
+// its type and shape.
 //
-// After an error the attribute has its old value or the new one, or else the
-// error names a temporary attribute that has the new one.
+// Otherwise, an attribute that exists keeps its HDF5 type if value has the Go type
+// that Attr[any] returns for it. So a value that was read can be changed and written
+// back. If it no longer fits, that is an error, except that a string type is made
+// longer, or changed to UTF-8, as needed.
+//
+// After an error the attribute has its old value or the new one. If several steps
+// fail in a row, the new value may be left under a temporary name, which the error gives.
 func (g *Group) SetAttr(name string, value any) error { return baseOf(g).SetAttr(name, value) }
 
 // Walk calls visit for every link below the group, depth first and by name.
@@ -427,12 +446,15 @@ func (n *NamedType) Ref() (Ref, error) { return baseOf(n).Ref() }
 // nil or a nil pointer makes it null.
 //
 // If value is an [Attribute], from [As] or [Object.Attrs], the attribute gets exactly
-// its type and shape. If it has the Go type that Attr[any] returns for the attribute
-// that it replaces, that keeps its HDF5 type: a value that does not fit is an error,
-// except that strings become longer, or UTF-8, as they need.
+// its type and shape.
 //
-// After an error the attribute has its old value or the new one, or else the
-// error names a temporary attribute that has the new one.
+// Otherwise, an attribute that exists keeps its HDF5 type if value has the Go type
+// that Attr[any] returns for it. So a value that was read can be changed and written
+// back. If it no longer fits, that is an error, except that a string type is made
+// longer, or changed to UTF-8, as needed.
+//
+// After an error the attribute has its old value or the new one. If several steps
+// fail in a row, the new value may be left under a temporary name, which the error gives.
 func (n *NamedType) SetAttr(name string, value any) error { return baseOf(n).SetAttr(name, value) }
 
 // WithID lends the object's hid_t to use, for calls that this package lacks.

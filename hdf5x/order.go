@@ -17,7 +17,7 @@ func (c *container) CreateOrderedGroup(path string) (*Group, error) {
 }
 
 // NamesInOrder returns the names in the group in the order of their creation,
-// or sorted if the group does not track that. Move counts as a creation.
+// or sorted if the group does not track that. A name that was moved counts as new.
 func (c *container) NamesInOrder() ([]string, error) { return c.names(store.ByCreation) }
 
 // AttrNamesInOrder returns the names of the attributes in the order of their

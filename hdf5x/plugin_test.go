@@ -40,6 +40,17 @@ func TestFilterPluginIsUsed(t *testing.T) {
 	})
 }
 
+func TestPluginsChunkOfTheWrongSizeNeverReachesLibhdf5(t *testing.T) {
+	withPlugin(t, "", func(string) {
+		f := closing(t, must(hdf5x.OpenReadWrite(h5pyFile(t, `
+d = f.create_dataset("d", (64,), "u1", chunks=(64,), compression=40001, allow_unknown_filter=True)
+d.id.write_direct_chunk((0,), b"ab")`))))
+		d := must(f.OpenDataset("d"))
+		wantError(t, hdf5x.Write(d, []byte("C"), []int{60}, []int{1}), nil, "at [0]: damaged chunk")
+		wantError(t, d.Resize(60), nil, "at [0]: damaged chunk")
+	})
+}
+
 func TestSlowPluginBlocksNoOtherFile(t *testing.T) {
 	withPlugin(t, "-DWAITS", func(path string) {
 		pipe := path + ".pipe"

@@ -187,17 +187,20 @@ func (d *Dataset) editScales(op string, dim int, scale *Dataset, change func(*at
 // save gives the dimension its new scales, and the scale its new uses. The two must agree,
 // so the first change is undone if the second fails.
 func (a *attachment) save(scales []Ref, uses []ScaleUse) error {
-	useType := CompoundType(Field{"dataset", TypeFor[Ref]()}, Field{"dimension", TypeFor[int32]()}).WithOffsets(16, 0, 8)
-	saveUses := func(uses []ScaleUse) error { return setList(a.scale, usesAttr, useType, uses, len(uses) > 0) }
-	if err := saveUses(uses); err != nil {
+	if err := setUses(a.scale, uses); err != nil {
 		return err
 	}
 	a.lists[a.use.Dim] = scales
 	hasScales := slices.ContainsFunc(a.lists, func(list []Ref) bool { return len(list) > 0 })
 	if err := setList(a.data, scalesAttr, SequenceType(TypeFor[Ref]()), a.lists, hasScales); err != nil {
-		return errors.Join(err, saveUses(a.uses))
+		return errors.Join(err, setUses(a.scale, a.uses))
 	}
 	return nil
+}
+
+func setUses(scale *backend.Object, uses []ScaleUse) error {
+	t := CompoundType(Field{"dataset", TypeFor[Ref]()}, Field{"dimension", TypeFor[int32]()}).WithOffsets(16, 0, 8)
+	return setList(scale, usesAttr, t, uses, len(uses) > 0)
 }
 
 // setList stores a list as the type t or that which it already has, or else removes it.

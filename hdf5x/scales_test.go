@@ -78,11 +78,18 @@ func TestConcurrentAttachmentsAreAllKept(t *testing.T) {
 	h5pyCheck(t, f, `assert all(h5py.h5ds.is_attached(f[f"d{i}"].id, f[f"s{k}"].id, 0) for i in range(12) for k in range(12))`)
 }
 
-func TestAttachingACopyAgainListsItInTheScale(t *testing.T) {
+func TestCopyWithinAFileKeepsScalesAndDatasetsInAgreement(t *testing.T) {
 	f := newFile(t)
-	x, data := datasetOfShape(f, "x", 2), datasetOfShape(f, "data", 2)
-	check(t, data.AttachScale(0, x))
-	check(t, f.Copy(data, "copy"))
-	check(t, must(f.OpenDataset("copy")).AttachScale(0, x))
-	h5pyCheck(t, f, `assert len(f["copy"].dims[0]) == 1 and h5py.h5ds.is_attached(f["copy"].id, f["x"].id, 0)`)
+	outer, inner := datasetOfShape(f, "outer", 2), datasetOfShape(f, "g/inner", 2)
+	data, other, odd := datasetOfShape(f, "g/data", 2, 2), datasetOfShape(f, "other", 2), datasetOfShape(f, "g/odd", 2)
+	check(t, errors.Join(data.AttachScale(0, inner), data.AttachScale(0, outer), data.AttachScale(1, outer), other.AttachScale(0, inner),
+		odd.SetAttr("DIMENSION_LIST", must(outer.Ref())))) // which is not the convention's
+	check(t, errors.Join(f.Copy(must(f.OpenGroup("g")), "h"), f.Copy(data, "lone data"), f.Copy(inner, "lone scale")))
+	wantError(t, f.Copy(data, "other/below"), nil, "")
+	h5pyCheck(t, f, `
+def uses(name): return sorted((f[ref].name, dim) for ref, dim in f[name].attrs.get("REFERENCE_LIST", []))
+assert uses("outer") == [(name, dim) for name in ("/g/data", "/h/data", "/lone data") for dim in (0, 1)], uses("outer")
+assert uses("g/inner") == [("/g/data", 0), ("/lone data", 0), ("/other", 0)]
+assert uses("h/inner") == [("/h/data", 0)] and uses("lone scale") == []
+assert h5py.h5ds.is_attached(f["lone data"].id, f["outer"].id, 1) and h5py.h5ds.is_attached(f["h/data"].id, f["h/inner"].id, 0)`)
 }

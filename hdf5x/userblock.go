@@ -7,8 +7,8 @@ import (
 )
 
 // UserBlock makes a new file start with contents, which HDF5 itself ignores.
-// MATLAB keeps its header there. Zeros follow, up to a power of two that is at
-// least 512. With no contents there is no block.
+// MATLAB keeps its header there. The block is padded with zeros to 512 bytes, or
+// to the next power of two above that. With no contents there is no block.
 func UserBlock(contents []byte) FileOption {
 	var block []byte
 	if len(contents) > 0 {

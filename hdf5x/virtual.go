@@ -13,14 +13,15 @@ import (
 
 // A Source gives a virtual dataset some of its elements.
 //
-// In File and Dataset, %b stands for the number of a block of To, whose Count must
-// then be [Unlimited]. A percent sign is written %%.
+// One Source can stand for a numbered series of datasets. Put %b in File or Dataset,
+// and give To a Count that is [Unlimited]. Block n of To then comes from the source
+// whose name has n in place of %b. A percent sign is written %%.
 type Source struct {
-	File    string // empty for the virtual dataset's own; a relative name starts from its folder
+	File    string // empty for the virtual dataset's own file; a relative name starts from that file's folder
 	Dataset string // the path from that file's root
 
-	From Slab // of the source
-	To   Slab // of the virtual dataset, with as many elements, paired in row-major order
+	From Slab // the part of the source to show
+	To   Slab // where it appears; it has as many elements, which are paired in row-major order
 }
 
 // A Slab is a regular part of a dataset. In each dimension it takes Count blocks

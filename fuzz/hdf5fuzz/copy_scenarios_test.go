@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"sync"
 	"testing"
 
 	"github.com/safehandle/safehandle/fuzz/hdf5fuzz"
@@ -20,7 +21,10 @@ f.attrs["last"] = 1
 f["soft"] = h5py.SoftLink("g")
 f["type"] = np.dtype("i2")
 f["g"].attrs.create("typed", 1, dtype=f["type"])
-f["again"] = f["g"]`),
+f["again"] = f["g"]
+f.id.set_comment(b".", b"root")
+f.id.set_comment(b"g", b"group")`),
+		"copy with scales": copyScalesScenario,
 		"copy layouts": copyScenario(`
 space = h5py.h5s.create_simple((2,))
 plist = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
@@ -57,6 +61,29 @@ func orderedScenario(*testing.T) func() error {
 				},
 				func() error { return errorOf(f.AttrNamesInOrder()) },
 				func() error { return f.Copy(f, "/copy") })
+		})
+	}
+}
+
+// copyScalesScenario copies a dataset without its scale, and deletes an object meanwhile.
+func copyScalesScenario(t *testing.T) func() error {
+	dir := t.TempDir()
+	python(t, dir, `
+with h5py.File("a.h5", "w") as f:
+    f["x"], f["doomed"] = [1], 1
+    f.create_dataset("d", data=[2], chunks=(1,)).dims[0].attach_scale(f["x"])`)
+	image, err := os.ReadFile(filepath.Join(dir, "a.h5"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return func() error {
+		return using(hdf5x.OpenBytes(image))(func(f *hdf5x.File) error {
+			return withDataset(f, "d", func(d *hdf5x.Dataset) error {
+				var once sync.Once
+				var deleteErr error
+				err := f.Copy(d, "copy", hdf5x.Progress(func(int64) { once.Do(func() { deleteErr = f.Delete("doomed") }) }))
+				return errors.Join(err, deleteErr)
+			})
 		})
 	}
 }

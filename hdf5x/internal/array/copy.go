@@ -2,7 +2,6 @@ package array
 
 import (
 	"cmp"
-	"errors"
 	"iter"
 	"slices"
 
@@ -156,12 +155,10 @@ func (l *layout) readStored(s grid.Selection, raw []byte) (err error) {
 		return err
 	}
 	if !s.Within(r.dims) {
-		return errShrunk
+		return store.ErrShrunk
 	}
 	return r.read(s.Packed())
 }
-
-var errShrunk = errors.New("the dataset has shrunk while it was being copied")
 
 // parts cuts the copy into boxes of whole chunks. It returns how many hold
 // anything, and a function that gives each in turn.

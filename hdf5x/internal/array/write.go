@@ -218,6 +218,6 @@ func (w *writer[T]) writeChunks(s grid.Selection, ends []int) error {
 		if !j.Covers(w.Chunk, ends) {
 			return w.put(j)
 		}
-		return w.to.PutChunk(j.Origin, j.stored)
+		return w.to.PutChunk(j.Tile, j.stored)
 	})
 }

@@ -21,10 +21,11 @@ import (
 )
 
 type copier struct {
-	src, dst tree.Node // the top of the original, and the group that path starts from
-	path     string
-	options  *array.Options
-	tools    *array.Tools
+	src, dst  tree.Node // the top of the original, and the group that path starts from
+	path      string
+	options   *array.Options
+	tools     *array.Tools
+	announcer Announcer
 
 	inherited store.Tracking                  // what each copy tracks, besides what its original does
 	copies    map[store.Address]store.Address // by the address of the original
@@ -33,14 +34,23 @@ type copier struct {
 	complete  bool // every object exists
 	buf       convert.Buffer
 
-	outside map[store.Address]store.Address // what follow has found of objects that are not copied
-	below   func(store.Address) string      // see pathWithin
-	bytes   int64                           // of elements, for Progress
+	outside   map[store.Address]store.Address // what follow has found of objects that are not copied
+	referrers []store.Address                 // for the announcer
+	refersOut bool                            // follow has kept a reference to the outside, since finish last cleared this
+	inFile    func(store.Address) string      // see pathInFile
+	below     func(store.Address) string      // see pathWithin
+	bytes     int64                           // of elements, for Progress
 }
+
+// An Announcer tells the rest of a file about a copy that is whole. referrers are the
+// new objects with an attribute that refers to something outside the copy, and isOutside
+// says whether an object is such a target. It calls publish, which gives the copy its
+// name, and takes back its own changes if that fails.
+type Announcer func(referrers []store.Address, isOutside func(store.Address) bool, publish func() error) error
 
 // Copy copies src, and all below it, to a path from the group dst. If the path is
 // "/", the attributes and links of src go into the root.
-func Copy(dst tree.Node, path string, src tree.Node, options *array.Options, tools *array.Tools) (err error) {
+func Copy(dst tree.Node, path string, src tree.Node, options *array.Options, tools *array.Tools, announce Announcer) (err error) {
 	to, ok := dst.Object.(store.GroupEditor)
 	if !ok {
 		return store.ErrReadOnly
@@ -49,6 +59,15 @@ func Copy(dst tree.Node, path string, src tree.Node, options *array.Options, too
 		return err
 	}
 	c := &copier{src: src, dst: dst, path: path, options: options, tools: tools, outside: make(map[store.Address]store.Address), copies: make(map[store.Address]store.Address)}
+	c.announcer = announce
+	// We know objects by their addresses, which a new one could take from a deleted one.
+	if changing, ok := src.File.Backend.(store.Changing); ok {
+		unpin, pinErr := changing.Pin()
+		if pinErr != nil {
+			return pinErr
+		}
+		defer func() { err = join(err, unpin()) }()
+	}
 	defer func() {
 		c.buf.Release()
 		for _, o := range c.held {
@@ -67,8 +86,15 @@ func Copy(dst tree.Node, path string, src tree.Node, options *array.Options, too
 		if err != nil {
 			return err
 		}
-		return publish(stage, link, to, path)
+		return c.announce(func() error { return publish(stage, link, to, path) })
 	})
+}
+
+func (c *copier) announce(publish func() error) error {
+	if len(c.referrers) == 0 {
+		return publish()
+	}
+	return c.announcer(c.referrers, func(at store.Address) bool { return c.outside[at] != 0 }, publish)
 }
 
 // join is errors.Join that leaves a lone error as it is.
@@ -137,7 +163,7 @@ func (c *copier) toRoot(to store.GroupEditor) error {
 			if err != nil {
 				return err
 			}
-			return c.fillRoot(root, stage, links, attrs)
+			return c.announce(func() error { return c.fillRoot(root, stage, links, attrs) })
 		})
 	})
 }
@@ -198,10 +224,28 @@ func (c *copier) fillRoot(root, stage store.GroupEditor, links []store.Link, att
 			undo = append(undo, func() error { return root.DeleteAttr(attrs[i]) })
 		}
 	}
+	if err == nil {
+		err = c.commentRoot(root)
+	}
 	for i := 0; i < len(undo) && err != nil; i++ {
 		err = join(err, undo[i]())
 	}
 	return err
+}
+
+// commentRoot gives the root the original's comment, but replaces none.
+func (c *copier) commentRoot(root store.Editor) error {
+	comment, err := c.src.Comment()
+	if comment == "" {
+		return err
+	}
+	switch old, err := root.Comment(); {
+	case err != nil || old == comment:
+		return err
+	case old != "":
+		return store.Errorf(fs.ErrExist, "the root has another comment")
+	}
+	return root.SetComment(comment)
 }
 
 func (c *copier) sameFile() bool { return c.src.File.Identity() == c.dst.File.Identity() }
@@ -272,9 +316,16 @@ func within(name string, err error) error {
 	return &placedError{name, err}
 }
 
-// begin notes that dst is the copy of src, and gives it the attributes.
+// begin notes that dst is the copy of src, and gives it the comment and the attributes.
 func (c *copier) begin(src store.Object, at store.Address, dst store.Object, depth int) (err error) {
 	if c.copies[at], _, err = dst.Stat(); err != nil {
+		return err
+	}
+	comment, err := src.Comment()
+	if comment != "" {
+		err = dst.(store.Editor).SetComment(comment)
+	}
+	if err != nil {
 		return err
 	}
 	names, err := src.AttrNames(store.ByCreation)
@@ -324,7 +375,11 @@ func (c *copier) newType(src store.Object, at store.Address, depth int) error {
 	if err != nil {
 		return err
 	}
-	dst, err := c.dst.Object.(store.GroupEditor).CreateType("", t.Memory())
+	tracks, err := src.Tracks()
+	if err != nil {
+		return err
+	}
+	dst, err := c.dst.Object.(store.GroupEditor).CreateUnnamedType(t.Memory(), tracks)
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/safehandle/safehandle/hdf5x/internal/format"
 	"github.com/safehandle/safehandle/hdf5x/internal/gheap"
 	"github.com/safehandle/safehandle/hdf5x/internal/store"
+	"github.com/safehandle/safehandle/hdf5x/internal/tree"
 )
 
 // A rest is what the copy of an object still lacks: some attributes, or else its elements.
@@ -30,7 +31,11 @@ func (c *copier) finish() error {
 				if r.attrs == nil {
 					return c.elements(c.array(src, c.src.File), dst)
 				}
+				c.refersOut = false
 				_, err := c.attrs(src, dst.(store.Editor), r.attrs, 0)
+				if c.refersOut {
+					c.referrers = append(c.referrers, c.copies[r.at])
+				}
 				return err
 			})
 		})
@@ -105,18 +110,35 @@ func (c *copier) follow(at store.Address, broken error) (store.Address, error) {
 	if copied, ok := c.copies[at]; ok {
 		return copied, nil
 	}
-	if kept, ok := c.outside[at]; ok {
-		return kept, nil
+	if _, known := c.outside[at]; !known {
+		switch path, err := c.pathInFile(at); {
+		case err != nil:
+			return 0, err
+		case path == "":
+			c.outside[at] = 0
+		case c.sameFile():
+			c.outside[at] = at
+		default:
+			return 0, fmt.Errorf("a reference leads to %.200q, which is not being copied: copy a group that holds both", path)
+		}
 	}
-	switch path, err := c.src.PathOf(at); {
-	case err != nil:
-		return 0, err
-	case path == "":
-		c.outside[at] = 0
-	case c.sameFile():
-		c.outside[at] = at
-	default:
-		return 0, fmt.Errorf("a reference leads to %.200q, which is not being copied: copy a group that holds both", path)
-	}
+	c.refersOut = c.refersOut || c.outside[at] != 0
 	return c.outside[at], nil
+}
+
+// pathInFile returns a path to an object of the original's file, or "" if it has been
+// deleted. PathOf searches a writable file again for each of those, so after the
+// first we keep a search of our own.
+func (c *copier) pathInFile(at store.Address) (string, error) {
+	if c.inFile != nil {
+		return c.inFile(at), nil
+	}
+	path, err := c.src.PathOf(at)
+	if path == "" && err == nil {
+		err = c.src.Visit("/", func(root tree.Node) (err error) {
+			c.inFile, err = root.Paths()
+			return err
+		})
+	}
+	return path, err
 }

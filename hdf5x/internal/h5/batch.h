@@ -23,4 +23,15 @@ void attr_open(batch_t *b, hid_t object, const char *name, attr_t *a);
 void attr_close(batch_t *b, hid_t id, hid_t type, hid_t space);
 void attr_put(batch_t *b, hid_t object, const char *name, hid_t type, hid_t space, hid_t creation, const char *data);
 
+typedef struct {
+	hid_t dataset, type, list;
+	int write;
+	int rank; // of the slab to move, or zero for every element
+} transfer_t;
+
+enum { TRANSFER_REFUSED, TRANSFER_OUTSIDE, TRANSFER_BEGUN };
+
+void dataset_shape(batch_t *b, hid_t dataset, hsize_t *dims);
+void dataset_transfer(batch_t *b, const transfer_t *t, hsize_t (*start_stride_count)[H5S_MAX_RANK], char *buf);
+
 #endif

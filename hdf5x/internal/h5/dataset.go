@@ -1,12 +1,13 @@
 package h5
 
+// #include "batch.h"
 // #include "dataset.h"
-// #include "reference.h"
 import "C"
 
 import (
 	"math"
 
+	"github.com/safehandle/safehandle/handle/fault"
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
 	"github.com/safehandle/safehandle/hdf5x/internal/grid"
 	"github.com/safehandle/safehandle/hdf5x/internal/store"
@@ -28,6 +29,7 @@ var (
 	dreadChunk       = call("H5Dread_chunk")
 	dwriteChunk      = call("H5Dwrite_chunk")
 	sselectHyperslab = call("H5Sselect_hyperslab")
+	sselectValid     = call("H5Sselect_valid")
 	fgetCreatePlist  = call("H5Fget_create_plist")
 )
 
@@ -63,16 +65,6 @@ func (l Lib) SmaxExtent(space ID) ([]int, error) {
 	return limits, nil
 }
 
-// Sselect makes s the selection of a dataspace. A scalar's stays as it is.
-func (l Lib) Sselect(space ID, s grid.Selection) error {
-	if len(s.Count) == 0 {
-		return nil
-	}
-	return l.status(sselectHyperslab, func() C.herr_t {
-		return C.H5Sselect_hyperslab(space.c(), C.H5S_SELECT_SET, vector(0, s.Start), vector(1, s.Stride), vector(2, s.Count), nil)
-	})
-}
-
 // DcreateAnon creates a dataset with no name, but a count of one link, which
 // OdecrRefcount must take back once Olink has named it or it is not wanted.
 //
@@ -80,13 +72,14 @@ func (l Lib) Sselect(space ID, s grid.Selection) error {
 // libhdf5's cache with it, the dataset would be deleted when it is closed, even
 // with a name by then.
 func (l Lib) DcreateAnon(at, datatype, space, creation ID) (ID, error) {
-	return l.counted(l.id(dcreateAnon, func() C.hid_t {
+	return l.Counted(l.id(dcreateAnon, func() C.hid_t {
 		return C.H5Dcreate_anon(at.c(), datatype.c(), space.c(), creation.c(), C.H5P_DEFAULT)
 	}))
 }
 
-// counted gives a new object with no name a count of one link.
-func (l Lib) counted(id ID, err error) (ID, error) {
+// Counted adds one to the count of links of an object that has just been opened or
+// created, or else closes it.
+func (l Lib) Counted(id ID, err error) (ID, error) {
 	if err != nil {
 		return 0, err
 	}
@@ -146,20 +139,33 @@ func (l Lib) DsetExtent(dataset ID, dims []int) error {
 	return l.status(dsetExtent, func() C.herr_t { return C.H5Dset_extent(dataset.c(), vector(0, dims)) })
 }
 
-// All stands for a dataspace in a Transfer of every element.
-const All ID = C.H5S_ALL
+var (
+	measureDataset = []fault.Site{dgetSpace, sgetExtent, sclose}
+	readDataset    = []fault.Site{dread, dgetSpace, sselectHyperslab, sselectValid, screate, sclose, sclose}
+	writeDataset   = append([]fault.Site{dwrite}, readDataset[1:]...)
+	moving         C.transfer_t
+)
+
+// Dshape returns the dimensions of a dataset that has some.
+func (l Lib) Dshape(dataset ID) ([]int, error) {
+	rank, err := batch(measureDataset, func(b *C.batch_t) { C.dataset_shape(b, dataset.c(), &out.dims[0]) })
+	if err != nil {
+		return nil, err
+	}
+	return toInts(out.dims[:rank])
+}
 
 // A Transfer names the elements that a read or write moves.
 type Transfer struct {
 	Dataset, Type ID
-	Memory, File  ID // dataspaces
+	Part          grid.Selection // with no dimensions, it is every element
 }
 
-// Dwrite writes buf, which must be as long as t says.
-func (l Lib) Dwrite(t Transfer, buf []byte) error {
-	return l.status(dwrite, func() C.herr_t {
-		return C.sh_dataset_write(t.Dataset.c(), t.Type.c(), t.Memory.c(), t.File.c(), data(buf))
-	})
+// Dwrite writes buf, which must be as long as t says. Unless begun is set, an
+// error has changed nothing.
+func (l Lib) Dwrite(t Transfer, buf []byte) (begun bool, err error) {
+	moving = C.transfer_t{write: 1}
+	return transfer(writeDataset, t, buf)
 }
 
 // Dread fills buf, which must be as long as t says, with elements that hold
@@ -167,9 +173,24 @@ func (l Lib) Dwrite(t Transfer, buf []byte) error {
 func (l Lib) Dread(t Transfer, buf []byte) error { return l.dread(t, C.H5P_DEFAULT, buf) }
 
 func (l Lib) dread(t Transfer, list C.hid_t, buf []byte) error {
-	return l.status(dread, func() C.herr_t {
-		return C.H5Dread(t.Dataset.c(), t.Type.c(), t.Memory.c(), t.File.c(), list, data(buf))
-	})
+	moving = C.transfer_t{list: list}
+	_, err := transfer(readDataset, t, buf)
+	return err
+}
+
+func transfer(steps []fault.Site, t Transfer, buf []byte) (begun bool, err error) {
+	moving.dataset, moving._type, moving.rank = t.Dataset.c(), t.Type.c(), C.int(len(t.Part.Count))
+	if moving.rank == 0 {
+		steps = steps[:1]
+	}
+	vector(0, t.Part.Start)
+	vector(1, t.Part.Stride)
+	vector(2, t.Part.Count)
+	result, err := batch(steps, func(b *C.batch_t) { C.dataset_transfer(b, &moving, &vectors[0], (*C.char)(data(buf))) })
+	if result == C.TRANSFER_OUTSIDE && err == nil {
+		err = store.ErrShrunk
+	}
+	return result == C.TRANSFER_BEGUN, err
 }
 
 // DreadChunk returns the stored size of the chunk at origin, and reads it into

@@ -82,13 +82,13 @@ func (l Lib) decodeType(t *dtype.Type) (ID, error) {
 
 // TcommitAnon stores t as an object. Like DcreateAnon, it leaves it with no name
 // and a count of one link.
-func (l Lib) TcommitAnon(at ID, t *dtype.Type) (ID, error) {
+func (l Lib) TcommitAnon(at ID, t *dtype.Type, tracks store.Tracking) (ID, error) {
 	id, err := l.decodeType(t)
 	if err != nil {
 		return 0, err
 	}
 	err = l.status(tcommitAnon, func() C.herr_t {
-		return C.H5Tcommit_anon(at.c(), id.c(), C.sh_constants.type_create, C.H5P_DEFAULT)
+		return C.H5Tcommit_anon(at.c(), id.c(), C.sh_constants.type_create[tracks/store.AttrOrder], C.H5P_DEFAULT)
 	})
 	if err == nil {
 		err = l.status(oincrRefcount, func() C.herr_t { return C.H5Oincr_refcount(id.c()) })

@@ -17,6 +17,8 @@ var (
 	oclose         = release("H5Oclose")
 	ogetInfo       = call("H5Oget_info_by_name")
 	ogetNativeInfo = call("H5Oget_native_info")
+	ogetComment    = call("H5Oget_comment")
+	osetComment    = call("H5Oset_comment")
 	gcreateAnon    = acquire("H5Gcreate_anon")
 	igetType       = call("H5Iget_type")
 	iincRef        = acquire("H5Iinc_ref")
@@ -46,7 +48,7 @@ func (l Lib) Gcreate(at ID, path string, tracks store.Tracking) (ID, error) {
 
 // GcreateAnon is DcreateAnon for a group.
 func (l Lib) GcreateAnon(at ID) (ID, error) {
-	return l.counted(l.id(gcreateAnon, func() C.hid_t { return C.H5Gcreate_anon(at.c(), C.sh_constants.group_create[0], C.H5P_DEFAULT) }))
+	return l.Counted(l.id(gcreateAnon, func() C.hid_t { return C.H5Gcreate_anon(at.c(), C.sh_constants.group_create[0], C.H5P_DEFAULT) }))
 }
 
 // Oopen opens a group, dataset or named type in the same file.
@@ -89,6 +91,20 @@ func (l Lib) Ostat(at ID, path string) (Info, error) {
 func (l Lib) OisOld(object ID) (bool, error) {
 	version, err := invoke(ogetNativeInfo, func() C.int { return C.sh_header_version(object.c()) })
 	return version == 1, err
+}
+
+// Ocomment returns an object's comment, or "".
+func (l Lib) Ocomment(object ID) (string, error) {
+	size, err := invoke(ogetComment, func() C.ssize_t { return C.H5Oget_comment(object.c(), nil, 0) })
+	if size <= 0 {
+		return "", err
+	}
+	return l.text(ogetComment, func(buf *C.char, size C.size_t) C.ssize_t { return C.H5Oget_comment(object.c(), buf, size) })
+}
+
+// OsetComment replaces an object's comment. An empty one removes it.
+func (l Lib) OsetComment(object ID, text string) error {
+	return l.status(osetComment, func() C.herr_t { return C.H5Oset_comment(object.c(), l.str(text)) })
 }
 
 // Ikind returns what id stands for. It fails if id is not open.

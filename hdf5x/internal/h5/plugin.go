@@ -108,15 +108,20 @@ var ErrRefused = errors.New("its plugin cannot decode it")
 
 // Undo decodes in to at most limit bytes. It must not be called inside Do.
 func (p *Plugin) Undo(params []uint32, in []byte, limit int) ([]byte, error) {
+	if p.gated {
+		gate.Lock()
+		defer gate.Unlock()
+	}
+	return Lib{}.Undo(p, params, in, limit)
+}
+
+// Undo is [Plugin.Undo] for use inside Do.
+func (Lib) Undo(p *Plugin, params []uint32, in []byte, limit int) ([]byte, error) {
 	if err := filterCall.Point(); err != nil {
 		return nil, err
 	}
-	lock := &p.mu
-	if p.gated {
-		lock = &gate
-	}
-	lock.Lock()
-	defer lock.Unlock()
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	size := C.size_t(len(in))
 	// Some plugins read the parameters that they expect, however many there are.
 	padded := slices.Concat(params, make([]uint32, 32))

@@ -72,7 +72,8 @@ static int make_constants(sh_constants_t *c)
 		make_list(&c->link_create, H5P_LINK_CREATE, utf8_names) &&
 		make_list(&c->link_access, H5P_LINK_ACCESS, no_external) &&
 		make_list(&c->attr_create, H5P_ATTRIBUTE_CREATE, utf8_names) &&
-		make_list(&c->type_create, H5P_DATATYPE_CREATE, no_times) &&
+		make_list(&c->type_create[0], H5P_DATATYPE_CREATE, no_times) &&
+		make_list(&c->type_create[1], H5P_DATATYPE_CREATE, no_times) && sh_track(c->type_create[1], SH_ATTR_ORDER) >= 0 &&
 		(c->scalar = H5Screate(H5S_SCALAR)) > 0;
 }
 

@@ -12,7 +12,7 @@ typedef struct {
 	hid_t group_create[4]; // by the orders that it tracks
 	hid_t group_access, dataset_create;
 	hid_t link_create, link_access, attr_create;
-	hid_t type_create;
+	hid_t type_create[2]; // by whether it tracks the order of attributes
 	hid_t scalar;
 	hid_t integers[2][4]; // by sign, then by the log of the size
 	hid_t float32, float64, text;

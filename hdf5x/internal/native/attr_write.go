@@ -34,48 +34,52 @@ func (o *object) SetAttr(name string, a *store.Value) error {
 		if o.staged && a.Type.HasPointers() && !f.heap.trusted.Load() {
 			f.heap.staged++
 		}
-		// Asking first is wasted on a new name, and failing to create is slow
-		// on an old one. Guess that this call is like the last.
-		var err error
+		// Asking whether the name exists takes time, and so does failing to open
+		// or to create it. Guess that this call is like the last.
 		if f.replacing {
-			if f.replacing, err = l.Aexists(id, name); err != nil {
+			if found, err := f.changeAttr(l, id, name, a, size); found || !errors.Is(err, fs.ErrNotExist) {
 				return err
 			}
 		}
-		if !f.replacing {
-			err = f.createAttr(l, id, name, a)
-			f.replacing = isTaken(err)
-			if errors.Is(err, errOldFormat) { // it may still fit where an old value is
-				if f.replacing, err = l.Aexists(id, name); err == nil {
-					err = errOldFormat
-				}
-			}
-			if !f.replacing {
-				return err
+		err := f.createAttr(l, id, name, a)
+		f.replacing = isTaken(err)
+		if errors.Is(err, errOldFormat) { // it may still fit where an old value is
+			if f.replacing, err = l.Aexists(id, name); err == nil {
+				err = errOldFormat
 			}
 		}
-		inPlace := false
-		err = withAttr(l, id, name, func(old h5.Attr) error {
-			was, err := describeAttr(l, old)
-			inPlace = old.Type.Equal(a.Type) && old.Null == a.Null && slices.Equal(old.Dims, a.Dims) && (a.Named == 0 || a.Named == was.Named)
-			switch {
-			case err != nil:
-				return err
-			case inPlace:
-				return f.Lost(l.Awrite(old.ID, old.Datatype, a.Data))
-			case a.Tentative:
-				return &store.OtherLayout{Attr: was}
-			}
-			return nil
-		})
-		if err != nil || inPlace {
-			return err
+		if f.replacing {
+			_, err = f.changeAttr(l, id, name, a, size)
 		}
-		if err := f.reserve(l, 2*size); err != nil {
-			return err
-		}
-		return f.replaceAttr(l, id, name, a)
+		return err
 	})
+}
+
+// changeAttr gives an attribute a new value, which takes size bytes. It reports
+// whether it could open the old one.
+func (f *file) changeAttr(l h5.Lib, object h5.ID, name string, a *store.Value, size int64) (found bool, err error) {
+	inPlace := false
+	err = withAttr(l, object, name, func(old h5.Attr) error {
+		found = true
+		was, err := describeAttr(l, old)
+		inPlace = old.Type.Equal(a.Type) && old.Null == a.Null && slices.Equal(old.Dims, a.Dims) && (a.Named == 0 || a.Named == was.Named)
+		switch {
+		case err != nil:
+			return err
+		case inPlace:
+			return f.Lost(l.Awrite(old.ID, old.Datatype, a.Data))
+		case a.Tentative:
+			return &store.OtherLayout{Attr: was}
+		}
+		return nil
+	})
+	if err != nil || inPlace {
+		return found, err
+	}
+	if err := f.reserve(l, 2*size); err != nil {
+		return true, err
+	}
+	return true, f.replaceAttr(l, object, name, a)
 }
 
 // isTaken reports whether err is libhdf5 saying that a name exists, with no

@@ -18,6 +18,10 @@ type dataset struct {
 	created   bool // through this id, so that no other writer has made its chunks
 	described atomic.Pointer[description]
 
+	// Under the gate's lock.
+	measured  bool // wrongSizes has found none
+	allocated bool // it has no chunks, and has its place in the file
+
 	// held has the origins of the chunks that libhdf5 has last been given. They are
 	// sound, and probably in its cache, where reading them is cheapest.
 	held fifo.Cache[string, struct{}]
@@ -123,13 +127,7 @@ func (a access) dims() (dims []int, err error) {
 	if a.Layout != store.Chunked {
 		return a.description.Dims, nil
 	}
-	space, err := a.Dspace(a.id)
-	if err != nil {
-		return nil, err
-	}
-	defer a.Sclose(space, &err)
-	dims, _, err = a.Sextent(space)
-	return dims, err
+	return a.Dshape(a.id)
 }
 
 // isWhole reports whether s is all of a dataset whose shape cannot change.
@@ -137,23 +135,12 @@ func (st *description) isWhole(s grid.Selection) bool {
 	return st.Layout <= store.Contiguous && st.External == nil && slices.Equal(s.Count, st.Dims)
 }
 
-// transfer keeps open the ids that libhdf5 needs to move the elements of s, as
+// transfer keeps open the type that libhdf5 needs to move the elements of s, as
 // they are stored or else as it has them in memory.
 func (a access) transfer(s grid.Selection, asStored bool, move func(h5.Transfer) error) (err error) {
-	t := h5.Transfer{Dataset: a.id, File: h5.All, Memory: h5.All}
+	t := h5.Transfer{Dataset: a.id}
 	if !a.isWhole(s) {
-		if t.File, err = a.Dspace(a.id); err != nil {
-			return err
-		}
-		defer a.Sclose(t.File, &err)
-		if err := a.Sselect(t.File, s); err != nil {
-			return err
-		}
-		// libhdf5 is far faster when both dataspaces have the same shape.
-		if t.Memory, err = a.Screate(s.Count); err != nil {
-			return err
-		}
-		defer a.Sclose(t.Memory, &err)
+		t.Part = s
 	}
 	if asStored {
 		t.Type, err = a.StoredType(a.Type.Size)

@@ -33,7 +33,7 @@ func (a access) hold(origin []int) {
 
 // isForeign reports whether the dataset may have such chunks, and we could tell.
 func (a access) isForeign() bool {
-	return !a.created && a.sized && len(a.Filters) > 0 && a.Filters.CanDecode()
+	return !a.created && a.sized && len(a.Filters) > 0
 }
 
 // An oddChunk has skipped a filter that a rewrite would apply.
@@ -69,7 +69,16 @@ func (a access) inspect(origin []int) (*oddChunk, error) {
 		skipped = a.Skipped(listed, origin, dims)
 	}
 	b.decoded = slices.Grow(b.decoded[:0], a.ChunkBytes())[:a.ChunkBytes()]
-	if err := a.Filters.Decode(&b.scratch, b.decoded, b.stored, skipped); err != nil || listed == 0 || !a.Filters.CanEncode() {
+	b.scratch.Plugin = nil
+	if !a.Filters.CanDecode() {
+		limit := 2 * a.Filters.Bound(a.ChunkBytes())
+		b.scratch.Plugin = func(f codec.Filter, in []byte, _ int) ([]byte, error) { return undoFilter(a.Lib, f, in, limit) }
+	}
+	err = a.Filters.Decode(&b.scratch, b.decoded, b.stored, skipped)
+	if errors.Is(err, store.ErrNoPlugin) { // only the program's own code, through libhdf5, has the filter
+		return nil, nil
+	}
+	if err != nil || listed == 0 || !a.Filters.CanEncode() {
 		return nil, err
 	}
 	return &oddChunk{slices.Clone(b.decoded), listed}, nil
@@ -77,8 +86,8 @@ func (a access) inspect(origin []int) (*oddChunk, error) {
 
 // inspectAll inspects the chunks that s touches, and returns the origin of an odd one, if any.
 func (a access) inspectAll(s grid.Selection) (odd []int, err error) {
-	if a.Layout != store.Chunked || len(a.Filters) == 0 && !a.elem.HasPointers() {
-		return nil, nil
+	if err := a.checkSizes(s); err != nil || a.Layout != store.Chunked || len(a.Filters) == 0 && !a.elem.HasPointers() {
+		return nil, err
 	}
 	for t := range s.Tiles(a.description.Chunk) {
 		if c, err := a.inspect(t.Origin); err != nil {
@@ -98,6 +107,9 @@ func errOdd(change string, origin []int) error {
 
 // putAmongOdd writes s a chunk at a time. An odd one skips the same filters again.
 func (a access) putAmongOdd(s grid.Selection, packed []byte) error {
+	if err := a.checkWithin(s); err != nil {
+		return err
+	}
 	shape, size := a.description.Chunk, a.elem.Size
 	for t := range s.Tiles(shape) {
 		part := make([]byte, t.Len()*size)
@@ -146,7 +158,7 @@ func (a access) replaceForeign(origin []int, stored []byte) error {
 // as libhdf5 would rewrite it with the fill value.
 func (a access) checkCut(old, dims []int) error {
 	for d, n := range dims {
-		if n >= old[d] || n%a.description.Chunk[d] == 0 || !a.isForeign() {
+		if n >= old[d] || n%a.description.Chunk[d] == 0 || a.created {
 			continue
 		}
 		face := grid.Whole(commonShape(old, dims))

@@ -75,6 +75,13 @@ func (d *dataset) Chunk(origin []int, buf *[]byte) (state store.ChunkState, skip
 
 // readStored makes *buf the bytes of a chunk, or none if it has no place in the file.
 func (a access) readStored(origin []int, buf *[]byte) (skipped uint32, err error) {
+	wrong, err := a.wrongSizes()
+	if len(wrong) > 0 {
+		err = wrong.check(origin)
+	}
+	if err != nil {
+		return 0, err
+	}
 	// The number of calls must not depend on what a pool held.
 	size := min(a.Filters.Bound(a.ChunkBytes()), 4<<20)
 	for {
@@ -95,6 +102,9 @@ func (a access) readStored(origin []int, buf *[]byte) (skipped uint32, err error
 func (d *dataset) Select(s grid.Selection, raw []byte, limit int64) (own *gheap.Heap, err error) {
 	err = d.file.do(func(l h5.Lib) error {
 		a := d.access(l)
+		if err := a.checkSizes(s); err != nil {
+			return err
+		}
 		if a.readsHeap() {
 			own = gheap.NewPrivate()
 			loaded := make([]byte, s.Len()*a.elem.Size)

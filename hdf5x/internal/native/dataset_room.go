@@ -40,13 +40,14 @@ func (a access) reserveWrite(s grid.Selection, heap int64) error {
 		return a.file.reserve(a.Lib, a.chunkRoom(s.Cells(a.description.Chunk))+heap)
 	}
 	size := int64(s.Len())*int64(a.elem.StoredSize()) + heap
-	if a.isWhole(s) {
+	if a.isWhole(s) || a.allocated {
 		return a.file.reserve(a.Lib, size)
 	}
 	stored, err := a.DstorageSize(a.id)
 	if err != nil {
 		return err
 	}
+	a.allocated = stored > 0
 	// The first write fills all of a contiguous dataset. Zeros past the end of the
 	// file take no room, but they do take time, so there is a limit to them too.
 	if all := int64(min(grid.Product(grid.Product(a.description.Dims...), a.elem.StoredSize()), 1<<61)); stored == 0 && a.file.Disk != nil {

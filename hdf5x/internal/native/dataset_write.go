@@ -73,7 +73,13 @@ func (a access) put(s grid.Selection, packed []byte, heap int64) error {
 	if err := a.reserveWrite(s, heap); err != nil {
 		return err
 	}
-	return a.transfer(s, false, func(t h5.Transfer) error { return a.file.Lost(a.Dwrite(t, packed)) })
+	return a.transfer(s, false, func(t h5.Transfer) error {
+		begun, err := a.Dwrite(t, packed)
+		if begun {
+			return a.file.Lost(err)
+		}
+		return err
+	})
 }
 
 func (d *dataset) Fits(s grid.Selection, packed []byte) error {
@@ -94,6 +100,9 @@ func (a access) fits(s grid.Selection, packed []byte) error {
 	dims, err := a.dims()
 	if err != nil {
 		return err
+	}
+	if !s.Within(dims) {
+		return store.ErrShrunk
 	}
 	shape, size, fill := a.description.Chunk, a.elem.Size, a.Fill
 	if a.Unfilled {
@@ -123,13 +132,29 @@ func (a access) fits(s grid.Selection, packed []byte) error {
 	return nil
 }
 
-func (d *dataset) PutChunk(origin []int, stored []byte) error {
+func (d *dataset) PutChunk(t grid.Tile, stored []byte) error {
 	return d.change(func(a access) error {
-		if a.isForeign() && !a.holds(origin) {
-			return a.replaceForeign(origin, stored)
+		if err := a.checkWithin(t.Selection); err != nil {
+			return err
 		}
-		return a.putStored(origin, stored, 0)
+		if err := a.checkSizes(t.Selection); err != nil {
+			return err
+		}
+		if a.isForeign() && !a.holds(t.Origin) {
+			return a.replaceForeign(t.Origin, stored)
+		}
+		return a.putStored(t.Origin, stored, 0)
 	})
+}
+
+// checkWithin refuses elements that a Resize has cut off since the caller measured
+// the dataset. A transfer checks that itself.
+func (a access) checkWithin(s grid.Selection) error {
+	dims, err := a.dims()
+	if err == nil && !s.Within(dims) {
+		return store.ErrShrunk
+	}
+	return err
 }
 
 func (d *dataset) PutStored(origin []int, stored []byte, skipped uint32) error {

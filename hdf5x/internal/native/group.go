@@ -17,6 +17,7 @@ type group struct {
 	// Under the gate's lock.
 	orders      store.Tracking
 	knowsOrders bool
+	inFileAt    uint64 // one more than the file's deletions, when a path last led here
 }
 
 var errTaken = store.Errorf(fs.ErrExist, "the name is taken")

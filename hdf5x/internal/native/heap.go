@@ -16,10 +16,10 @@ import (
 	"github.com/safehandle/safehandle/hdf5x/internal/store"
 )
 
-// A sharedHeap is what all users of one file know of its global heap, where
-// strings and sequences are. libhdf5 believes the lengths and indexes there, so
-// package gheap reads them from the disk instead, once libhdf5 has written its
-// changes.
+// A sharedHeap is what all users of one file know about it. Most of that concerns its
+// global heap, where strings and sequences are. libhdf5 believes the lengths and
+// indexes there, so package gheap reads them from the disk instead, once libhdf5
+// has written its changes.
 type sharedHeap struct {
 	disk  *disk.File
 	users int // under heaps.mu
@@ -31,6 +31,12 @@ type sharedHeap struct {
 	// Under the gate's lock.
 	changes, flushed uint64
 	staged           uint64 // how many of the changes since then were to attributes in a stage
+
+	// Also shared by all users of the file, and under the gate's lock.
+	isNew     bool                   // libhdf5 has written every byte of it
+	measured  map[store.Address]bool // the datasets in which wrongSizes has found none
+	deletions uint64
+	pins      []*pin
 
 	// libhdf5 reads the heap after all if the file is new, so that it has written
 	// every byte itself, or if other code can make changes that we do not see.
@@ -48,6 +54,7 @@ func joinHeap(d *disk.File, isNew bool) *sharedHeap {
 	h := heaps.byDisk[d]
 	if h == nil {
 		h = &sharedHeap{disk: d, changes: 1} // a heap that came in a cache image is not in its place until a flush
+		h.isNew, h.measured = isNew, make(map[store.Address]bool)
 		h.trusted.Store(isNew || d == nil || d.Joined())
 		if heaps.byDisk == nil {
 			heaps.byDisk = make(map[*disk.File]*sharedHeap)

@@ -12,58 +12,33 @@ import (
 	"github.com/safehandle/safehandle/hdf5x/internal/store"
 )
 
-func (g *group) Delete(path string) error {
-	return g.file.changeHeap(true, int64(len(path)), func(l h5.Lib) error { // the heap has the mappings of virtual datasets
-		if err := checkDepth(l, g.id, path); err != nil {
-			return err
-		}
-		return l.Ldelete(g.id, path)
-	})
-}
-
-// checkDepth refuses a tree so deep that libhdf5 would overflow its stack to delete it.
-func checkDepth(l h5.Lib, at h5.ID, path string) error {
-	if path == "" {
-		return store.ErrNoName
-	}
-	if link, err := l.Lget(at, path); err != nil || link.Kind != store.HardLink {
-		return err
-	}
-	if info, err := l.Ostat(at, path); err != nil || !info.IsGroup {
-		return err
-	}
-	if simple, err := l.LisShallowTree(at, path, store.MaxDepth); err != nil || simple {
-		return err
-	}
-	_, err := survey(l, at, path)
-	return err
-}
-
-var errIntoItself = errors.New("a group cannot be moved into itself")
+var (
+	errIntoItself  = errors.New("a group cannot be moved into itself")
+	errIntoDeleted = errors.New("nothing can be moved into a group that has been deleted")
+)
 
 func (g *group) Move(from, to, here string) error {
 	return g.file.change(int64(len(from)+len(to)), func(l h5.Lib) error {
 		if err := store.CheckNames(to); err != nil {
 			return err
 		}
-		return g.withParents(l, to, func() error {
-			if taken, err := l.Lexists(g.id, to); err != nil {
-				return err
-			} else if taken {
-				return fmt.Errorf("to %.200q: %w", to, errTaken)
-			}
+		err := g.withParents(l, to, func() error {
 			link, err := l.Lget(g.id, from)
+			if err == nil {
+				err = g.checkDestination(l, link, to, here)
+			}
 			if err != nil {
 				return err
 			}
 			if link.Kind == store.HardLink {
 				link.Target = from
-				if err := checkOutside(l, g.id, from, to, here); err != nil {
-					return err
-				}
 			}
 			return relink(l, g.id, link, from, to)
 		})
+		if errors.Is(err, fs.ErrExist) {
+			return fmt.Errorf("to %.200q: %w", to, err)
+		}
+		return err
 	})
 }
 
@@ -80,51 +55,89 @@ func relink(l h5.Lib, at h5.ID, link store.Link, from, to string) error {
 	return nil
 }
 
-// checkOutside refuses a destination below the group that is moving, for
-// that would cut the group off from the file, and lose all in it.
-func checkOutside(l h5.Lib, at h5.ID, from, to, here string) error {
-	source, _ := store.Split(from)
+// checkDestination refuses a move after which no path from the root might lead to
+// the link, for all below it would be lost. The link's Name is its path from g.
+func (g *group) checkDestination(l h5.Lib, link store.Link, to, here string) error {
+	source, _ := store.Split(link.Name)
 	destination, _ := store.Split(to)
-	if source == destination {
+	path := store.Join(here, destination)
+	fromRoot := g == &g.file.top || to[0] == '/' // so path is still right, even if g has moved
+	if source == destination || fromRoot && path == "/" {
 		return nil
 	}
-	mover, err := l.Ostat(at, from)
-	if err != nil || !mover.IsGroup {
-		return err
-	}
-	target, err := l.Ostat(at, destination)
-	if err != nil {
-		return err
-	}
-	// Looking up from the destination is quick, however much is moving.
-	if path := store.Join(here, destination); path != "" {
-		end, err := onlyRoute(l, at, path, mover.Identity)
-		if end == target.Identity || err != nil && !errors.Is(err, fs.ErrNotExist) { // the group may have moved since it was opened
+	if !fromRoot {
+		if err := g.checkInFile(l, here); err != nil {
 			return err
 		}
 	}
-	below, err := survey(l, at, from)
+	if link.Kind != store.HardLink {
+		return nil
+	}
+	mover, err := l.Ostat(g.id, link.Name)
+	if err != nil || !mover.IsGroup {
+		return err
+	}
+	// Following the path is quick, however much is moving.
+	end, err := onlyRoute(l, g.id, path, mover.Identity)
+	if err != nil || fromRoot && end != (h5.Identity{}) {
+		return err
+	}
+	target, err := l.Ostat(g.id, destination)
+	if err != nil || end == target.Identity {
+		return err
+	}
+	below, err := survey(l, g.id, link.Name)
 	if _, inside := below[target.Identity]; inside && err == nil {
 		return errIntoItself
 	}
 	return err
 }
 
+// checkInFile refuses a group that is still open, but to which no path leads. here
+// is the path that it was opened by, if any.
+func (g *group) checkInFile(l h5.Lib, here string) error {
+	now := g.file.heap.deletions + 1
+	if g.inFileAt == now && !g.file.Lent(l) {
+		return nil
+	}
+	self, err := l.Ostat(g.id, ".")
+	if err != nil {
+		return err
+	}
+	end, err := onlyRoute(l, g.id, here, h5.Identity{})
+	if err == nil && end != self.Identity {
+		var all heights
+		all, err = survey(l, g.id, "/")
+		if _, found := all[self.Identity]; !found && err == nil {
+			err = errIntoDeleted
+		}
+	}
+	if err == nil {
+		g.inFileAt = now
+	}
+	return err
+}
+
 // onlyRoute returns the group at an absolute path, if the path is the only way
-// there and does not pass through avoid. Otherwise it returns no identity.
-func onlyRoute(l h5.Lib, at h5.ID, path string, avoid h5.Identity) (h5.Identity, error) {
+// there and does not pass through avoid. Otherwise, and if the path is empty or
+// leads nowhere, it returns no identity.
+func onlyRoute(l h5.Lib, at h5.ID, path string, avoid h5.Identity) (none h5.Identity, err error) {
+	if path == "" {
+		return none, nil
+	}
 	var info h5.Info
 	dir := ""
 	// From the root down, so that no link is followed before it is known to be hard.
 	for name := range strings.SplitSeq(strings.TrimSuffix(path, "/"), "/") {
 		if dir = strings.TrimSuffix(dir, "/") + "/" + name; name != "" {
-			if link, err := l.Lget(at, dir); err != nil || link.Kind != store.HardLink {
-				return h5.Identity{}, err
+			if link, err := l.Lget(at, dir); errors.Is(err, fs.ErrNotExist) {
+				return none, nil
+			} else if err != nil || link.Kind != store.HardLink {
+				return none, err
 			}
 		}
-		var err error
 		if info, err = l.Ostat(at, dir); err != nil || !info.IsGroup || info.Links != 1 || info.Identity == avoid {
-			return h5.Identity{}, err
+			return none, err
 		}
 	}
 	return info.Identity, nil
@@ -133,14 +146,8 @@ func onlyRoute(l h5.Lib, at h5.ID, path string, avoid h5.Identity) (h5.Identity,
 // heights gives, for each group in a tree, the longest chain of links below it.
 type heights map[h5.Identity]int
 
-// survey finds the groups that hang from a link, if that is a hard one.
+// survey finds the group at path, and all the groups below it.
 func survey(l h5.Lib, at h5.ID, path string) (heights, error) {
-	if path == "" {
-		return nil, store.ErrNoName
-	}
-	if link, err := l.Lget(at, path); err != nil || link.Kind != store.HardLink {
-		return nil, err
-	}
 	h := make(heights)
 	_, err := h.measure(l, at, path, 0)
 	return h, err

@@ -43,19 +43,25 @@ func (n *namedType) uncount() error {
 	})
 }
 
-func (g *group) CreateType(path string, t *dtype.Type) (store.Object, error) {
+func (g *group) CreateUnnamedType(t *dtype.Type, tracks store.Tracking) (store.Object, error) {
 	n := &namedType{object{file: g.file}, true}
 	err := g.file.change(int64(len(t.Encode())), func(l h5.Lib) (err error) {
-		n.id, err = l.TcommitAnon(g.id, t)
+		n.id, err = l.TcommitAnon(g.id, t, tracks)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	if path != "" {
-		if err = errors.Join(g.LinkObject(n, path), n.uncount()); err != nil {
-			return nil, errors.Join(err, n.Close())
-		}
+	return n, nil
+}
+
+func (g *group) CreateType(path string, t *dtype.Type) (store.Object, error) {
+	n, err := g.CreateUnnamedType(t, 0)
+	if err != nil {
+		return nil, err
+	}
+	if err = errors.Join(g.LinkObject(n, path), n.(*namedType).uncount()); err != nil {
+		return nil, errors.Join(err, n.Close())
 	}
 	return n, nil
 }

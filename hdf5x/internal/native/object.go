@@ -64,6 +64,18 @@ func (o *object) Stat() (at store.Address, links int, err error) {
 	return at, links, err
 }
 
+func (o *object) Comment() (text string, err error) {
+	err = o.file.do(func(l h5.Lib) error {
+		text, err = l.Ocomment(o.id)
+		return err
+	})
+	return text, err
+}
+
+func (o *object) SetComment(text string) error {
+	return o.file.change(int64(len(text)), func(l h5.Lib) error { return l.OsetComment(o.id, text) })
+}
+
 func (o *object) Close() error {
 	if o == &o.file.top.object {
 		return nil

@@ -3,7 +3,6 @@
 package native
 
 import (
-	"errors"
 	"strings"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/h5"
@@ -39,16 +38,7 @@ func (s *stage) Open(link store.Link) (store.Object, error) {
 }
 
 func (s *stage) Close() error {
-	f := s.file
-	f.heap.lock.Lock() // the heap has the mappings of virtual datasets
-	defer f.heap.lock.Unlock()
-	return h5.Do(func(l h5.Lib) (err error) {
-		f.heap.changes++
-		var closeErr error
-		l.OdecrRefcount(s.id, &err)
-		l.Oclose(s.id, &closeErr)
-		return errors.Join(err, f.Lost(closeErr))
-	})
+	return s.file.release(func(l h5.Lib) error { return s.file.closeCounted(l, s.id) })
 }
 
 func (f *file) Reformat(root store.Root) error {

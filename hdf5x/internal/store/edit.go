@@ -23,6 +23,9 @@ type Editor interface {
 	SetAttr(name string, value *Value) error
 	DeleteAttr(name string) error
 
+	// SetComment replaces the object's comment. An empty one removes it.
+	SetComment(text string) error
+
 	// Refer fills the slots of refs, and calls write, which is to store them in
 	// this object's file. They are valid only until that returns.
 	Refer(refs []NewRef, write func() error) error
@@ -88,9 +91,11 @@ type GroupEditor interface {
 	// it at path. The Object is Live, and a Writer.
 	CreateDataset(path string, d *NewDataset, write func(Object) error) (Object, error)
 
-	// CreateType stores a type, which is as in a Value. If path is empty the type
-	// has no name, and lasts while it is open or something uses it.
+	// CreateType stores a type, which is as in a Value.
 	CreateType(path string, t *dtype.Type) (Object, error)
+
+	// CreateUnnamedType stores one with no name. It lasts while it is open, or something uses it.
+	CreateUnnamedType(t *dtype.Type, tracks Tracking) (Object, error)
 
 	// LinkObject creates a hard link to an open object of the same file.
 	LinkObject(o Object, path string) error

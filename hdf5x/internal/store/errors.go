@@ -20,6 +20,9 @@ var (
 	// ErrNoName refuses an empty name or path.
 	ErrNoName = errors.New("the name is empty")
 
+	// ErrShrunk refuses elements that a Resize has cut off since the call measured the dataset.
+	ErrShrunk = errors.New("the dataset has shrunk during the call")
+
 	errNUL = errors.New("a name contains a NUL byte")
 )
 

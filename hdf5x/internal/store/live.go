@@ -60,8 +60,8 @@ type Writer interface {
 	// Fits refuses what Put would, because a filter cannot store those values.
 	Fits(s grid.Selection, packed []byte) error
 
-	// PutChunk replaces the chunk at origin with one that has been through all the filters.
-	PutChunk(origin []int, stored []byte) error
+	// PutChunk replaces the chunk that t covers with one that has been through all the filters.
+	PutChunk(t grid.Tile, stored []byte) error
 
 	// PutStored adds a chunk that has never been written. It needs no Begin.
 	PutStored(origin []int, stored []byte, skipped uint32) error
@@ -87,6 +87,9 @@ type Changing interface {
 
 	// Adopt takes over one reference to the id of an object of the file, whatever happens.
 	Adopt(id int64) (Object, error)
+
+	// Pin keeps each object at its address until unpin is called, even if it is deleted.
+	Pin() (unpin func() error, err error)
 
 	// Reformat adds root to how the file was created, if it is new and untouched.
 	Reformat(root Root) error

@@ -66,6 +66,9 @@ type Object interface {
 	// Tracks returns the orders of creation that the object records.
 	Tracks() (Tracking, error)
 
+	// Comment returns the text that H5Oset_comment gave the object, or "".
+	Comment() (string, error)
+
 	// Attr finds an attribute, or gives an error that matches fs.ErrNotExist.
 	// Unless withData is set, Data may be left out.
 	Attr(name string, withData bool) (Attr, error)
