@@ -35,6 +35,11 @@ type argument struct {
 	serial uint64 // of an object
 }
 
+// equal is ==, but quicker, since it is inlined.
+func (v *argument) equal(w *argument) bool {
+	return v.Word == w.Word && v.serial == w.serial && v.Size == w.Size && v.Local == w.Local && v.Large == w.Large
+}
+
 func (v *argument) setObject(o *object) { v.Size, v.Word, v.serial = 8, uint64(o.raw.ID), o.serial }
 
 // bind checks args against k's parameters, and fills in their values and their

@@ -57,7 +57,7 @@ func (q *Queue) run(m mode, k *Kernel, r *Range, args []any) (e *Event, err erro
 		e, err = q.mark(m, uses...)
 	default:
 		e, err = q.command(m, &sched.Work{Name: k.info.Name}, uses,
-			func(o cl.Order) error { return k.launcher.launch(q.lane, o, values, &r.shape) },
+			func(o cl.Order) error { return k.launcher.launch(q.lane, &o, values, &r.shape) },
 			func() step { return k.launcher.later(q.lane, values, r.shape) })
 	}
 	return made(e, "run kernel", k.info.Name, err)
@@ -74,7 +74,7 @@ type launcher struct {
 	copies  bool        // each launch goes through launchCopy
 }
 
-func (l *launcher) launch(on *sched.Lane, o cl.Order, values []argument, shape *cl.NDRange) error {
+func (l *launcher) launch(on *sched.Lane, o *cl.Order, values []argument, shape *cl.NDRange) error {
 	if l.copies {
 		return l.launchCopy(on, o, values, shape)
 	}
@@ -84,7 +84,7 @@ func (l *launcher) launch(on *sched.Lane, o cl.Order, values []argument, shape *
 	}
 	for i := range values {
 		v := &values[i]
-		if *v == l.current[i] {
+		if v.equal(&l.current[i]) {
 			continue
 		}
 		if err := l.driver.Set(i, &v.Arg); err != nil {
@@ -101,7 +101,7 @@ func (l *launcher) launch(on *sched.Lane, o cl.Order, values []argument, shape *
 
 // launchCopy launches a copy of the kernel, which ends with the launch. Otherwise the
 // driver would keep the arguments' memory, outside the budget, after they were closed.
-func (l *launcher) launchCopy(on *sched.Lane, o cl.Order, values []argument, shape *cl.NDRange) error {
+func (l *launcher) launchCopy(on *sched.Lane, o *cl.Order, values []argument, shape *cl.NDRange) error {
 	kernel, err := cl.CloneKernel(l.driver.Kernel)
 	if err != nil {
 		return err
@@ -116,7 +116,7 @@ func (l *launcher) later(on *sched.Lane, values []argument, shape cl.NDRange) st
 	kept := slices.Clone(values)
 	return func(o cl.Order) error {
 		shape := shape // taking the address of the captured one would move it to the heap
-		return l.launch(on, o, kept, &shape)
+		return l.launch(on, &o, kept, &shape)
 	}
 }
 

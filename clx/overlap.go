@@ -32,14 +32,14 @@ func overlapOf(d *Device, kernelName string) *overlap {
 }
 
 // launch enqueues the kernel on l, behind whatever must end first.
-func (v *overlap) launch(l *sched.Lane, o cl.Order, shape *cl.NDRange, driver *cl.Launcher) error {
+func (v *overlap) launch(l *sched.Lane, o *cl.Order, shape *cl.NDRange, driver *cl.Launcher) error {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if len(v.lanes) == 1 && v.lanes[0] == l {
 		v.mixed, v.shape = v.mixed || *shape != v.shape, *shape
 		return driver.Launch(o, shape)
 	}
-	return v.join(l, o, shape, driver)
+	return v.join(l, *o, shape, driver)
 }
 
 // join is launch where other queues may have the kernel.
@@ -63,7 +63,7 @@ func (v *overlap) join(l *sched.Lane, o cl.Order, shape *cl.NDRange, driver *cl.
 			return err
 		}
 	}
-	if err := driver.Launch(o, shape); err != nil {
+	if err := driver.Launch(&o, shape); err != nil {
 		return err
 	}
 	if v.mixed { // whatever waits for l now waits for the others too

@@ -297,7 +297,7 @@ func (c *Context) runProbe(program cl.Object, results []byte) (err error) {
 	}
 	return c.service.borrow(func() error {
 		return await(c.service.lane.Insert(&sched.Work{Watcher: sched.Caller, Host: results, Steps: 2}, nil, inTurn([]step{
-			func(o cl.Order) error { return launcher.Launch(o, &cl.NDRange{Dims: 1, Global: one, Local: one}) },
+			func(o cl.Order) error { return launcher.Launch(&o, &cl.NDRange{Dims: 1, Global: one, Local: one}) },
 			func(o cl.Order) error { return cl.Transfer(o, cl.ToHost, out, 0, results) },
 		})))
 	})

@@ -15,28 +15,32 @@ type Range struct {
 // Global returns a range of one, two or three dimensions. The driver chooses
 // the size of the work-groups, unless the kernel requires one. If a dimension
 // is 0, the range is empty, and a launch does nothing.
-func Global(dims ...int) Range {
-	return Range{shape: cl.NDRange{Dims: len(dims), Global: padded(dims, 1)}}
+func Global(dims ...int) (r Range) {
+	r.shape.Dims = len(dims)
+	pad(&r.shape.Global, dims, 1)
+	return r
 }
 
-// padded returns the first three of dims, with fill for those that are missing.
-func padded(dims []int, fill int) [3]int {
-	v := [3]int{fill, fill, fill}
-	for i := range min(len(dims), len(v)) {
-		v[i] = dims[i]
+// pad sets v to the first three of dims, with fill for those that are missing.
+func pad(v *[3]int, dims []int, fill int) {
+	for i := range v {
+		if v[i] = fill; i < len(dims) {
+			v[i] = dims[i]
+		}
 	}
-	return v
 }
 
 // Local returns r with work-groups of the given size, which must divide it.
 func (r Range) Local(dims ...int) Range {
-	r.shape.Local, r.localDims = padded(dims, 1), len(dims)+1
+	r.localDims = len(dims) + 1
+	pad(&r.shape.Local, dims, 1)
 	return r
 }
 
 // Offset returns r with global IDs that start from the given ones.
 func (r Range) Offset(dims ...int) Range {
-	r.shape.Offset, r.offsetDims = padded(dims, 0), len(dims)+1
+	r.offsetDims = len(dims) + 1
+	pad(&r.shape.Offset, dims, 0)
 	return r
 }
 
@@ -54,8 +58,8 @@ func (r *Range) check(k *Kernel) error {
 		return invalid("Local and Offset need as many dimensions as Global, %d", s.Dims)
 	}
 	limit := math.MaxInt >> max(63-d.AddressBits, 0)
-	for i, n := range s.Global {
-		if !within(s.Offset[i], n, limit) {
+	for i := range s.Dims {
+		if !within(s.Offset[i], s.Global[i], limit) {
 			return invalid("the device cannot run %v work-items from offset %v", clone(s.Global, s.Dims), clone(s.Offset, s.Dims))
 		}
 	}

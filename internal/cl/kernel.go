@@ -64,7 +64,7 @@ type NDRange struct {
 type Launcher struct {
 	Kernel Object
 
-	args  [9]uintptr
+	args  [9]uintptr // the last three stay zero: no wait list, and no event
 	word  uint64
 	large []byte
 	shape NDRange
@@ -86,16 +86,15 @@ func (l *Launcher) Set(index int, arg *Arg) error {
 }
 
 // Launch enqueues the kernel with the arguments that are set.
-func (l *Launcher) Launch(o Order, r *NDRange) error {
+func (l *Launcher) Launch(o *Order, r *NDRange) error {
 	l.shape = *r
-	l.args = [9]uintptr{
-		o.Queue.ID, l.Kernel.ID, uintptr(r.Dims), uintptr(unsafe.Pointer(&l.shape.Offset)), uintptr(unsafe.Pointer(&l.shape.Global)),
-	}
+	l.args[0], l.args[1], l.args[2] = o.Queue.ID, l.Kernel.ID, uintptr(r.Dims)
+	l.args[3], l.args[4], l.args[5] = uintptr(unsafe.Pointer(&l.shape.Offset)), uintptr(unsafe.Pointer(&l.shape.Global)), 0
 	if r.Local[0] != 0 {
 		l.args[5] = uintptr(unsafe.Pointer(&l.shape.Local))
 	}
 	if o.Event != nil || len(o.After) > 0 {
-		return enqueueNDRange.with(l.args[:6]...).enqueue(o)
+		return enqueueNDRange.with(l.args[:6]...).enqueue(*o)
 	}
 	code, err := enqueueNDRange.invoke(l.args[:], nil)
 	return enqueueNDRange.check(int32(code), err)
