@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/safehandle/safehandle/internal/cl"
 )
@@ -19,7 +20,15 @@ type binaryHeader struct {
 	Driver       string
 	declarations        // older programs have no Types
 	Warnings     string `json:",omitempty"`
+	Options      string `json:",omitempty"` // for the build that follows loading
 }
+
+// PoCL applies one option as a kernel runs, and forgets it when it loads a binary.
+// The kernel would then give other results.
+const (
+	flushDenormals         = "-cl-denorms-are-zero"
+	flushDenormalsReported = "-fdenormal-fp-math=positive-zero" // how PoCL gives it back
+)
 
 func (d Device) driverIdentity() string {
 	return fmt.Sprintf("%v, %s, driver %s", d, d.Version, d.DriverVersion)
@@ -42,7 +51,7 @@ func (c *Context) save(raw cl.Object, p *Program) (_ []byte, err error) {
 	if err != nil {
 		return nil, err
 	}
-	h := binaryHeader{c.device.driverIdentity(), declared, p.warnings}
+	h := binaryHeader{Driver: c.device.driverIdentity(), declarations: declared, Warnings: p.warnings}
 	if h.Signatures == nil { // it was adopted, and this says what the driver lacks
 		if h.declarations, err = c.declare(raw); err != nil {
 			return nil, err
@@ -57,6 +66,13 @@ func (c *Context) save(raw cl.Object, p *Program) (_ []byte, err error) {
 		if h.Warnings, err = cl.BuildLog(raw, c.device.id); err != nil {
 			return nil, err
 		}
+	}
+	options, err := cl.BuildOptions(raw, c.device.id)
+	if err != nil {
+		return nil, err
+	}
+	if strings.Contains(options, flushDenormals) || strings.Contains(options, flushDenormalsReported) {
+		h.Options = flushDenormals
 	}
 	header, err := json.Marshal(h)
 	if err != nil {
@@ -90,7 +106,7 @@ func (c *Context) load(p *Program, saved []byte) (cl.Object, error) {
 		return cl.Object{}, err
 	}
 	p.declared, p.warnings = header.declarations, header.Warnings
-	return unlessFailed(program, c.withLog(program, cl.Build(program, "")))
+	return unlessFailed(program, c.withLog(program, cl.Build(program, header.Options)))
 }
 
 func (h *binaryHeader) unpack(saved []byte, d Device) (binary []byte, err error) {

@@ -134,6 +134,22 @@ func TestCacheServesOnlyTheSameBuild(t *testing.T) {
 	wantErr(t, errOf(clx.Open(clx.ProgramCache(filepath.Join(header, "x")))), nil, "program cache")
 }
 
+func TestCachedProgramTreatsDenormalsAsTheFreshOneDid(t *testing.T) {
+	c, q := open(t, clx.ProgramCache(t.TempDir()))
+	build := func() *clx.Program {
+		const source = "kernel __attribute__((reqd_work_group_size(1, 1, 1))) void k(global float *x) { x[0] *= x[1]; }"
+		return must(c.Build(source, clx.Flags("-cl-denorms-are-zero")))
+	}
+	product := func(p *clx.Program) []float32 {
+		x := must(clx.BufferFrom(c, []float32{1e-38, 1e-3}))
+		check(t, q.Run(must(p.Kernel("k")), clx.Global(1), x))
+		return read(q, x)
+	}
+	fresh, cached := product(build()), build()
+	wantSlice(t, product(cached), fresh...)
+	wantSlice(t, product(must(c.LoadBinary(must(cached.Binary())))), fresh...)
+}
+
 func TestCachedProgramKeepsItsTypesAndWarnings(t *testing.T) {
 	dir := t.TempDir()
 	var logs []string

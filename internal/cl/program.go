@@ -87,6 +87,13 @@ func BuildLog(program Object, device uintptr) (string, error) {
 	return log, q.Err
 }
 
+// BuildOptions returns the options of the last build or link of a program.
+func BuildOptions(program Object, device uintptr) (string, error) {
+	q := query(getBuildInfo, program.ID, device)
+	options := q.Text(PROGRAM_BUILD_OPTIONS)
+	return options, q.Err
+}
+
 // Source returns the source and the options that a program was built from, if the driver has them.
 func Source(program Object, device uintptr) (text, options string, err error) {
 	q, build := program.Query(), query(function{getBuildInfo.symbol, true}, program.ID, device)
