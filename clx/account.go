@@ -18,17 +18,17 @@ import (
 // Drivers allocate lazily: they accept a buffer that cannot fit, and die at its
 // first use.
 //
-// The budget itself counts what is open. The account adds what is closed but not
-// yet free: the pool, and the memory that enqueued commands still use.
+// The budget itself counts open buffers and images. The account adds the memory that is
+// closed but not yet free: the pool, and the memory that enqueued commands still use.
 type account struct {
 	budget   *handle.Budget
-	lowWater atomic.Int64 // the least in use since the last collection
+	lowWater atomic.Int64 // the fewest bytes in use since pace last collected garbage
 	contexts int          // guarded by accounts
 
-	mu        sync.Mutex // it comes before a scheduler's lock
+	mu        sync.Mutex // taken before a scheduler's lock, never after
 	pool      blocks
-	lingering blocks // released, and perhaps still in use
-	pruneAt   int    // the length of lingering at which to look for those that are not
+	lingering blocks // released, but enqueued commands may still use them
+	pruneAt   int    // the length of lingering at which prune next runs
 	untrimmed int64  // bytes freed since the C heap was last trimmed
 }
 
@@ -132,6 +132,7 @@ func (a *account) released(b *block) {
 	}
 }
 
+// prune stops counting the lingering blocks that no command uses any more.
 func (a *account) prune() {
 	before := a.lingering.bytes
 	a.lingering.remove(func(b *block) bool {
@@ -163,7 +164,7 @@ func (a *account) makeRoom() error {
 	}
 }
 
-// shed does what makeRoom can without waiting, and returns a scheduler to wait for if that is not enough.
+// shed frees the closed memory that needs no waiting. If that is not enough, it returns a scheduler to wait for.
 func (a *account) shed() (busy *sched.Scheduler, err error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -53,15 +53,15 @@ func Pinned() BufferOption { return placement(cl.MEM_ALLOC_HOST_PTR) }
 // slice stays pinned for as long as the driver has the buffer. Until the buffer
 // is closed and its commands have ended, touch it only through [Buffer.Map].
 //
-// A driver may work on a copy, which it brings back only for a Map and not when
-// the buffer is closed. To find the kernels' results in the slice, Map the buffer
+// A driver may work on a copy of the slice. It updates the slice for a Map, but not
+// when the buffer is closed. To find the kernels' results in the slice, Map the buffer
 // before closing it.
 func HostBacked() BufferOption { return placement(cl.MEM_USE_HOST_PTR) }
 
 // NewBuffer makes a buffer of n zero elements. It does not wait for the device.
 //
-// If it has 32 KiB or more, its memory is kept when it is closed, within the budget,
-// and serves the next buffer of that size.
+// When a buffer of 32 KiB or more is closed, its memory is kept for the next buffer
+// of that size. Kept memory counts toward the budget.
 func NewBuffer[T any](c *Context, n int, opts ...BufferOption) (*Buffer[T], error) {
 	b := new(Buffer[T])
 	return made(b, "create", "buffer", b.create(orZero(c), elementFor[T](), n, nil, opts))
@@ -174,8 +174,8 @@ func (b *buffer) carve(parent *buffer, offset, n int) error {
 	})
 }
 
-// View returns the memory of b as a buffer of U, as in View[byte](b). Its size must be
-// a whole number of those. Like a sub-buffer, the view has a Close of its own, and is
+// View returns the memory of b as a buffer of U, as in View[byte](b). The size of b
+// must be a multiple of the size of U. Like a sub-buffer, the view has a Close of its own, and is
 // closed along with b.
 func View[U, T any](b *Buffer[T]) (*Buffer[U], error) {
 	view := new(Buffer[U])

@@ -14,9 +14,9 @@ import (
 // ProgramCache makes [Context.Build] keep its programs in a folder, and load them
 // from there the next time. An empty dir means one under [os.UserCacheDir].
 //
-// An entry serves only the same source, headers, options, device and driver. A
+// An entry is used only for the same source, headers, options, device and driver. A
 // build that could depend on anything else, such as a file found through -I, is
-// not cached. A damaged entry is rebuilt, and one that cannot be written is left out.
+// not cached. A damaged entry is rebuilt. Failing to write an entry is not an error.
 // The folder holds machine code: do not let others write to it.
 func ProgramCache(dir string) ContextOption {
 	return func(cfg *contextConfig) { cfg.cache = &dir }

@@ -48,9 +48,9 @@ func Budget(b *handle.Budget) ContextOption {
 	return func(cfg *contextConfig) { cfg.budget = b }
 }
 
-// Staging sends blocking transfers of at least minBytes through pinned memory,
-// in pieces that all cores copy while the device moves the piece before. Zero
-// turns that off. The default is 32 MiB on a discrete GPU, and off elsewhere.
+// Staging sends blocking transfers of at least minBytes through page-locked memory,
+// in pieces. The cores copy one piece while the device moves another. Zero turns
+// that off. The default is 32 MiB on a discrete GPU, and off elsewhere.
 func Staging(minBytes int) ContextOption {
 	return func(cfg *contextConfig) { cfg.staging = &minBytes }
 }
@@ -66,7 +66,7 @@ func configure[C any, O ~func(*C)](opts []O) C {
 }
 
 // Open makes a context on the best device that the options allow: a GPU if
-// there is one. It passes over those that are too old, or whose driver fails.
+// there is one. It skips devices that are too old, or whose driver fails.
 //
 // If no option chooses a device, the environment variable
 // SAFEHANDLE_OPENCL_DEVICE may. It holds cpu, gpu, accelerator, an index into
@@ -137,8 +137,8 @@ func (c *Context) Budget() *handle.Budget { return orZero(orZero(c).account).bud
 // Close fails the user events that are unset, waits for work in flight, and
 // closes everything that the context owns.
 //
-// What a Map or WithPointer callback is using is released when that returns, and
-// Close does not wait for it.
+// Close does not wait for a Map or WithPointer callback. The objects that the
+// callback uses are released when it returns.
 func (c *Context) Close() error {
 	c = orZero(c)
 	if c.h == nil {

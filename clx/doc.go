@@ -1,5 +1,5 @@
-// Package clx runs OpenCL kernels from Go, and leaves no way to leak, double-free
-// or misuse what the driver hands out.
+// Package clx runs OpenCL kernels from Go. The driver's objects cannot be leaked,
+// freed twice or used after they are closed, and arguments are checked.
 //
 // It loads the OpenCL library when it is first used, so it needs neither cgo nor
 // headers, and a program that imports it starts on a machine with no driver.
@@ -15,9 +15,10 @@
 //
 // Everything belongs to its [Context], and [Context.Close] closes it all. Close
 // things earlier to free their memory, in any order: a [Kernel] outlives its
-// [Program], and enqueued work outlives its buffers. Using what is closed gives
-// [handle.ErrClosed], as does using a nil pointer. What is forgotten is released
-// by the garbage collector, and reported; see package handle.
+// [Program], and enqueued work outlives its buffers. If you forget to close
+// something, the garbage collector releases and reports it; see package handle.
+//
+// Using a closed, nil or zero object gives [handle.ErrClosed]. Closing one is harmless.
 //
 // A context has a memory [Budget], so asking for too much is an error.
 //
@@ -25,11 +26,11 @@
 //
 // Methods that move data to or from a Go slice return when that is done. Run,
 // Fill and Copy only enqueue. A method whose name ends in Async only enqueues,
-// and returns an [Event]; its slice stays pinned until the command ends,
-// whatever becomes of the event.
+// and returns an [Event]; its slice is kept alive until the command ends, even
+// if you close or drop the event.
 //
-// Commands on one [Queue] run in order. [Queue.After] gives any command a wait
-// list, and a [UserEvent] lets the program hold commands back.
+// Commands on one [Queue] run in order. [Queue.After] makes a command wait for
+// events. A [UserEvent] is an event that the program itself completes.
 //
 // Every type may be used from any number of goroutines.
 //

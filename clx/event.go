@@ -20,7 +20,7 @@ type Event struct {
 	command *sched.Command // h's value
 	ctx     *Context
 	user    bool
-	untimed bool // its queue keeps no times, whatever the driver says
+	untimed bool // its queue lacks Profiling, though some drivers give times anyway
 }
 
 func (c *Context) newEvent(create func() (*sched.Command, error), release func(*sched.Command) error) (_ *Event, err error) {
@@ -41,8 +41,8 @@ func (e *Event) Wait(ctx context.Context) error {
 	return wrap("wait for", "event", orZero(e).whenSent(ctx, func(c *sched.Command) error { return c.Wait(ctx) }))
 }
 
-// whenSent lends the command to f once it is no longer held. Nothing is borrowed
-// until then, so closing an unset user event ends the wait.
+// whenSent waits until the command no longer depends on an unset user event, and then
+// lends it to f. It borrows nothing while it waits, so closing that event ends the wait.
 func (e *Event) whenSent(ctx context.Context, f func(*sched.Command) error) error {
 	if err := e.h.Use(func(*sched.Command) error { return nil }); err != nil {
 		return err

@@ -19,9 +19,9 @@ func Header(name, source string) BuildOption {
 }
 
 // Headers makes the files of fsys available to #include, by their paths in it.
-// Only those that the source includes or tests with __has_include are read, unless
-// a macro names one. A [Header] of the same name, or an earlier Headers, comes
-// first.
+// It reads only the files that the source includes, or tests with __has_include.
+// If the source includes a file through a macro, it reads them all. A [Header] of the
+// same name, or a file of an earlier Headers, takes precedence.
 func Headers(fsys fs.FS) BuildOption {
 	return func(cfg *buildConfig) {
 		if fsys == nil {

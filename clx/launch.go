@@ -14,14 +14,14 @@ import (
 //
 // The arguments are checked against the kernel's declaration:
 //
-//   - A pointer takes a [*Buffer] of its type, or nil for NULL. A buffer of scalars
-//     also serves for their vectors. For a struct, the elements must have its size,
-//     or be bytes.
+//   - A pointer takes a [*Buffer] of its type, or nil for NULL. A pointer to float4
+//     also takes a buffer of float32, and so on. For a pointer to a struct, the
+//     elements must have the struct's size, or be bytes.
 //   - A local pointer takes a [Local], an image an [*Image], a sampler a [*Sampler].
 //   - A scalar takes the Go type of the same size and sign, or an int or float64
 //     whose value fits. A vector takes an array, such as [4]float32 for float4.
-//   - A typedef takes what the type that it names takes. An enum takes an int32, a
-//     uint32 or an int.
+//   - A typedef takes the same as the type that it stands for. An enum takes an
+//     int32, a uint32 or an int.
 //   - A struct takes a [Raw] of its size.
 //
 // If r is empty, the arguments are checked and nothing runs.
@@ -67,10 +67,10 @@ func (q *Queue) run(m mode, k *Kernel, r *Range, args []any) (e *Event, err erro
 // that one step, which it is not in OpenCL.
 type launcher struct {
 	driver  cl.Launcher
-	current []argument  // what the driver has, so that it is not told again
-	epoch   uint64      // each run of a test that injects faults must tell it anew
+	current []argument  // the arguments that are set, so that equal ones are skipped
+	epoch   uint64      // current is forgotten with each run of a test that injects faults
 	shared  atomic.Bool // other code has the kernel too, and may set arguments
-	overlap *overlap    // nil unless the driver needs it
+	overlap *overlap    // nil unless the driver has the sharesVariants quirk
 	copies  bool        // each launch goes through launchCopy
 }
 

@@ -39,9 +39,9 @@ func (c *Context) WithPointer(f func(unsafe.Pointer) error) error {
 	return (&object{h: c.h, raw: c.raw, ctx: c}).lend("context", nil, f)
 }
 
-// WithPointer lends the cl_command_queue to f, which must retain it to keep it. What
-// f enqueues runs after q's earlier commands and its wait list, so WithPointer first
-// waits for any user event that those depend on.
+// WithPointer lends the cl_command_queue to f, which must retain it to keep it.
+// Commands that f enqueues must run after q's earlier commands and its wait list. So
+// WithPointer first waits for any user event that those depend on.
 func (q *Queue) WithPointer(f func(unsafe.Pointer) error) error {
 	q = orZero(q)
 	return q.lend("queue", func() error {

@@ -16,8 +16,9 @@ import (
 //
 // Map also waits for the commands that other queues are running on the buffer.
 // While f runs, a command on any part of the buffer, its parent or its sub-buffers
-// gets [ErrMapped], unless both only read. So does a mapping that would race with
-// f, and a command that a user event lets go meanwhile, which is then lost.
+// gets [ErrMapped], unless f and the command both only read. That includes a
+// command whose user event completes meanwhile; it is dropped. Another Map gets
+// ErrMapped only if the two ranges overlap and one of them may be written.
 //
 // Map returns f's error as it is.
 func (b *Buffer[T]) Map(q *Queue, access Access, f func([]T) error) error {

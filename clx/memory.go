@@ -70,7 +70,7 @@ func (c *Context) allocate(name string, bytes int, reuse uintptr, create func() 
 // zeros initializes small buffers and images, which is quicker than a command.
 var zeros [1 << 20]byte
 
-// blank has the steps make a new buffer or image zero, before anything uses it.
+// blank arranges for the steps to set a new buffer or image to zero, just before its first use.
 func (o *object) blank(seed []byte, steps []step) {
 	o.block.Blank(&sched.Blanking{Work: sched.Work{Name: "zero new memory", Bytes: o.block.Size, Host: seed, Steps: len(steps)}, Step: inTurn(steps)})
 }

@@ -12,12 +12,12 @@ import (
 // PoCL before version 6 loads a kernel once for each kind of range, and can abort
 // if two of those variants run at once. They are shared by all the contexts in the
 // process. An overlap keeps track of the queues that may be running one kernel, and
-// puts a launch behind them unless it has the same range as they all do.
+// makes a launch wait for them, unless all the launches have the same range.
 type overlap struct {
 	mu    sync.Mutex
 	lanes []*sched.Lane
 	shape cl.NDRange // of the last launch
-	mixed bool       // an earlier one, which may not have ended, had another
+	mixed bool       // an earlier launch, which may still be running, had another shape
 }
 
 // overlaps is indexed by a hash of the kernel's name. Two that collide only wait more.

@@ -52,16 +52,16 @@ func (a *account) evict(pick func(*block) bool) (err error) {
 
 // reuse takes a buffer out of the pool, or returns nil.
 //
-// Commands may still be running on it, and the scheduler puts those of its next
-// life behind them. That costs nothing on one queue. On several it would tie
-// together work that is meant to overlap, so there the buffer must be idle.
+// Commands may still be running on it, and the scheduler makes the new buffer's commands
+// wait for them. With one queue, they would wait anyway. With several, that would hold up
+// work that is meant to overlap, so then only an idle buffer is reused.
 func (a *account) reuse(s *sched.Scheduler, bytes int, flags uintptr) (*block, error) {
 	if flags == 0 {
 		return nil, nil
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	oneQueue := s.Lanes() <= 2 // and the context's own
+	oneQueue := s.Lanes() <= 2 // the user's, and the context's own
 	for _, b := range slices.Backward(a.pool.list) {
 		if b.owner != s || b.Size != bytes || b.flags != flags {
 			continue

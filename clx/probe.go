@@ -31,6 +31,15 @@ type origin struct {
 	rebuild func(extra string) (cl.Object, error) // builds the program with more at the end of this source
 }
 
+// buildsWith reports whether the compiler accepts the source with extra at its end.
+func (o origin) buildsWith(extra string) (bool, error) {
+	program, err := o.rebuild(extra)
+	if refused(err) {
+		return false, nil
+	}
+	return err == nil, errors.Join(err, program.Release())
+}
+
 // A deferredProbe runs when a program's types are first needed.
 type deferredProbe struct {
 	origin origin
@@ -84,7 +93,15 @@ func (c *Context) resolve(d *declarations, origins []origin) error {
 	answers := make([]map[string]typeInfo, len(origins))
 	for i, o := range origins {
 		answers[i] = map[string]typeInfo{}
-		if err := c.ask(o, slices.Sorted(maps.Keys(wanted[i])), wanted[i], answers[i]); err != nil {
+		err := c.ask(o, slices.Sorted(maps.Keys(wanted[i])), wanted[i], answers[i])
+		if err == nil && len(answers[i]) < len(wanted[i]) {
+			// If the source itself no longer builds, as when a header is gone, it is as if there were none.
+			var builds bool
+			if builds, err = o.buildsWith(""); !builds {
+				maps.DeleteFunc(homes, func(_ string, home []int) bool { return slices.Contains(home, i) })
+			}
+		}
+		if err != nil {
 			return fmt.Errorf("asking the compiler about the parameters' types: %w", err)
 		}
 	}
@@ -121,11 +138,12 @@ func originsOf(kernel string, origins []origin) (found []int) {
 // tells: it refuses a source that gives the same name to something else.
 func declaring(kernel string, chosen []int, origins []origin) (found []int, err error) {
 	for _, i := range chosen {
-		program, err := origins[i].rebuild(fmt.Sprintf("\n\n#undef %s\ntypedef int %[1]s;\n", kernel))
-		if refused(err) {
-			found = append(found, i)
-		} else if err := errors.Join(err, program.Release()); err != nil {
+		builds, err := origins[i].buildsWith(fmt.Sprintf("\n\n#undef %s\ntypedef int %[1]s;\n", kernel))
+		if err != nil {
 			return nil, err
+		}
+		if !builds {
+			found = append(found, i)
 		}
 	}
 	return found, nil
@@ -189,8 +207,10 @@ func (c *Context) ask(o origin, names []string, isImage map[string]bool, answers
 	return nil
 }
 
+// refused reports whether the compiler objected to a source or to its options. PoCL
+// does not accept all the options that it reports for an adopted program.
 func refused(err error) bool {
-	return cl.HasCode(err, cl.BUILD_PROGRAM_FAILURE) || cl.HasCode(err, cl.COMPILE_PROGRAM_FAILURE)
+	return cl.HasCode(err, cl.BUILD_PROGRAM_FAILURE) || cl.HasCode(err, cl.COMPILE_PROGRAM_FAILURE) || cl.HasCode(err, cl.INVALID_BUILD_OPTIONS)
 }
 
 // A probeResult is what the probe stores for one type.

@@ -13,12 +13,15 @@ import (
 // A Queue runs commands on the device, one after the other. Commands on
 // different queues may overlap, unless [Queue.After] orders them.
 //
-// If a command is lost, because an event that it waits for fails, so are the
-// commands behind it. The queue then refuses new ones until [Queue.Finish] has
-// reported the cause, so that nothing reads results that were never computed.
-// Finish may have told another goroutine. So if a command was lost only for
-// standing behind another, the next one that would read what it was to write
-// fails too, once. Writing all of that memory anew also clears the loss.
+// If an event that a command waits for fails, the command is dropped, and so are
+// the later ones in the queue. The queue then refuses new commands until
+// [Queue.Finish] has reported the cause, so that nothing reads results that were
+// never computed.
+//
+// On a shared queue, another goroutine's Finish may get that error. So if a command
+// was dropped only because it was queued behind another, the memory that it should
+// have written is marked. The next command that reads that memory fails. That one
+// failure clears the mark, and so does overwriting all of the marked memory.
 //
 // Commands cannot pile up and fill the memory. A caller that gets about 32,000
 // commands, or 250 large transfers, ahead of the device is made to wait for it,
@@ -65,8 +68,8 @@ func (c *Context) ownQueue(properties uintptr, create func() (cl.Object, error))
 	return &Queue{object: o, lane: l, timed: properties&cl.QUEUE_PROFILING_ENABLE != 0}, err
 }
 
-// Close waits for the queue's commands and releases it. Commands that depend on
-// an unset user event outlive it: they run if that completes, and
+// Close waits for the queue's commands and releases it. It does not wait for those
+// that depend on an unset user event. They still run if the event completes, and
 // [UserEvent.Complete] then waits for them.
 func (q *Queue) Close() error {
 	if q == nil || q.h == nil {
@@ -96,7 +99,7 @@ func (q *Queue) Flush() error {
 	return wrap("flush", "queue", orZero(q).h.Use(func(raw cl.Object) error { return cl.Flush(cl.Order{Queue: raw}) }))
 }
 
-// Finish waits for the commands enqueued so far. It fails if any was lost.
+// Finish waits for the commands enqueued so far. It fails if any was dropped.
 func (q *Queue) Finish() error { return q.Wait(context.Background()) }
 
 // Wait is [Queue.Finish], but gives up when ctx is done. The commands carry on.

@@ -15,7 +15,8 @@ type Range struct {
 // Global returns a range of one, two or three dimensions. The driver chooses
 // the size of the work-groups, unless the kernel requires one. If a dimension
 // is 0, the range is empty, and a launch does nothing.
-func Global(dims ...int) (r Range) {
+func Global(dims ...int) Range {
+	var r Range
 	r.shape.Dims = len(dims)
 	pad(&r.shape.Global, dims, 1)
 	return r

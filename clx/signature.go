@@ -140,8 +140,8 @@ type param struct {
 	Param
 	class paramClass
 	known bool // its type is built in, or the compiler has been asked about it
-	// The compiler could not give its type's size. That differs from a program
-	// with no source, where there was nobody to ask.
+	// The compiler was asked for its type's size, and could not give it. In a
+	// program with no source it is never asked, and both of these are false.
 	unsized bool
 
 	// Of its type, or for a pointer, of what that points to:

@@ -154,6 +154,10 @@ func TestAdoptedKernelsAreCheckedOrSayWhyNot(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 	}
+	// PoCL reports this option in a form that it does not accept, so the source cannot be built again.
+	flushing := must(c.Build("typedef float real; kernel void k(real v) {}", clx.Flags("-cl-denorms-are-zero")))
+	check(t, q.Run(must(must(c.AdoptProgram(pointer(must(retain("Program", flushing))))).Kernel("k")), clx.Global(0), clx.Raw(float32(1))))
+
 	_, err := adopt(must(c.LoadBinary(binary())), "blend")
 	if err != nil && !strings.Contains(err.Error(), "made from a binary, or linked") || err == nil && onDriver(c, "Intel") {
 		t.Errorf("a kernel from a binary gave %v", err)

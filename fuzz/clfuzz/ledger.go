@@ -38,7 +38,7 @@ const lag = 2 * time.Second
 //     objects out, such as Intel's. The error is a [DriverError]. Run such a test on PoCL.
 //   - The code under test never used clx, and clx had no context open.
 func Ledger() fuzz.Ledger {
-	var used atomic.Bool // in any run: one of a sweep may fail before it gets to clx
+	var used atomic.Bool // kept over all runs, since a sweep may fail one before it reaches clx
 	return func() func() error {
 		start, err := cl.TakeCensus()
 		return func() error {

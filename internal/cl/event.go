@@ -13,7 +13,7 @@ var (
 	getEventProfiling = declare("clGetEventProfilingInfo", 5, fault.Call)
 )
 
-// patience is how often an event is polled, for about 20 µs, before a thread sleeps
+// patience is how many times an event is polled, in about 20 µs, before a thread sleeps
 // on it. Going to sleep and being woken takes half of a short command's time. It is
 // a count because the clock stands still in a synctest bubble.
 const patience = 250

@@ -81,8 +81,8 @@ func (c *Command) cascade(cause error) (errs error) {
 	return errs
 }
 
-// settle sends a command that is ready, or drops it if it has an error. It was
-// chosen if it is the very one that Set was called for.
+// settle sends a command that is ready, or drops it if it has an error. chosen
+// says that Set was called for this command, and not for one that it depends on.
 func (c *Command) settle(chosen bool) (err error) {
 	h, l := c.holding, c.lane
 	if c.err == nil && l != nil {
@@ -110,7 +110,7 @@ func (c *Command) settle(chosen bool) (err error) {
 }
 
 // trim forgets the commands that are no longer held. Those that were sent are at
-// the front. One that is dropped takes all behind it along, so those are at the back.
+// the front. Those that were dropped are at the back, since all behind them were dropped too.
 func (l *Lane) trim() {
 	for len(l.held) > 0 && l.held[0].state != held {
 		l.held[0], l.held = nil, l.held[1:]

@@ -62,7 +62,7 @@ func (l *Lane) Finish(ctx context.Context) error {
 	l.s.mu.Lock()
 	lost := l.failure // another Finish may take it meanwhile
 	l.s.mu.Unlock()
-	for dropped := true; dropped; { // then the marker has not waited for the commands before the lost one
+	for dropped := true; dropped; { // a dropped marker has waited for nothing, so send another
 		c, err := l.Submit(ctx, &Work{Watcher: Caller, finishes: true}, nil, cl.Marker, keepMarker)
 		if err != nil {
 			return err

@@ -13,10 +13,10 @@ var ErrMapped = errors.New("memory is mapped")
 
 // A Memory is the scheduler's state for an image, or for a buffer and its sub-buffers.
 //
-// A command that is dropped only because it stood behind another may be that of a
-// goroutine which knows nothing of the cause, and whose Finish somebody else has
-// taken. So the memory remembers the loss, and the next command that would read
-// what is missing fails instead.
+// A command may be dropped only because it was queued behind another. Its goroutine
+// knows nothing of the cause, and another goroutine's Finish may get the error. So the
+// memory remembers which bytes were never written, and the next command that would
+// read them fails.
 type Memory struct {
 	Store cl.Object // the whole buffer, or the image
 	Size  int
@@ -88,7 +88,7 @@ func (p *place) command() (_ *Command, err error) {
 	return p.mark, err
 }
 
-// follow adds to a wait list what a command on l needs to come after p.
+// follow extends a wait list, if need be, so that a command on l comes after p.
 func (l *Lane) follow(p *place, after []*Command) ([]*Command, error) {
 	if p.lane == l || p.passed() {
 		return after, nil
@@ -106,9 +106,9 @@ type Blanking struct {
 	Step Step
 }
 
-// Blank gives m a new life, in which it is zero. The work is put off until the
-// first command that uses m, and is left out if that replaces it all. So making
-// a buffer never waits for the device.
+// Blank makes m the memory of a new buffer or image, which must read as zero. The zeros
+// are written just before the first command that uses m, and not at all if that command
+// overwrites all of m. So making a buffer never waits for the device.
 func (m *Memory) Blank(b *Blanking) {
 	m.s.mu.Lock()
 	defer m.s.mu.Unlock()
@@ -128,8 +128,8 @@ func (m *Memory) Activity() (held, running bool) {
 	return m.held > 0, running
 }
 
-// Settle returns when m has its first contents, for code that the scheduler knows
-// nothing of. If nothing has used m yet, l does the work.
+// Settle returns when m has its first contents, so that code outside the scheduler
+// can use it. If nothing has used m yet, l writes the zeros.
 func (m *Memory) Settle(l *Lane) error {
 	m.s.mu.Lock()
 	_, err := l.prepare([]Use{{Span: Span{Memory: m}}}, false, nil)
@@ -152,7 +152,9 @@ func (l *Lane) prepare(uses []Use, maps bool, after []*Command) (_ []*Command, e
 		if m == nil || !maps && m.blank == nil && m.filled.passed() {
 			continue
 		}
-		if maps || m.blank != nil { // nothing may touch a mapping, nor the memory's last life this one
+		// A mapping waits for all other use of the memory. So does a new buffer
+		// whose memory came from the pool, since the old one's commands may be running.
+		if maps || m.blank != nil {
 			for i := range m.users {
 				if after, err = l.follow(&m.users[i], after); err != nil {
 					return nil, err
@@ -175,7 +177,7 @@ func (l *Lane) prepare(uses []Use, maps bool, after []*Command) (_ []*Command, e
 	return after, nil
 }
 
-// noteUses follows the sending of a command, which may have failed half way.
+// noteUses records the memory that a command used. whole is false if sending it failed half way.
 func (l *Lane) noteUses(uses []Use, whole bool) {
 	here := place{lane: l, position: l.sent}
 	for i := range uses {
@@ -233,8 +235,8 @@ func takeLosses(uses []Use) (err error) {
 	return err
 }
 
-// forgetLosses follows the sending of a command that was never held. One that was
-// may be older than a loss, and so does not make up for it.
+// forgetLosses clears the losses that a command has just overwritten. It is not called
+// for a command that was held, which may have been submitted before the dropped one.
 func forgetLosses(uses []Use) {
 	for i := range uses {
 		if u := &uses[i]; u.Mode == Replaces && u.Memory.losses != nil {

@@ -5,6 +5,14 @@
 // events exist only here. A command that depends on an unset one is held, along
 // with those behind it on its queue, and is sent or dropped when the event is set.
 //
+// The terms:
+//
+//   - A command is sent when it is given to the driver, held while it waits here to be
+//     sent, and dropped if it never will be.
+//   - A [Lane] is the state of one queue. Its flight is the list of sent commands that
+//     have an event, and are not yet known to have ended.
+//   - A marker is a command that does nothing. Its event tells when the earlier ones have ended.
+//
 // The invariants:
 //
 //  1. One lock guards all the state of a context, and every command reaches the
@@ -14,8 +22,8 @@
 //     lock is not held for long, and every wait for a sent command returns.
 //  3. A command has ended when its own event says so. Nothing else is trusted:
 //     Intel's blocking write and Rusticl's clFinish both return early.
-//  4. A dropped command takes those behind it along, and its queue refuses new
-//     ones until Finish has reported why. See [Memory] for what they were to write.
+//  4. When a command is dropped, so are those behind it, and their queue refuses new
+//     ones until Finish has reported why. [Memory] remembers what they were to write.
 //
 // The package refers to no handle and runs no user's code.
 package sched
@@ -65,8 +73,8 @@ type Work struct {
 	Steps   int        // how many of the driver's commands it takes, if more than one
 	Maps    *Span      // what it maps. The caller must follow with Scheduler.Unmapped
 
-	finishes bool // it is let into a lane that has failed
-	quiet    bool // whether it is sent depends on timing
+	finishes bool // it is accepted even if the lane has failed
+	quiet    bool // it passes no fault point, because timing decides whether it is sent
 }
 
 // Submit sends a command or holds it. If it has a Watcher, the result is not nil
