@@ -121,6 +121,20 @@ for name, options, stored, skipped in [
 	h5pyCheck(t, f, `for name, d in f.items(): assert list(d) == [0, 1, 2, 3, 4, 5, 600, 700], name`)
 }
 
+func TestWriteBeyondTheChunkIndexLosesNothing(t *testing.T) {
+	path := tempPath(t)
+	python(t, `
+with h5py.File(sys.argv[1], "w", libver=("v110", "v110")) as f:
+    f.create_dataset("d", (1 << 31, 8), "i1", chunks=(1, 2), maxshape=(None, 8))`, path)
+	f := closing(t, must(hdf5x.OpenReadWrite(path)))
+	d := must(f.OpenDataset("d"))
+	const rows = 1 << 30 // of four chunks each
+	check(t, hdf5x.Write(d, []int8{7}, []int{rows - 1, 7}, []int{1, 1}))
+	wantError(t, hdf5x.Write(d, []int8{1}, []int{rows, 0}, []int{1, 1}), nil, "2^32 chunks")
+	wantError(t, hdf5x.Append(d, make([]int8, 8)), nil, "2^32 chunks")
+	h5pyCheck(t, f, `assert f["d"][(1 << 30) - 1, 7] == 7 and len(f["d"]) == 1 << 31`)
+}
+
 func TestMissingFilterIsNamed(t *testing.T) {
 	fuzz.NoLeaks(t, hdf5fuzz.Ledger(), fuzz.AllowCascade())
 	f := closing(t, must(hdf5x.OpenReadWrite(h5pyFile(t, `

@@ -31,7 +31,7 @@ plist = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
 plist.set_layout(h5py.h5d.COMPACT)
 h5py.h5d.create(f.id, b"compact", h5py.h5t.STD_I8LE, space, plist)
 f.create_dataset("external", (2,), "i1", external="raw")
-f.create_dataset("sparse", (1000,), "i1", chunks=(1,))[7] = 1`),
+f.create_dataset("sparse", (1 << 33,), "i1", chunks=(1,), maxshape=(None,))[-1] = 1`),
 		"copy references": copyScenario(`
 d = f.create_dataset("d", (2,), h5py.regionref_dtype)
 space = d.id.get_space()

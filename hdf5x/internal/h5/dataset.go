@@ -21,6 +21,7 @@ var (
 	otype            = acquire("H5Dget_type")
 	dgetNumChunks    = call("H5Dget_num_chunks")
 	dgetChunkInfo    = call("H5Dget_chunk_info")
+	dgetIndexType    = call("H5Dget_chunk_index_type")
 	dgetSpace        = acquire("H5Dget_space")
 	dgetStorageSize  = call("H5Dget_storage_size")
 	dsetExtent       = call("H5Dset_extent")
@@ -213,6 +214,12 @@ func (l Lib) DwriteChunk(dataset ID, origin []int, stored []byte, skipped uint32
 // Otype returns a new id for the type of a dataset.
 func (l Lib) Otype(dataset ID) (ID, error) {
 	return l.id(otype, func() C.hid_t { return C.H5Dget_type(dataset.c()) })
+}
+
+// DhasExtensibleArray reports whether a dataset's chunk index is of that kind.
+func (l Lib) DhasExtensibleArray(dataset ID) (bool, error) {
+	err := l.status(dgetIndexType, func() C.herr_t { return C.H5Dget_chunk_index_type(dataset.c(), &enums.index) })
+	return err == nil && enums.index == C.H5D_CHUNK_IDX_EARRAY, err
 }
 
 // DchunkCount stores the chunks that have changed, and returns how many the file has.

@@ -149,6 +149,7 @@ var enums struct {
 	fillTime  C.H5D_fill_time_t
 	fillValue C.H5D_fill_value_t
 	allocTime C.H5D_alloc_time_t
+	index     C.H5D_chunk_index_t
 }
 
 func (c *Creation) getFill(l Lib, list C.hid_t) error {

@@ -3,6 +3,7 @@
 package native
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/dtype"
@@ -83,3 +84,28 @@ func (a access) reserveResize(old, dims []int) error {
 	}
 	return a.file.reserve(a.Lib, size)
 }
+
+// checkIndex refuses a write that the dataset's chunk index has no place for. last gives
+// the highest coordinate that is written in a dimension. The index that HDF5 1.10 brought
+// for one unlimited dimension ends at 2^32 chunks, and libhdf5 may notice that only when it
+// empties its cache, which would lose the file's changes.
+func (a access) checkIndex(last func(d int) int) error {
+	chunks := 1
+	for d, n := range a.description.Chunk {
+		end := a.MaxDims[d] - 1
+		if a.MaxDims[d] == store.Unlimited {
+			end = last(d)
+		}
+		chunks = grid.Product(chunks, end/n+1)
+	}
+	if chunks <= 1<<32 {
+		return nil
+	}
+	limited, err := a.DhasExtensibleArray(a.id)
+	if limited {
+		return errIndexFull
+	}
+	return err
+}
+
+var errIndexFull = errors.New("the dataset's index ends after 2^32 chunks: it needs larger chunks, or a smaller MaxShape")

@@ -70,6 +70,9 @@ func (a access) put(s grid.Selection, packed []byte, heap int64) error {
 	if err := a.fits(s, packed); err != nil {
 		return err
 	}
+	if err := a.checkIndex(s.Last); err != nil {
+		return err
+	}
 	if err := a.reserveWrite(s, heap); err != nil {
 		return err
 	}
@@ -162,6 +165,9 @@ func (d *dataset) PutStored(origin []int, stored []byte, skipped uint32) error {
 }
 
 func (a access) putStored(origin []int, stored []byte, skipped uint32) error {
+	if err := a.checkIndex(func(d int) int { return origin[d] }); err != nil {
+		return err
+	}
 	if err := a.file.reserve(a.Lib, int64(len(stored))); err != nil {
 		return err
 	}
