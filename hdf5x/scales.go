@@ -59,8 +59,8 @@ func (d *Dataset) MakeScale(name string) error {
 	})
 }
 
-// Scale describes the dataset as a dimension scale, or returns nil if it is not one.
-func (d *Dataset) Scale() (*ScaleInfo, error) {
+// ScaleInfo describes the dataset as a dimension scale, or returns nil if it is not one.
+func (d *Dataset) ScaleInfo() (*ScaleInfo, error) {
 	return get(baseOf(d), "describe scale", "", func(b *backend.Object) (*ScaleInfo, error) {
 		if class, err := optionalAttr[any](b, classAttr); err != nil || class != scaleClass {
 			return nil, err
@@ -103,9 +103,9 @@ func (d *Dataset) DetachScale(dim int, scale *Dataset) error {
 	})
 }
 
-// Scales opens the scales of the dimension dim, in the order that they were attached.
+// OpenScales opens the scales of the dimension dim, in the order that they were attached.
 // The caller closes them.
-func (d *Dataset) Scales(dim int) (scales []*Dataset, err error) {
+func (d *Dataset) OpenScales(dim int) (scales []*Dataset, err error) {
 	const op = "open scales"
 	lists, err := get(baseOf(d), op, "", func(b *backend.Object) ([][]Ref, error) { return perDimension[[]Ref](b, scalesAttr, dim) })
 	if err != nil {

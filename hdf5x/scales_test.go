@@ -15,7 +15,7 @@ func datasetOfShape(f *hdf5x.File, name string, dims ...int) *hdf5x.Dataset {
 }
 
 func scalePaths(t *testing.T, d *hdf5x.Dataset, dim int) (paths []string) {
-	for _, scale := range must(d.Scales(dim)) {
+	for _, scale := range must(d.OpenScales(dim)) {
 		paths = append(paths, scale.Path())
 		check(t, scale.Close())
 	}
@@ -29,8 +29,8 @@ func TestH5pyFindsOurScales(t *testing.T) {
 	check(t, errors.Join(x.MakeScale("a longer name"), x.MakeScale("east"), data.SetLabel(2, "depth"), data.SetLabel(0, "row"),
 		data.AttachScale(0, x), data.AttachScale(0, y), data.AttachScale(0, x), data.AttachScale(2, x),
 		data.AttachScale(1, z), data.DetachScale(1, z), lone.AttachScale(0, z), lone.DetachScale(0, z)))
-	wantEqual(t, must(x.Scale()), &hdf5x.ScaleInfo{Name: "east", Uses: []hdf5x.ScaleUse{{must(data.Ref()), 0}, {must(data.Ref()), 2}}})
-	wantEqual(t, must(data.Scale()), (*hdf5x.ScaleInfo)(nil))
+	wantEqual(t, must(x.ScaleInfo()), &hdf5x.ScaleInfo{Name: "east", Uses: []hdf5x.ScaleUse{{must(data.Ref()), 0}, {must(data.Ref()), 2}}})
+	wantEqual(t, must(data.ScaleInfo()), (*hdf5x.ScaleInfo)(nil))
 
 	wantError(t, data.DetachScale(1, x), fs.ErrNotExist, "not attached")
 	wantError(t, data.AttachScale(3, x), nil, "no dimension 3")

@@ -24,7 +24,7 @@ func read(out io.Writer, name string) error {
 		if !ok {
 			return nil
 		}
-		if scale, err := d.Scale(); err != nil || scale != nil {
+		if scale, err := d.ScaleInfo(); err != nil || scale != nil {
 			return err
 		}
 		info, err := d.Info()
@@ -44,7 +44,7 @@ func read(out io.Writer, name string) error {
 }
 
 func describeDimension(d *hdf5x.Dataset, dim, length int) (string, error) {
-	scales, err := d.Scales(dim)
+	scales, err := d.OpenScales(dim)
 	if err != nil {
 		return "", err
 	}
@@ -56,7 +56,7 @@ func describeDimension(d *hdf5x.Dataset, dim, length int) (string, error) {
 	}
 	scale := scales[0]
 	text := fmt.Sprintf("%s = %d", path.Base(scale.Path()), length)
-	if info, err := scale.Scale(); err != nil || info == nil || strings.HasPrefix(info.Name, noCoordinates) {
+	if info, err := scale.ScaleInfo(); err != nil || info == nil || strings.HasPrefix(info.Name, noCoordinates) {
 		return text, err
 	}
 	// A dimension that can grow may have fewer coordinates than steps.

@@ -62,7 +62,7 @@ func scalesScenario(t *testing.T) func() error {
 					func() error { return with(f, "x", attach) },
 					func() error { return with(f, "y", attach) },
 					func() error {
-						scales, err := d.Scales(0)
+						scales, err := d.OpenScales(0)
 						for _, scale := range scales {
 							err = errors.Join(err, scale.Close())
 						}
