@@ -56,6 +56,9 @@ func printReport(w io.Writer, r *cgosweep.Report, full bool) {
 
 func describe(f cgosweep.Finding, full bool) string {
 	lines := []string{f.Kind + ": " + f.Message}
+	if strings.HasPrefix(f.Message, f.Kind) {
+		lines[0] = f.Message
+	}
 	for _, s := range f.Stacks {
 		text := s.Brief
 		if full {

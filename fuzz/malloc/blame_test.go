@@ -18,7 +18,7 @@ import (
 // blamed returns "file.go:N: " for the line of package faulty that is marked with the name.
 func blamed(t *testing.T, name string) string {
 	t.Helper()
-	for _, file := range []string{"misuse.go", "sqlite.go"} {
+	for _, file := range []string{"misuse.go", "sqlite.go", "guards.go"} {
 		source, err := os.ReadFile("internal/faulty/" + file)
 		if err != nil {
 			t.Fatal(err)
@@ -141,10 +141,10 @@ func TestBadWriteFailsWithNoFault(t *testing.T) {
 		t.Skip("the sanitizer stops the warm-up")
 	}
 	for _, size := range []int{1, 24, 4096, 1 << 20} {
-		for _, beyond := range []int{0, 63} {
-			t.Run(fmt.Sprint(size, "+", beyond), func(t *testing.T) {
-				_, err := malloc.RunSweep(t, func() error { return faulty.WritesAt(size, size+beyond) })
-				wantError(t, err, "\n"+blamed(t, "byte past the end"), fmt.Sprintf("block of %d bytes, at offset %d", size, size+beyond))
+		for _, offset := range []int{-64, -1, size, size + 63} {
+			t.Run(fmt.Sprint(size, " at ", offset), func(t *testing.T) {
+				_, err := malloc.RunSweep(t, func() error { return faulty.WritesAt(size, offset) })
+				wantError(t, err, "\n"+blamed(t, "byte past the end"), fmt.Sprintf("block of %d bytes, at offset %d", size, offset))
 			})
 		}
 		t.Run(fmt.Sprint(size, "-1 is fine"), func(t *testing.T) {

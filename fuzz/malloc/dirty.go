@@ -10,11 +10,11 @@ import (
 	"github.com/safehandle/safehandle/internal/heap"
 )
 
-// Dirty fills the struct padding in the value that v points to, or in the
-// elements of the slice v, with the worker's poison, and returns v. Go copies
-// padding along with a struct, but the C allocator never sees Go's memory, so
-// pass a write function's inputs through Dirty. It descends into fields, arrays
-// and slices, but follows no pointer, map or interface below the top.
+// Dirty fills struct padding with the marker byte that [NoStaleBytes] looks for,
+// and returns v. v is a pointer or a slice. Go copies padding along with a
+// struct, but the C allocator never sees Go's memory, so pass a write function's
+// inputs through Dirty. It descends into fields, arrays and slices, but follows
+// no pointer, map or interface below the top.
 func Dirty[T any](v T) T {
 	poison := byte(heap.PoisonA)
 	if r, ok := heap.Worker(); ok {

@@ -17,14 +17,15 @@ import (
 
 // Heap returns a ledger of the C heap, for a [fuzz.Machine], [fuzz.Sweep] or
 // [fuzz.NoLeaks]. It reports blocks that are left allocated, double frees, and
-// writes after a free or past a block's end. It fails no allocation.
+// writes to a freed block or just outside a block. It fails no allocation.
 //
 // A library's one-time set-up looks like a leak. A Machine or a sweep then runs
 // again to make sure. Before NoLeaks, use the library once.
 func Heap() fuzz.Ledger { return heapLedger }
 
 // Handles returns a ledger of runtime/cgo's handles. While it watches, Go
-// allocates more slowly, since the heap profile is what tells who made a handle.
+// allocates more slowly, because the ledger uses the heap profile to find where
+// each handle was made.
 func Handles() fuzz.Ledger { return handleLedger }
 
 var (

@@ -38,6 +38,8 @@ func TestMachineWatchesTheHeapAndCgoHandles(t *testing.T) {
 		{"first string", "leak: 6 bytes in 1 C block from C.CString", faulty.LeaksTwoStrings, true},
 		{"steady handle", "leak: 1 cgo.Handle", faulty.AlwaysLeaksCgoHandle, false},
 		{"byte past the end", "write past the end of a block of 5 bytes", func() error { return faulty.WritesAt(5, 5) }, true},
+		{"byte past the end", "write before the start of a block of 5 bytes", func() error { return faulty.WritesAt(5, -1) }, true},
+		{"long overrun", "write past the end of a block of 4000 bytes", faulty.OverrunsIntoItsNeighbour, true},
 		{"realloc", "write to a freed block", faulty.WritesAfterRealloc, true},
 	} {
 		if sanitized && test.sanitizers {
@@ -95,5 +97,17 @@ func TestHeapCountsExactlyUnderConcurrency(t *testing.T) {
 	wg.Wait()
 	if err := check(); err == nil || strings.Count(err.Error(), "leak: ") != 1 || !strings.Contains(err.Error(), "56 bytes in 8 C blocks") {
 		t.Errorf("want the eight leaked blocks alone, got %v", err)
+	}
+}
+
+// A block has a guard in front, so libc's own free would crash on it.
+func TestBlocksMayBeFreedByOtherRoutes(t *testing.T) {
+	if sanitized {
+		t.Skip("the sanitizer has its own guards")
+	}
+	for name, suspect := range map[string]func() error{"fork": faulty.SoundInForkedChild, "purego": faulty.SoundThroughPurego} {
+		if err := runMachine(suspect); err != nil {
+			t.Errorf("%s: %v", name, err)
+		}
 	}
 }

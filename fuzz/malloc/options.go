@@ -51,15 +51,17 @@ func Check(check func(scenarioErr error) error) Option {
 	return func(c *config) { c.checks = append(c.checks, check) }
 }
 
-// Tolerate keeps the runs that known accepts from failing the sweep. They are
-// still reported. It is for the known faults of a library that you do not own.
+// Tolerate excuses each run for which known returns true. The run is still
+// reported, but does not fail the sweep. It is for the known faults of a library
+// that you do not own.
 func Tolerate(known func(Run) bool) Option {
 	return func(c *config) { c.tolerated = append(c.tolerated, known) }
 }
 
-// TolerateLibraryLeaks keeps memory that a shared library allocated from failing
-// the sweep. It is for libraries that leak on their own when memory runs out, as
-// libhdf5 and PoCL do. Only [Ledgers] then finds their objects that you forget to free.
+// TolerateLibraryLeaks excuses leaked memory that a shared library allocated. It
+// is for libraries that leak on their own when memory runs out, as libhdf5 and
+// PoCL do. If you forget to free one of such a library's objects, only [Ledgers]
+// will then find it.
 func TolerateLibraryLeaks() Option {
 	return func(c *config) { c.leaky = true }
 }
@@ -92,8 +94,8 @@ func (c *config) verify(scenarioErr error) (err error) {
 	return err
 }
 
-// fails reports whether a run fails the sweep. What cannot be placed counts
-// against the code under test.
+// fails reports whether a run fails the sweep. A death in an unknown place is
+// blamed on the code under test.
 func (c *config) fails(run Run) bool {
 	excused := !c.strict && run.Misuse == ""
 	if run.Outcome == Leak {

@@ -66,8 +66,9 @@ const (
 	TestBinary = heap.TestBinary // C or C++ that is linked into it
 )
 
-// A Site is a place in the code. The C and C++ runtime libraries and Go's
-// standard library are never one: their caller is. The zero Site is an unknown place.
+// A Site is a place in the code. It is never in the C and C++ runtimes or in Go's
+// standard library: for those, the Site is their caller. The zero Site is an
+// unknown place.
 type Site struct {
 	Library  string // a shared library's file name, GoCode or TestBinary
 	Function string // for a function with no known name, an offset such as "+0x1f20"
@@ -118,8 +119,9 @@ type Run struct {
 	Detail  string // the signal, the exit status or what a check said
 
 	// Misuse names a death that fails the sweep wherever Site is: "double free",
-	// "mismatched free", "write after free", "write past the end", "use after free"
-	// or "unchecked NULL". Allocated and Freed are the history of the block.
+	// "mismatched free", "write after free", "write past the end", "write before the
+	// start", "use after free" or "unchecked NULL". Allocated and Freed are the
+	// history of the block.
 	Misuse           string
 	Allocated, Freed []Site
 

@@ -24,10 +24,13 @@ typedef struct {
 static _Atomic shmalloc_phase phase;
 static _Atomic int64_t matches; // calls from the plan's stack in this round
 
-OURS static void leave_forked_child_alone(void) { phase = SH_OFF; }
+OURS static void leave_forked_child_alone(void) {
+	phase = SH_OFF;
+	shmalloc_unlock_in_child();
+}
 
 OURS void shmalloc_start(void) {
-	pthread_atfork(NULL, NULL, leave_forked_child_alone);
+	pthread_atfork(shmalloc_lock, shmalloc_unlock, leave_forked_child_alone);
 	shmalloc_open_table();
 	shmalloc_prepare_stacks();
 	phase = SH_IDLE;
@@ -59,22 +62,25 @@ OURS static bool is_chosen(shmalloc_block *b) {
 	return plan->onward && b->call > plan->call;
 }
 
-// admit reports whether a request may go ahead. It gives b a site if the block
-// is one to remember.
+// admit reports whether a request may go ahead. If the block is one to remember,
+// it gives b a site and room for a guard in front.
 OURS static bool admit(shmalloc_block *b, call from) {
 	if (tracking() && phase != SH_IDLE) b->site = shmalloc_site_of(from.caller, from.frame, phase != SH_WARM_UP);
 	if (b->site != 0 && shmalloc_current->sites[b->site].kind == SH_RUNTIME) b->site = 0;
+	if (b->site != 0 && !shmalloc_has_room()) b->site = 0;
+	if (b->site != 0) b->front = SH_GUARD_BYTES;
 	bool fails = b->site != 0 && phase == SH_ARMED && is_chosen(b) && !shmalloc_current->plan.spare;
 	if (!fails && b->size <= PTRDIFF_MAX) return true;
 	errno = ENOMEM;
 	return false;
 }
 
-OURS static size_t with_guard(const shmalloc_block *b) { return b->size + (b->site != 0 ? SH_GUARD_BYTES : 0); }
+OURS static size_t with_guards(const shmalloc_block *b) { return b->front + b->size + (b->site != 0 ? SH_GUARD_BYTES : 0); }
 
-// hand_out poisons a block from an offset on, and remembers it.
-OURS static void *hand_out(shmalloc_block b, size_t from) {
-	if (b.address == NULL) return NULL;
+// hand_out places a block in memory from libc, poisons it from an offset on, and remembers it.
+OURS static void *hand_out(shmalloc_block b, char *memory, size_t from) {
+	if (memory == NULL) return NULL;
+	b.address = memory + b.front;
 	if (shmalloc_current != NULL && from < b.size) shmalloc_poison(b.address + from, b.size - from);
 	if (b.site != 0) shmalloc_remember(b);
 	return b.address;
@@ -83,17 +89,19 @@ OURS static void *hand_out(shmalloc_block b, size_t from) {
 OURS static void *allocate(size_t size, size_t alignment, shmalloc_family family, call from) {
 	shmalloc_block b = {.size = size, .family = family};
 	if (!admit(&b, from)) return NULL;
-	b.address = alignment ? REAL(memalign)(alignment, with_guard(&b)) : REAL(malloc)(with_guard(&b));
-	return hand_out(b, 0);
+	while (b.front != 0 && b.front < alignment) b.front *= 2;
+	return hand_out(b, alignment ? REAL(memalign)(alignment, with_guards(&b)) : REAL(malloc)(with_guards(&b)), 0);
 }
 
+// deallocate looks up every block, even when it is not tracking, because libc
+// cannot free one that has a guard in front.
 OURS static void deallocate(void *address, shmalloc_family family, call from) {
 	shmalloc_block b;
-	if (address != NULL && tracking() && shmalloc_look_up(address, &b) &&
-	    shmalloc_release(address, family, shmalloc_site_of(from.caller, from.frame, phase != SH_WARM_UP))) {
-		return;
+	if (shmalloc_look_up(address, &b)) {
+		if (!tracking()) shmalloc_forget(address);
+		else if (shmalloc_release(address, family, shmalloc_site_of(from.caller, from.frame, phase != SH_WARM_UP))) return;
 	}
-	REAL(free)(address);
+	REAL(free)((char *)address - b.front);
 }
 
 // With no record, malloc, calloc and realloc forward by a tail call. The leak
@@ -120,15 +128,14 @@ OURS void *calloc(size_t count, size_t size) {
 	shmalloc_block b = {0};
 	if (shmalloc_current == NULL || __builtin_mul_overflow(count, size, &b.size)) return REAL(calloc)(count, size);
 	if (!admit(&b, THIS_CALL)) return NULL;
-	b.address = REAL(calloc)(1, with_guard(&b));
-	return hand_out(b, b.size);
+	return hand_out(b, REAL(calloc)(1, with_guards(&b)), b.size);
 }
 
 // A caller may use all that this returns, so the guard must not be in it.
 OURS size_t malloc_usable_size(void *address) {
 	static size_t (*_Atomic real)(void *);
 	shmalloc_block b;
-	if (address != NULL && tracking() && shmalloc_look_up(address, &b)) return b.size;
+	if (shmalloc_look_up(address, &b)) return b.size;
 	if (real == NULL) real = dlsym(RTLD_NEXT, "malloc_usable_size");
 	return real(address);
 }
@@ -144,25 +151,27 @@ OURS void *realloc(void *old, size_t size) {
 		deallocate(old, SH_MALLOC, THIS_CALL);
 		return NULL;
 	}
-	shmalloc_block request = {.size = size}, before = {0};
+	shmalloc_block request = {.size = size}, before;
 	if (!admit(&request, THIS_CALL)) return NULL;
 
 	// A block keeps its identity as it grows, so one that is older than the
 	// run does not become the run's leak.
-	if (!tracking() || !shmalloc_look_up(old, &before)) before.size = malloc_usable_size(old);
-	shmalloc_block b = before;
+	bool known = shmalloc_look_up(old, &before);
+	if (!known) before.size = malloc_usable_size(old);
+	shmalloc_block b = tracking() ? before : (shmalloc_block){0};
 	b.size = size;
 	b.freed = false;
-	if (before.site != 0 && (before.size < ALWAYS_MOVED || before.freed)) {
-		if ((b.address = REAL(malloc)(with_guard(&b))) == NULL) return NULL;
-		memcpy(b.address, old, size < before.size ? size : before.size);
+	char *memory;
+	if (known && (before.size < ALWAYS_MOVED || before.freed || !tracking())) {
+		if ((memory = REAL(malloc)(with_guards(&b))) == NULL) return NULL;
+		memcpy(memory + b.front, old, size < before.size ? size : before.size);
 		deallocate(old, SH_MALLOC, THIS_CALL);
 	} else {
-		if (before.site != 0) shmalloc_take(old, SH_MALLOC, request.site);
-		b.address = REAL(realloc)(old, with_guard(&b));
-		if (b.address == NULL && before.site != 0) shmalloc_remember(before);
+		if (known) shmalloc_take(old, SH_MALLOC, request.site);
+		memory = REAL(realloc)((char *)old - b.front, with_guards(&b));
+		if (memory == NULL && known) shmalloc_remember(before);
 	}
-	return hand_out(b, before.size);
+	return hand_out(b, memory, before.size);
 }
 
 // The sanitizer's strdup and strndup would not come through malloc.

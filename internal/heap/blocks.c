@@ -1,8 +1,9 @@
 //go:build linux && cgo
 
-// The table of blocks. Each block has a guard of poison after it. A freed block
-// is poisoned and waits in a quarantine, so that a second free is recognised and
-// a later write shows. The table is not in the heap, where a bad write could reach it.
+// The table of blocks. Each block has a guard on both sides, filled with a marker
+// byte called the poison. A freed block is poisoned and waits in a quarantine, so
+// that a second free is recognised and a later write shows. The table is not in
+// the heap, where a bad write could reach it.
 
 #include "native.h"
 
@@ -16,8 +17,9 @@ enum { MAX_BLOCKS = 1 << 24, BUCKETS = 1 << 18, QUARANTINE_BLOCKS = 1 << 16 };
 
 __thread bool shmalloc_busy;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static shmalloc_block *blocks; // entry 0 stands for none
+// It is recursive because libc functions that run under it, such as qsort, call free.
+static pthread_mutex_t lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+static shmalloc_block *_Atomic blocks; // entry 0 stands for none
 static uint32_t buckets[BUCKETS], used = 1, unused;
 static int64_t serial;
 
@@ -28,6 +30,9 @@ static struct {
 
 OURS void shmalloc_lock(void) { pthread_mutex_lock(&lock); }
 OURS void shmalloc_unlock(void) { pthread_mutex_unlock(&lock); }
+
+// A forked child cannot unlock the mutex, since its thread is not the owner.
+OURS void shmalloc_unlock_in_child(void) { lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP; }
 
 // shmalloc_reserve returns zeroed memory that costs nothing until it is used.
 OURS void *shmalloc_reserve(size_t bytes) {
@@ -40,6 +45,14 @@ OURS void *shmalloc_reserve(size_t bytes) {
 }
 
 OURS void shmalloc_open_table(void) { blocks = shmalloc_reserve(MAX_BLOCKS * sizeof *blocks); }
+
+// shmalloc_has_room reports whether the table can take a new block. It leaves room
+// for the blocks that other threads are about to add, and for those that realloc moves.
+OURS bool shmalloc_has_room(void) {
+	if (__atomic_load_n(&used, __ATOMIC_RELAXED) < MAX_BLOCKS - 2 * QUARANTINE_BLOCKS) return true;
+	shmalloc_current->state.full = true;
+	return false;
+}
 
 OURS static size_t limited(size_t bytes) {
 	return bytes < shmalloc_current->plan.poison_limit ? bytes : shmalloc_current->plan.poison_limit;
@@ -72,12 +85,31 @@ OURS static char *blame(shmalloc_misuse misuse, const shmalloc_block *b, uint32_
 		if (text != NULL) snprintf(text, sizeof shmalloc_current->state.misuse_text, __VA_ARGS__); \
 	} while (0)
 
-OURS static void check_poison(shmalloc_block *b, uint32_t site) {
+OURS static void fill_guard(char *start) { memset(start, shmalloc_current->plan.poison, SH_GUARD_BYTES); }
+
+OURS static void check_end(shmalloc_block *b, uint32_t site) {
 	const char *change = first_change(b->address + b->size, SH_GUARD_BYTES);
 	if (change != NULL) {
 		REPORT(SH_OVERFLOW, b, site, "write past the end of a block of %zu bytes, at offset %td", b->size, change - b->address);
-		memset(b->address + b->size, shmalloc_current->plan.poison, SH_GUARD_BYTES); // so that it is told once
+		fill_guard(b->address + b->size); // so that it is reported once
 	}
+}
+
+OURS static void check_start(shmalloc_block *b, uint32_t site) {
+	const char *change = first_change(b->address - SH_GUARD_BYTES, SH_GUARD_BYTES);
+	if (change == NULL) return;
+	// A long write past the end of an earlier block arrives here too, and that block takes the blame.
+	for (uint32_t i = 1; i < used && shmalloc_current->state.misuse == SH_NO_MISUSE; i++) {
+		if (blocks[i].address != NULL && blocks[i].address < b->address) check_end(&blocks[i], 0);
+	}
+	REPORT(SH_UNDERFLOW, b, site, "write before the start of a block of %zu bytes, at offset %td", b->size, change - b->address);
+	fill_guard(b->address - SH_GUARD_BYTES);
+}
+
+OURS static void check_poison(shmalloc_block *b, uint32_t site) {
+	check_start(b, site);
+	check_end(b, site);
+	const char *change;
 	if (b->freed && (change = first_change(b->address, limited(b->size))) != NULL) {
 		REPORT(SH_WRITE_AFTER_FREE, b, 0, "write to a freed block of %zu bytes, at offset %td", b->size, change - b->address);
 	}
@@ -98,7 +130,8 @@ OURS static void forget(uint32_t *link) {
 }
 
 OURS void shmalloc_remember(shmalloc_block b) {
-	memset(b.address + b.size, shmalloc_current->plan.poison, SH_GUARD_BYTES);
+	fill_guard(b.address - SH_GUARD_BYTES);
+	fill_guard(b.address + b.size);
 	shmalloc_lock();
 	uint32_t *link = link_to(b.address); // taken, if a block was freed by a route that we do not see
 	b.next = blocks[*link].next;
@@ -106,15 +139,25 @@ OURS void shmalloc_remember(shmalloc_block b) {
 	if (*link == 0 && unused != 0) {
 		*link = unused;
 		unused = blocks[unused].next;
-	} else if (*link == 0 && used < MAX_BLOCKS) {
+	} else if (*link == 0) {
 		*link = used++;
 	}
-	if (*link != 0) blocks[*link] = b;
-	else shmalloc_current->state.full = true;
+	blocks[*link] = b;
 	shmalloc_unlock();
 }
 
+// shmalloc_forget takes a block out of the table with no checks.
+OURS void shmalloc_forget(void *address) {
+	shmalloc_lock();
+	uint32_t *link = link_to(address);
+	if (*link != 0) forget(link);
+	shmalloc_unlock();
+}
+
+// shmalloc_look_up sets *b to zero if the block is not in the table.
 OURS bool shmalloc_look_up(void *address, shmalloc_block *b) {
+	*b = (shmalloc_block){0};
+	if (address == NULL || blocks == NULL) return false;
 	shmalloc_lock();
 	*b = blocks[*link_to(address)];
 	shmalloc_unlock();
@@ -149,9 +192,9 @@ OURS static void evict(void) {
 	if (!b->freed) return; // freed again by an unseen route, and since reused
 	check_poison(b, 0);
 	quarantine.bytes -= b->size;
-	void *address = b->address;
-	forget(link_to(address));
-	REAL(free)(address);
+	void *memory = b->address - b->front;
+	forget(link_to(b->address));
+	REAL(free)(memory);
 }
 
 // shmalloc_take checks a block and forgets it, but leaves its memory alone.

@@ -109,9 +109,9 @@ func Plant() (free func()) {
 	return func() { C.free(block) }
 }
 
-// Growth returns the sites of after that have more blocks than before, with the
-// excess alone. A block that has gone excuses a new one from the same C function:
-// a cache that replaces its entry has not leaked.
+// Growth returns the sites that have more blocks in after than in before,
+// counting only the extra blocks. A block that has gone excuses a new one from
+// the same C function: a cache that replaces its entry has not leaked.
 func Growth(before, after []Site) (grown []Site) {
 	then, now := map[uint64]Site{}, map[uint64]int64{}
 	for _, s := range after {

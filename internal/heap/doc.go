@@ -1,5 +1,5 @@
 // Package heap is the allocator under package fuzz/malloc and the cgosweep
-// command, and the judge of how a run on it ended.
+// command, and decides how a run on that allocator ended.
 //
 // Its C files replace malloc and its kin. fuzz/malloc links them into the test
 // binary, and cgosweep preloads them as a library. Either way a run is a worker

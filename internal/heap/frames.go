@@ -94,8 +94,8 @@ func (s Stack) EntryName() string {
 // Offset returns where the ith C frame is in its file.
 func (s Stack) Offset(i int) uint64 { return s.addresses[i].offset }
 
-// SameCall reports whether both stacks are within one call of a library: the
-// binding had no turn between them.
+// SameCall reports whether both stacks are within one call of a library: none of
+// the binding's code ran between them.
 func (s Stack) SameCall(other Stack) bool {
 	if len(s.Go) == 0 || len(other.Go) == 0 {
 		return true // a thread of the library's own

@@ -75,7 +75,7 @@ typedef struct {
 	int64_t roots;      // recent blocks to which no older recent block leads
 } shmalloc_site;
 
-typedef enum { SH_NO_MISUSE, SH_DOUBLE_FREE, SH_MISMATCH, SH_WRITE_AFTER_FREE, SH_OVERFLOW } shmalloc_misuse;
+typedef enum { SH_NO_MISUSE, SH_DOUBLE_FREE, SH_MISMATCH, SH_WRITE_AFTER_FREE, SH_OVERFLOW, SH_UNDERFLOW } shmalloc_misuse;
 
 // A plan is what a worker is to do.
 typedef struct {
@@ -162,6 +162,7 @@ typedef enum { SH_MALLOC, SH_NEW, SH_NEW_ARRAY } shmalloc_family;
 typedef struct {
 	char *address; // null in an unused entry
 	size_t size;
+	size_t front;   // how far address is from the start of what libc allocated
 	int64_t serial; // orders blocks by when they were allocated or, once freed, freed
 	int64_t call;
 	uint32_t site, freed_at, next;
@@ -171,10 +172,13 @@ typedef struct {
 extern __thread bool shmalloc_busy; // this thread is in our bookkeeping: only forward its calls
 void shmalloc_lock(void);
 void shmalloc_unlock(void);
+void shmalloc_unlock_in_child(void);
 void *shmalloc_reserve(size_t bytes);
 void shmalloc_open_table(void);
+bool shmalloc_has_room(void);
 void shmalloc_poison(char *start, size_t bytes);
 void shmalloc_remember(shmalloc_block);
+void shmalloc_forget(void *address);
 bool shmalloc_look_up(void *address, shmalloc_block *);
 void shmalloc_take(void *address, shmalloc_family, uint32_t site);
 bool shmalloc_release(void *address, shmalloc_family, uint32_t site);

@@ -7,7 +7,6 @@
 #include "native.h"
 
 #include <dlfcn.h>
-#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -36,24 +35,6 @@ OURS int unsetenv(const char *name) {
 		shmalloc_current->state.finished = true;
 	}
 	return 0;
-}
-
-// Asked for free in a library, as purego asks, dlsym would give libc's and not ours.
-OURS void *dlsym(void *restrict library, const char *restrict name) {
-	static void *(*_Atomic real)(void *, const char *);
-	static const struct {
-		const char *name;
-		void *ours;
-	} replaced[] = {
-		{"malloc", malloc}, {"calloc", calloc}, {"realloc", realloc}, {"free", free},
-		{"aligned_alloc", aligned_alloc}, {"posix_memalign", posix_memalign},
-	};
-	static const char *const versions[] = {"GLIBC_2.34", "GLIBC_2.17", "GLIBC_2.2.5"};
-	for (size_t i = 0; real == NULL && i < COUNT(versions); i++) real = dlvsym(RTLD_NEXT, "dlsym", versions[i]);
-	for (size_t i = 0; library != RTLD_NEXT && i < COUNT(replaced); i++) {
-		if (strcmp(name, replaced[i].name) == 0 && real(library, name) == real(RTLD_NEXT, name)) return replaced[i].ours;
-	}
-	return real(library, name); // a tail call, since RTLD_NEXT depends on the caller
 }
 
 #endif

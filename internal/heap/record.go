@@ -4,9 +4,10 @@ package heap
 
 // -rdynamic lets us name the test binary's C functions: go test strips the
 // symbol table. -fexceptions lets std::bad_alloc pass through our C.
+// -O2 makes the tail call that dlsym.c needs.
 
 /*
-#cgo CFLAGS: -fexceptions
+#cgo CFLAGS: -O2 -fexceptions
 #cgo asan CFLAGS: -DSH_ASAN -fno-omit-frame-pointer
 #cgo LDFLAGS: -rdynamic -ldl
 #include "native.h"
@@ -151,7 +152,7 @@ func (r Record) misuse(symbols *Symbols) *Trouble {
 	state := &r.c.state
 	kind, ok := map[C.shmalloc_misuse]Kind{
 		C.SH_DOUBLE_FREE: DoubleFree, C.SH_MISMATCH: WrongFree,
-		C.SH_WRITE_AFTER_FREE: WriteAfterFree, C.SH_OVERFLOW: Overflow,
+		C.SH_WRITE_AFTER_FREE: WriteAfterFree, C.SH_OVERFLOW: Overflow, C.SH_UNDERFLOW: Underflow,
 	}[state.misuse]
 	if !ok {
 		return nil

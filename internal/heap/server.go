@@ -17,6 +17,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/safehandle/safehandle/internal/allowance"
 )
 
 // A Server is a fork server (server.c), which runs one worker at a time.
@@ -119,15 +121,16 @@ func (s *Server) fork(plan Plan, limit time.Duration) (ending, error) {
 	return end, nil
 }
 
-// wait returns the worker's status, or os.ErrDeadlineExceeded if it has had so long and not ended.
+// wait returns the worker's status, or os.ErrDeadlineExceeded if the worker has
+// hung.
 func (s *Server) wait(limit time.Duration) (status syscall.WaitStatus, err error) {
-	allowed := s.allow(limit)
-	for deadline := allowed.end; ; deadline = time.Now().Add(glance) {
+	allowed := allowance.Start(s.Record.pid, limit)
+	for deadline := allowed.End; ; deadline = time.Now().Add(allowance.Interval) {
 		if err := s.socket.SetReadDeadline(deadline); err != nil {
 			return 0, err
 		}
 		err = binary.Read(s.socket, binary.NativeEndian, (*uint32)(&status))
-		if !errors.Is(err, os.ErrDeadlineExceeded) || allowed.isSpent() {
+		if !errors.Is(err, os.ErrDeadlineExceeded) || allowed.IsSpent() {
 			return status, err
 		}
 	}
@@ -164,7 +167,7 @@ func (s *Server) probeThread(thread int) Stack {
 	if syscall.Tgkill(s.Record.pid(), thread, probeSignal) != nil {
 		return Stack{}
 	}
-	for allowed := s.allow(grace); !allowed.isSpent(); time.Sleep(time.Millisecond) {
+	for allowed := allowance.Start(s.Record.pid, grace); !allowed.IsSpent(); time.Sleep(time.Millisecond) {
 		if s.Record.takeSignal() == probeSignal {
 			return s.Record.lastStack(s.symbols)
 		}

@@ -14,7 +14,8 @@ import (
 // A Kind is a way for a run to go wrong, other than by a leak.
 type Kind string
 
-// From UncheckedNull on, these are the binding's faults wherever they land.
+// From UncheckedNull on, these are the binding's faults, even if the crash is in
+// a library.
 const (
 	Hang  Kind = "hang"
 	Crash Kind = "crash" // or an abort or exit
@@ -26,6 +27,7 @@ const (
 	WrongFree      Kind = "mismatched free"
 	WriteAfterFree Kind = "write after free"
 	Overflow       Kind = "write past the end"
+	Underflow      Kind = "write before the start"
 )
 
 // A Trouble is how a worker died or hung.
@@ -38,13 +40,15 @@ type Trouble struct {
 	internal bool
 }
 
-// Misuse reports whether the trouble is the binding's fault wherever it landed.
+// Misuse reports whether the trouble is the binding's fault, even if it showed in
+// a library.
 func (t *Trouble) Misuse() bool {
 	return t.Kind != Hang && t.Kind != Crash && t.Kind != Panic && !t.internal
 }
 
 // within reports whether a block was misused entirely within the library call
-// whose allocation failed. The binding then had no turn in which to do it.
+// whose allocation failed. The binding cannot be at fault then, since none of its
+// code ran.
 func (t *Trouble) within(failed Stack) bool {
 	inside := func(s Stack) bool { return s.Top().ThirdParty() && len(s.Go) > 0 && s.SameCall(failed) }
 	return inside(failed) && inside(t.Freed) && (t.Kind == DoubleFree && inside(t.Stack) || t.Kind == WriteAfterFree && inside(t.Allocated))
@@ -55,7 +59,7 @@ func (t *Trouble) Site() Frame { return cmp.Or(t.Stack.Top(), t.Freed.Top(), t.A
 
 // Cause returns the stack to look at first. failed is the allocation that was failed, if any.
 func (t *Trouble) Cause(failed Stack) Stack {
-	first := map[Kind]Stack{UncheckedNull: failed, WriteAfterFree: t.Freed, Overflow: t.Allocated}[t.Kind]
+	first := map[Kind]Stack{UncheckedNull: failed, WriteAfterFree: t.Freed, Overflow: t.Allocated, Underflow: t.Allocated}[t.Kind]
 	for _, s := range []Stack{first, t.Stack, t.Freed, t.Allocated} {
 		if len(s.Go) > 0 {
 			return s

@@ -99,6 +99,12 @@ func Terminates() {
 	C.free(text)
 }
 
+func Trims() {
+	text := C.CString("") // want: write before the start
+	*(*byte)(unsafe.Add(unsafe.Pointer(text), -1)) = 0
+	C.free(unsafe.Pointer(text))
+}
+
 func Waits() {
 	block := C.wait_for_memory() // want: hang
 	C.free(block)
