@@ -224,8 +224,7 @@ func (p *scoutProcess) receiveLate(next *progress, limit time.Duration) error {
 		}
 	}
 	p.kill()
-	<-received
-	return errHung
+	return errors.Join(errHung, <-received) // next is in use until then
 }
 
 func (p *scoutProcess) kill() { _ = p.cmd.Process.Kill() } // it may have ended
