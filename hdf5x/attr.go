@@ -26,10 +26,11 @@ type Attribute struct {
 
 // Attr reads an attribute into the type T, checking that each value fits.
 //
-// A T that is not a slice takes a scalar or a single element. A slice takes
-// any rank, flat, in row-major order; nested slices and arrays take the
-// dimensions. With T = any, every attribute can be read, and keeps its shape.
-// A null attribute makes a pointer, slice or interface nil.
+// If T is not a slice or an array, the attribute must be a scalar or have one element.
+// If T is a slice, it gets all the elements in row-major order, whatever the shape.
+// If T is nested slices or arrays, each level stands for one dimension.
+// With T = any, every attribute can be read, and keeps its shape.
+// A null attribute, which has no value, gives a nil pointer, slice or interface.
 func Attr[T any](o Object, name string) (T, error) {
 	return get(baseOf(o), "read attribute", name, func(b *backend.Object) (T, error) { return attr[T](b, name) })
 }
@@ -66,8 +67,8 @@ func (o *object) AttrNames() ([]string, error) {
 	return get(o, "list attributes", "", func(b *backend.Object) ([]string, error) { return b.AttrNames(store.ByName) })
 }
 
-// Attrs reads each attribute in turn, by name. One that cannot be read yields
-// an error, and the loop may go on.
+// Attrs reads the attributes in the order of their names. If one cannot be read,
+// it yields an error, and the loop may go on to the next.
 func (o *object) Attrs() iter.Seq2[Attribute, error] {
 	return func(yield func(Attribute, error) bool) {
 		names, err := o.AttrNames()

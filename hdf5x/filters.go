@@ -26,9 +26,9 @@ func LZ4() DatasetOption { return compressor(nil, codec.LZ4, 0) }
 // LZF is like [LZ4] and slower, but h5py reads it with no plugin.
 func LZF() DatasetOption { return compressor(nil, codec.LZF) }
 
-// BitshuffleLZ4 groups the bits of each chunk by their place in an element, and
-// compresses them with LZ4, as X-ray detectors do. It needs no [Shuffle]. Other
-// programs need a plugin to read it.
+// BitshuffleLZ4 stores the first bit of every element in a chunk, then the second,
+// and so on, and compresses the result with LZ4. X-ray detectors use this format.
+// It needs no [Shuffle]. Other programs need a plugin to read it.
 func BitshuffleLZ4() DatasetOption { return compressor(nil, codec.Bitshuffle, 0, codec.BitshuffleLZ4) }
 
 // BitshuffleZstd is [BitshuffleLZ4] with the compressor and the levels of [Zstd].
@@ -46,8 +46,8 @@ func BloscZstd(level int) DatasetOption {
 }
 
 // Filter adds the filter that is registered under id, with the parameters that
-// h5py takes as compression_opts. Unless the filter is one of those above, its
-// plugin must be installed, or creating the dataset gives [errors.ErrUnsupported].
+// h5py takes as compression_opts. Unless this package has an option for the filter,
+// its plugin must be installed, or creating the dataset gives [errors.ErrUnsupported].
 //
 // Chunks go through [Shuffle], then each Filter in turn, the compressor, and [Checksum].
 func Filter(id int, params ...uint32) DatasetOption {
@@ -55,8 +55,8 @@ func Filter(id int, params ...uint32) DatasetOption {
 	return func(o *datasetOptions) { o.Plugins = append(o.Plugins, f) }
 }
 
-// Shuffle groups the bytes of each chunk by their place in an element, which
-// makes most numbers compress better, and faster.
+// Shuffle stores the first byte of every element in a chunk, then the second, and
+// so on. Most numbers then compress better, and faster.
 func Shuffle() DatasetOption { return func(o *datasetOptions) { o.Shuffle = true } }
 
 // Checksum stores a Fletcher-32 sum with each chunk, which every read checks.

@@ -16,8 +16,8 @@ func (d *Dataset) AttrNames() ([]string, error) { return baseOf(d).AttrNames() }
 // given another type or shape counts as new.
 func (d *Dataset) AttrNamesInOrder() ([]string, error) { return baseOf(d).AttrNamesInOrder() }
 
-// Attrs reads each attribute in turn, by name. One that cannot be read yields
-// an error, and the loop may go on.
+// Attrs reads the attributes in the order of their names. If one cannot be read,
+// it yields an error, and the loop may go on to the next.
 func (d *Dataset) Attrs() iter.Seq2[Attribute, error] { return baseOf(d).Attrs() }
 
 // Close closes the object. Any objects that were opened through it stay open,
@@ -80,8 +80,8 @@ func (f *File) AttrNames() ([]string, error) { return baseOf(f).AttrNames() }
 // given another type or shape counts as new.
 func (f *File) AttrNamesInOrder() ([]string, error) { return baseOf(f).AttrNamesInOrder() }
 
-// Attrs reads each attribute in turn, by name. One that cannot be read yields
-// an error, and the loop may go on.
+// Attrs reads the attributes in the order of their names. If one cannot be read,
+// it yields an error, and the loop may go on to the next.
 func (f *File) Attrs() iter.Seq2[Attribute, error] { return baseOf(f).Attrs() }
 
 // Children opens each object in the group in turn, by name, and closes it
@@ -213,11 +213,14 @@ func (f *File) Ref() (Ref, error) { return baseOf(f).Ref() }
 // fail in a row, the new value may be left under a temporary name, which the error gives.
 func (f *File) SetAttr(name string, value any) error { return baseOf(f).SetAttr(name, value) }
 
-// Walk calls visit for every link below the group, depth first and by name.
-// It follows hard links only, and enters each group once, so cycles end.
+// Walk calls visit for every link below the group, depth first and in the order
+// of their names. It follows only hard links. It enters each group once, so a
+// cycle of links cannot make it loop.
 //
-// If visit returns [fs.SkipDir], Walk does not enter that entry's group, and
-// [fs.SkipAll] ends the walk. Any other error ends it and is returned.
+// If visit returns [fs.SkipDir], Walk does not enter that entry's group. If it
+// returns [fs.SkipAll], Walk stops and returns nil. Any other error stops Walk,
+// which returns it.
+//
 // Groups nested more than 1,000 deep are an error. Walk remembers the path of
 // each group, and gives [ErrTooLarge] if those would take more than [MaxRead].
 func (f *File) Walk(visit func(Entry) error) error { return containerOf(f).Walk(visit) }
@@ -245,8 +248,8 @@ func (g *Group) AttrNames() ([]string, error) { return baseOf(g).AttrNames() }
 // given another type or shape counts as new.
 func (g *Group) AttrNamesInOrder() ([]string, error) { return baseOf(g).AttrNamesInOrder() }
 
-// Attrs reads each attribute in turn, by name. One that cannot be read yields
-// an error, and the loop may go on.
+// Attrs reads the attributes in the order of their names. If one cannot be read,
+// it yields an error, and the loop may go on to the next.
 func (g *Group) Attrs() iter.Seq2[Attribute, error] { return baseOf(g).Attrs() }
 
 // Children opens each object in the group in turn, by name, and closes it
@@ -382,11 +385,14 @@ func (g *Group) Ref() (Ref, error) { return baseOf(g).Ref() }
 // fail in a row, the new value may be left under a temporary name, which the error gives.
 func (g *Group) SetAttr(name string, value any) error { return baseOf(g).SetAttr(name, value) }
 
-// Walk calls visit for every link below the group, depth first and by name.
-// It follows hard links only, and enters each group once, so cycles end.
+// Walk calls visit for every link below the group, depth first and in the order
+// of their names. It follows only hard links. It enters each group once, so a
+// cycle of links cannot make it loop.
 //
-// If visit returns [fs.SkipDir], Walk does not enter that entry's group, and
-// [fs.SkipAll] ends the walk. Any other error ends it and is returned.
+// If visit returns [fs.SkipDir], Walk does not enter that entry's group. If it
+// returns [fs.SkipAll], Walk stops and returns nil. Any other error stops Walk,
+// which returns it.
+//
 // Groups nested more than 1,000 deep are an error. Walk remembers the path of
 // each group, and gives [ErrTooLarge] if those would take more than [MaxRead].
 func (g *Group) Walk(visit func(Entry) error) error { return containerOf(g).Walk(visit) }
@@ -414,8 +420,8 @@ func (n *NamedType) AttrNames() ([]string, error) { return baseOf(n).AttrNames()
 // given another type or shape counts as new.
 func (n *NamedType) AttrNamesInOrder() ([]string, error) { return baseOf(n).AttrNamesInOrder() }
 
-// Attrs reads each attribute in turn, by name. One that cannot be read yields
-// an error, and the loop may go on.
+// Attrs reads the attributes in the order of their names. If one cannot be read,
+// it yields an error, and the loop may go on to the next.
 func (n *NamedType) Attrs() iter.Seq2[Attribute, error] { return baseOf(n).Attrs() }
 
 // Close closes the object. Any objects that were opened through it stay open,

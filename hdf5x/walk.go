@@ -10,24 +10,27 @@ import (
 	"github.com/safehandle/safehandle/hdf5x/internal/tree"
 )
 
-// An Entry is one link that a walk has found.
+// An Entry is one link that [Group.Walk] has found.
 type Entry struct {
 	Link
 	Path  string // absolute
 	Depth int    // 0 for the links of the group where the walk began
 
-	// Object is open until the visit returns. It is nil unless this is the
-	// first hard link to it.
+	// Object is what the link leads to, and stays open until visit returns.
+	// It is nil unless this is the first hard link to that object.
 	Object Object
-	// SameAs is where the walk first met the object of a later hard link.
+	// SameAs is set for a later hard link. It is the Path of the first one.
 	SameAs string
 }
 
-// Walk calls visit for every link below the group, depth first and by name.
-// It follows hard links only, and enters each group once, so cycles end.
+// Walk calls visit for every link below the group, depth first and in the order
+// of their names. It follows only hard links. It enters each group once, so a
+// cycle of links cannot make it loop.
 //
-// If visit returns [fs.SkipDir], Walk does not enter that entry's group, and
-// [fs.SkipAll] ends the walk. Any other error ends it and is returned.
+// If visit returns [fs.SkipDir], Walk does not enter that entry's group. If it
+// returns [fs.SkipAll], Walk stops and returns nil. Any other error stops Walk,
+// which returns it.
+//
 // Groups nested more than 1,000 deep are an error. Walk remembers the path of
 // each group, and gives [ErrTooLarge] if those would take more than [MaxRead].
 func (c *container) Walk(visit func(Entry) error) error {

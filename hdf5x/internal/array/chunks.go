@@ -14,7 +14,7 @@ import (
 const (
 	// cacheBytes is how many decoded chunks a dataset keeps, unless one is larger.
 	cacheBytes = 8 << 20
-	// fetchBytes is the size at which a read of neighbouring chunks takes no more.
+	// fetchBytes is about the most that one read of neighbouring chunks fetches.
 	fetchBytes = 1 << 20
 	// batchChunks bounds a job's list of chunks.
 	batchChunks = 4096
@@ -52,8 +52,8 @@ func (r *reader[T]) readChunks(p grid.Placed) error {
 	return c.run()
 }
 
-// takeBatch gives a job its chunks. Batches shrink as the read goes on, so that
-// the first need few fetches, and the cores end together.
+// takeBatch gives a job its chunks. Early batches are large, so that they need few
+// fetches. Later ones are small, so that all cores finish at about the same time.
 func (c *chunkReader[T]) takeBatch(j *job) (err error) {
 	share := grid.Product(c.left, c.chunkBytes) / (2 * c.cores)
 	n := min(max(min(max(share, 128<<10), 4*fetchBytes)/c.chunkBytes, 1), batchChunks)

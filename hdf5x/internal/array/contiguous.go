@@ -15,9 +15,9 @@ import (
 const (
 	// spanBytes is how much one core reads and converts at a time, within its cache.
 	spanBytes = 256 << 10
-	// gapBytes is the most that is read for nothing, to save a system call.
+	// gapBytes is the most unwanted bytes that one read may cover, to save a second read.
 	gapBytes = 16 << 10
-	// longRunBytes is a run that is worth a read of its own, straight into place.
+	// longRunBytes is the length from which a run is read straight into the user's slice.
 	longRunBytes = 32 << 10
 )
 
@@ -52,7 +52,7 @@ func (r *reader[T]) readContiguous(p grid.Placed) error {
 	}
 	piece := spanBytes
 	if _, oneRun := p.Offset(r.dims); oneRun && r.decoder.Direct {
-		piece = fetchBytes // there is no buffer to keep in the cache
+		piece *= 8 // there is no buffer to keep in the cache
 	}
 	origin := make([]int, len(r.dims))
 	if p.Len() <= piece/size {

@@ -1,6 +1,6 @@
-// Package array moves a dataset's elements between a store and Go slices. It
-// takes selections apart, codes chunks on all cores, caches them, and puts
-// virtual datasets together.
+// Package array moves a dataset's elements between a store and Go slices. It cuts
+// a selection into tiles, one for each chunk that it touches. It decodes and encodes
+// chunks on all cores, caches decoded ones, and reads virtual datasets from their sources.
 package array
 
 import (
@@ -63,14 +63,14 @@ func (d *Dataset) reload() error {
 type route uint8
 
 const (
-	byFill   route = iota // there are none
+	byFill   route = iota // nothing was written, so all have the fill value
 	byOffset              // they lie in row-major order in an io.ReaderAt
 	byChunks
 	bySelection // a Live dataset fetches any part itself
 	bySources
 )
 
-// A layout is what holds for a dataset until it is refreshed.
+// A layout is all that is known of a dataset's storage. Only Refresh replaces it.
 type layout struct {
 	*store.Storage
 	owner *Dataset
@@ -151,13 +151,13 @@ type extent struct {
 	blocks []int // for each mapping with numbered sources, how many there are
 }
 
-// shapes are those of the sources that one operation has measured. Many paths may
-// lead to a source, and it need not stay open between them.
+// shapes remembers the shape of each source that one operation has measured. Many
+// mappings may lead to one source, and it may have been closed since the first.
 type shapes map[sourceKey][]int
 
 func (l *layout) measure() (extent, error) { return l.measureAt(0, shapes{}) }
 
-// measureAt finds the extent of a dataset that is a source of depth others.
+// measureAt finds the extent of a dataset that has depth virtual datasets above it.
 func (l *layout) measureAt(depth int, measured shapes) (e extent, err error) {
 	switch {
 	case l.Null:
@@ -174,7 +174,8 @@ func (l *layout) measureAt(depth int, measured shapes) (e extent, err error) {
 
 func (l *layout) limit() store.Limit { return l.owner.File.MaxRead }
 
-// checkElements refuses a dataset whose elements we may not, or cannot, touch.
+// checkElements refuses a dataset whose external storage is not allowed, or of
+// which one element or one chunk exceeds MaxRead.
 func (l *layout) checkElements() error {
 	for _, segment := range l.External {
 		if _, err := l.owner.File.RawPath(segment.File); err != nil {

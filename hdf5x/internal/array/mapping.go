@@ -11,8 +11,9 @@ import (
 	"github.com/safehandle/safehandle/hdf5x/internal/store"
 )
 
-// A mapping is one part of a virtual dataset. It is of one of three kinds:
-// fixed; growing with its source; or numbered, with a source for each block.
+// A mapping is one part of a virtual dataset. A fixed mapping has a set size.
+// A growing one gets longer with its source. A numbered one has a separate source
+// for each block, whose name contains the block's number.
 type mapping struct {
 	*store.Mapping
 	to, from grid.Pattern // from is empty if it is all of the source
@@ -29,8 +30,8 @@ func (m *mapping) names(block int) (file, dataset string) {
 	return r.Replace(m.File), r.Replace(m.Dataset)
 }
 
-// pattern returns a selection of a dataset of the given shape. It takes the
-// memory of an irregular one from *rows, which counts them.
+// pattern converts a selection of a dataset of the given shape. An irregular one
+// needs memory for each row, so it adds its rows to *rows and checks that total.
 func pattern(s store.Selection, dims []int, limit store.Limit, rows *int) (grid.Pattern, error) {
 	switch {
 	case s.All:

@@ -57,7 +57,7 @@ type reader[T any] struct {
 	heap    *gheap.Heap
 
 	allowance *atomic.Int64 // the bytes that the whole read may still allocate
-	own       atomic.Int64  // which are here, in the first reader
+	own       atomic.Int64  // what allowance points at, unless this reads a source
 	like      *dtype.Type   // the type of the dataset that the user opened
 	depth     int           // of virtual datasets above this one
 	repeats   *int          // the elements that virtual datasets may still ask of their sources
@@ -73,7 +73,8 @@ func selectPart[T any](d *Dataset, start, count, stride []int) (*reader[T], grid
 	return r, s, err
 }
 
-// newReader starts a read of d. If that is a source, virtual is the read that needs it.
+// newReader starts a read of d. If d is the source of a virtual dataset, virtual
+// is the read of that dataset. Otherwise it is nil.
 func newReader[T any](d *Dataset, virtual *reader[T]) (*reader[T], error) {
 	l, err := d.layout()
 	if err != nil {
@@ -105,8 +106,8 @@ func newReader[T any](d *Dataset, virtual *reader[T]) (*reader[T], error) {
 	return r, err
 }
 
-// conversion finds the plan between T and an element of type t or, if that is
-// an array which T cannot hold, each of the per elements in it.
+// conversion finds the plan between T and an element of type t. If t is an array
+// that T cannot hold, the plan is for one of the array's per elements.
 func conversion[T, P any](t *dtype.Type, find func(*dtype.Type, reflect.Type) (P, error)) (plan P, per int, err error) {
 	plan, err = find(t, reflect.TypeFor[T]())
 	if elem, dims := t.Flatten(); err != nil && dims != nil {

@@ -9,7 +9,7 @@ import (
 	"github.com/safehandle/safehandle/hdf5x/internal/grid"
 )
 
-// A job is one goroutine's share of a read or a write. Its buffers serve the next too.
+// A job is one goroutine's share of a read or a write. Jobs are pooled, to reuse their buffers.
 type job struct {
 	grid.Tile
 	batch  []chunk
@@ -58,7 +58,7 @@ type schedule struct {
 	helpers         sync.WaitGroup
 	begun, finished int
 	err             error
-	failed          int // the job that err is from: the first, of those that fail
+	failed          int // the number of the earliest job that failed, whose error is err
 }
 
 // width returns how many goroutines should work on n cells of the given size.

@@ -6,8 +6,8 @@ import (
 	"github.com/safehandle/safehandle/hdf5x/internal/grid"
 )
 
-// libhdf5 moves the elements of a Live dataset that need no coding by us. These
-// keep each of its calls short.
+// In a Live dataset with no filters, libhdf5 moves the elements. These limits keep
+// each call into it short.
 const (
 	// pieceBytes is how much it moves at a time, while other cores convert.
 	pieceBytes = 1 << 20

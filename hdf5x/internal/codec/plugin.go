@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// What libhdf5 needs of a filter, beside Encode, for this package to stand in for its plugin.
+// This file has what libhdf5 needs, beside Encode, to use this package in place of a plugin.
 
 // Complete returns f with the parameters that its plugin adds when a dataset is
 // created. number is the size of an element or, in an array type, of its base.
@@ -30,7 +30,7 @@ func (f Filter) Complete(element, number, chunk int) Filter {
 	return f
 }
 
-// AsGiven returns what Complete makes f of.
+// AsGiven returns the filter that must be given to Complete to get f.
 func (f Filter) AsGiven() Filter {
 	if f.ID == Bitshuffle {
 		f.Params = f.Params[min(3, len(f.Params)):]

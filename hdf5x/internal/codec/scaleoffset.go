@@ -100,7 +100,7 @@ func (p Pipeline) MayLose() bool { return slices.ContainsFunc(p, Filter.isScaleO
 
 func (f Filter) isScaleOffset() bool { return f.ID == ScaleOffset }
 
-// Keeps refuses a chunk to which that would happen.
+// Keeps returns an error if libhdf5 would change a value of the chunk in that way.
 func (p Pipeline) Keeps(chunk []byte) error {
 	i := slices.IndexFunc(p, Filter.isScaleOffset)
 	if i < 0 {

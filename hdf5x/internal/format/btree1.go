@@ -47,8 +47,8 @@ func (f *File) node1(t btree1, address uint64, level int) (n node1, err error) {
 	return n, c.err
 }
 
-// search1 returns the child of a leaf that may hold a value, and the key before
-// it, or else a nil key. Past reports whether the value lies on the far side of a key.
+// search1 finds the child of a leaf that may hold a value, and the key before that child.
+// The key is nil if the tree is empty. past reports whether the value comes after a key.
 func (f *File) search1(t btree1, past func(key []byte) bool) (key []byte, child uint64, err error) {
 	for address, level := t.root, anyLevel; ; {
 		n, err := f.node1(t, address, level)

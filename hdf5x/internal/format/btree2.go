@@ -73,8 +73,8 @@ func (f *File) readBTree2(address uint64) (*btree2, int, error) {
 	return t, 16 * len(t.levels), nil
 }
 
-// A query2 visits the records that compare says are zero. Those before them must
-// be negative, and those after positive. A nil compare visits all.
+// A query2 visits the records for which compare returns zero. It must return a negative
+// number for earlier records, and a positive one for later. A nil compare visits all.
 type query2 struct {
 	compare func(record []byte) int
 	visit   func(at place, record []byte) error

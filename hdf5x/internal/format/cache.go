@@ -17,8 +17,8 @@ const (
 // A cache holds pages and decoded structures, none of which ever change. Finding
 // one writes no memory, so goroutines that share a file do not slow each other.
 //
-// A key has a choice of cacheWays slots. When those are taken, or the cache is
-// too heavy, entries go in turn, with no regard to how much they are used.
+// A key may be in any of cacheWays slots. When those are full, or the cache exceeds
+// cacheBytes, entries are dropped in rotation, however often they are used.
 type cache struct {
 	shards [cacheSlots / shardSlots]atomic.Pointer[shard] // made on demand, so that Open is cheap
 	bytes  atomic.Int64
@@ -125,7 +125,7 @@ func cached[T any](f *File, kind cacheKind, address uint64, load func(*File, uin
 }
 
 // cachedList is cached for the links or the attributes of an object, in order.
-// A list that would push out most else is not kept.
+// A list that would take more than half the cache is not kept.
 func cachedList[T any](h *header, kind cacheKind, order store.Order, list func(store.Order, *budget) ([]T, error)) ([]T, error) {
 	k := key{h.address, uint64(order), h.file.generation, kind}
 	if e := h.file.cache.get(k); e != nil {

@@ -58,7 +58,7 @@ func (x *chunkIndex) prepare() error {
 	return nil
 }
 
-// chunk checks what the structure at says of one.
+// chunk checks the place and size that the structure at gives for a chunk.
 func (x *chunkIndex) chunk(at place, b storedBlock) (store.Chunk, error) {
 	switch {
 	case b.address == undefined:
@@ -99,7 +99,8 @@ func (x *chunkIndex) Find(origin []int) (store.Chunk, error) {
 	return chunk, err
 }
 
-// at returns the chunk with a number. If there is none, it says how many from there on are absent.
+// at returns the chunk with a number. If it was never written, absent is how many
+// numbers from this one on can be skipped.
 func (x *chunkIndex) at(number uint64) (chunk store.Chunk, absent uint64, err error) {
 	var c cursor
 	switch x.kind {

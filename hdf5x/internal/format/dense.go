@@ -81,8 +81,8 @@ func (x *denseIndex) search(name string, accept func(record []byte) bool) (found
 type recordList struct {
 	bytes []byte
 	size  int
-	order []uint64 // an offset in the heap, above the number of its record
-	mask  uint64   // of that number
+	order []uint64 // each has a record's offset in the heap in its high bits, and its index in the low
+	mask  uint64   // of those low bits
 }
 
 func (l *recordList) at(i int) []byte { return l.bytes[int(l.order[i]&l.mask)*l.size:][:l.size] }

@@ -8,7 +8,7 @@
 //  2. A length is compared with the file's size, and with the limit, before it is allocated.
 //  3. Every checksum is verified before its structure is used.
 //  4. A search goes down one level at each step, so it cannot loop.
-//  5. A traversal has a budget, since a sound structure is no larger than its file.
+//  5. A traversal stops once it has visited more bytes than the file has.
 package format
 
 import (
@@ -20,8 +20,8 @@ import (
 	"github.com/safehandle/safehandle/hdf5x/internal/store"
 )
 
-// A File is an HDF5 file as it was at one time. Nothing that it has read is read
-// again for the sake of being up to date: a later look takes a new File, from anew.
+// A File is an HDF5 file as it was at one time. It assumes that what it has cached
+// is still right. To see a SWMR writer's changes, get a new File from anew.
 type File struct {
 	*contents
 	generation uint32 // keeps its entries in the cache apart from those of other times
@@ -95,7 +95,8 @@ func (f *File) withoutPages() *File {
 	return &g
 }
 
-// SetLocal says that a read costs a system call, not a request. It must precede other calls.
+// SetLocal says that the file is on disk, where many small reads cost little.
+// It must precede other calls.
 func (f *File) SetLocal() { f.local = true }
 
 func (f *File) newHeap() *gheap.Heap {

@@ -56,8 +56,8 @@ func Uint(b []byte) (v uint64) {
 	return v
 }
 
-// Elements need not be in the order of the heap, so a read may keep as much of
-// it as libhdf5 would. Little is kept for the next.
+// A read may jump about in the heap, so it caches as much as libhdf5 would: busyBytes.
+// Between reads the cache shrinks to idleBytes.
 const busyBytes, idleBytes = 32 << 20, 2 << 20
 
 // A Heap is safe for concurrent use. It keeps what it has read, so a file that

@@ -1,5 +1,9 @@
 // Package grid does the index arithmetic of datasets: it checks selections and
 // cuts them into tiles. Arrays are row-major, and offsets count elements.
+//
+// A cell is one box of a regular grid over the dataset, such as a chunk. A tile is
+// the part of a selection that falls in one cell. A run is a part of a tile that can
+// be copied in one loop.
 package grid
 
 import (

@@ -90,8 +90,9 @@ func (p Pattern) Touches(s Selection) bool {
 	})
 }
 
-// Pair finds the elements of to that s takes. It yields their partners in from,
-// in their places. Those with no partner are left out.
+// Pair finds the elements of to that s selects. The partner of the n'th element of to
+// is the n'th of from. Pair yields the partners, each with the place in the list that
+// s gives its element. Elements with no partner are left out.
 //
 // s has the rank of to. Unless both are [Alike] slabs, neither pattern is unlimited.
 // What is yielded is valid until the next.

@@ -7,8 +7,8 @@ import (
 	"sync/atomic"
 )
 
-// A key has its place among the ways of one set. Together they bound a Map,
-// because files choose its keys.
+// A key's hash picks a set, and the key may be in any of that set's ways. A Map has
+// a fixed size because its keys come from files, which could make it grow without end.
 const sets, ways = 256, 4
 
 // A Map is a bounded cache, in which look-ups write to no shared memory.

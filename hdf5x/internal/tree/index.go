@@ -10,7 +10,7 @@ import (
 )
 
 // An index has the first hard link to each object of a file, going depth first
-// and by name. One search so serves any number of references.
+// and by name. With it, one search finds the paths of any number of references.
 type index struct {
 	root  store.Address
 	links map[store.Address]firstLink

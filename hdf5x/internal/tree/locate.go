@@ -59,7 +59,7 @@ func (f *File) locate(name string, prefix prefixVariable) (string, error) {
 			break
 		}
 	}
-	// A missing file gets the same answer, or a link could test for one.
+	// A name that points outside is refused whether or not its file exists.
 	top, _ := filepath.Split(f.Top)
 	if f.Reach == Folder && (err == nil && !f.inTree(path) || err != nil && !within(top, expected)) {
 		return "", store.Errorf(ErrExternal, "%s is outside the file's folder: reading it needs AllowExternal", name)
