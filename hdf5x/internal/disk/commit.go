@@ -64,21 +64,22 @@ func (f *File) commit(synced bool) error {
 		f.failure = fmt.Errorf("committing: %w", err)
 		return f.failure
 	}
-	if owesSync := synced && (f.unsynced || f.noSync); !f.changed && !owesSync {
+	owesSync := f.unsynced || f.noSync
+	if !f.changed && !(synced && owesSync) {
 		return nil
 	}
-	changes, err := f.prepare()
+	p, err := f.prepare()
 	if err != nil {
 		err = fmt.Errorf("committing: %w", err)
 		f.fd.untidy = true // there may be part of a log; memory does not fail
 		return errors.Join(err, f.tidy())
 	}
 	// After a failed sync the system may have dropped the bytes, so a retry would lie.
-	if synced && len(changes) > 0 {
+	if synced && len(p.changes) > 0 {
 		err = f.medium.sync() // the log
 	}
 	if err == nil {
-		err = f.finish(changes, synced && (len(changes) > 0 || f.unsynced || f.noSync || f.inPlace || f.size > f.length))
+		err = f.finish(p, synced && (len(p.changes) > 0 || owesSync || f.inPlace || f.size > f.length))
 	}
 	if err != nil {
 		f.failure = fmt.Errorf("committing: %w", err)
@@ -86,18 +87,32 @@ func (f *File) commit(synced bool) error {
 	return f.failure
 }
 
-// prepare puts all that a commit needs on the medium, but changes no committed
-// byte. It returns the held extents that differ from what the medium has.
-func (f *File) prepare() (changes []extent, err error) {
+// Changing a file's length costs more than the rest of a small commit, and makes
+// each sync wait for the file system's journal. So a small log is erased with
+// zeros, which stay as padding at the end of the file until it is closed. The
+// next log is written there.
+const (
+	smallLog = 64 << 10
+	padUnit  = 16 << 10 // padding ends at a multiple of this
+)
+
+// A plan is a commit that is ready to be applied.
+type plan struct {
+	changes  []extent // the held extents that differ from what the medium has
+	smallLog extent   // where the log is, if there is a small one
+}
+
+// prepare puts all that a commit needs on the medium, but changes no committed byte.
+func (f *File) prepare() (p plan, err error) {
 	if err := f.tidy(); err != nil {
-		return nil, err
+		return p, err
 	}
 	if err := f.makeWay(writeSite, f.size); err != nil {
-		return nil, err
+		return p, err
 	}
 	t := &f.held.tape
 	if t.stored == 0 {
-		t.base = max(f.size, f.written)
+		t.base = f.end()
 	}
 	buf := getBuffer()
 	defer buffers.Put(buf)
@@ -105,59 +120,62 @@ func (f *File) prepare() (changes []extent, err error) {
 	for run := range runs(f.swmr.separate(f.held.below(f.size))) {
 		start := run[0].off
 		if err := errors.Join(readSite.Point(), f.readMedium(buf.a[:run[len(run)-1].end-start], start)); err != nil {
-			return nil, err
+			return p, err
 		}
 		for _, e := range run {
 			before, after := buf.a[e.off-start:e.end-start], buf.b[:e.end-e.off]
 			if err := t.read(after, e.pos); err != nil {
-				return nil, err
+				return p, err
 			}
 			if !bytes.Equal(before, after) {
-				changes, index = append(changes, e), appendEntry(index, e, before, after)
+				p.changes, index = append(p.changes, e), appendEntry(index, e, before, after)
 			}
 		}
 		if len(index) >= zone {
 			if err := f.medium.write(writeSite, index, end); err != nil {
-				return nil, err
+				return p, err
 			}
 			index, indexSum, end = index[:0], crc32.Update(indexSum, castagnoli, index), end+int64(len(index))
 		}
 	}
-	if inOneSector(changes) { // which the disk writes whole, so it needs no log
-		reachesEnd := len(changes) > 0 && changes[len(changes)-1].end == f.size
-		if max(f.written, t.end()) < f.size && !reachesEnd {
-			err = f.medium.truncate(f.size)
-			if err == nil {
+	if inOneSector(p.changes) { // which the disk writes whole, so it needs no log
+		reachesEnd := len(p.changes) > 0 && p.changes[len(p.changes)-1].end == f.size
+		if max(f.written, f.padded, t.end()) < f.size && !reachesEnd {
+			if err = f.truncate(f.size); err == nil {
 				f.written = f.size
 			}
 		}
-		return changes, err
+		return p, err
+	}
+	indexInMemory := end == t.base+t.length()
+	if n := end - t.base + int64(len(index)) + trailerSize; t.stored == 0 && n <= smallLog {
+		padded := max(f.padded, (max(f.size, f.written)+n+padUnit-1)/padUnit*padUnit)
+		t.base, p.smallLog = padded-n, extent{off: padded - n, end: padded}
 	}
 	// The trailer goes last, in one write with the body if that is still in memory.
 	index = appendTrailer(index, indexSum, t.base, t.length(), f.size)
 	last := t.recent
-	if end == t.base+t.length() {
+	if indexInMemory {
 		last, index = append(last, index...), nil
 	}
 	if err = f.medium.write(writeSite, last, t.base+t.stored); err == nil && index != nil {
 		err = f.medium.write(writeSite, index, end)
 	}
-	return changes, err
+	return p, err
 }
 
 func inOneSector(changes []extent) bool {
 	return len(changes) == 0 || changes[0].off/sector == (changes[len(changes)-1].end-1)/sector
 }
 
-// finish applies the changes, and cuts the log off.
-func (f *File) finish(changes []extent, synced bool) error {
-	mustCut := !inOneSector(changes) || f.held.stored > 0 || f.written > f.size
+// finish applies the changes, and removes the log.
+func (f *File) finish(p plan, synced bool) error {
 	f.applying = true
 	apply := f.apply
-	if f.swmr != nil && !inOneSector(changes) {
+	if f.swmr != nil && !inOneSector(p.changes) {
 		apply = f.applyInOrder
 	}
-	if err := apply(changes); err != nil {
+	if err := apply(p.changes); err != nil {
 		return err
 	}
 	if synced {
@@ -165,15 +183,25 @@ func (f *File) finish(changes []extent, synced bool) error {
 			return err
 		}
 	}
-	if mustCut {
-		if err := f.medium.truncate(f.size); err != nil {
-			return err
-		}
+	if err := f.clearTail(p); err != nil {
+		return err
 	}
 	f.applying, f.changed = false, false
 	f.held.reset()
 	f.swmr.reset()
 	f.settle(f.size)
+	return nil
+}
+
+// clearTail leaves nothing but zeros past the end of a commit that has been applied.
+func (f *File) clearTail(p plan) error {
+	switch log := p.smallLog; {
+	case f.held.stored > 0, f.written > f.size, !inOneSector(p.changes) && log.end == 0:
+		return f.truncate(f.size)
+	case log.end > 0:
+		f.padded = log.end
+		return f.medium.write(writeSite, zeros[:log.end-log.off], log.off)
+	}
 	return nil
 }
 

@@ -109,8 +109,9 @@ func TestFileMatchesAModel(t *testing.T) {
 		}
 		f := must(OpenWritable(path, false))
 		for range 6 {
+			bits := []int{20, 20, 12}[r.IntN(3)] // small writes make a small log
 			for range r.IntN(20) {
-				off, p := 44+r.IntN(len(model)+5000), noise(r, 1+r.IntN(1<<r.IntN(20)))
+				off, p := 44+r.IntN(len(model)+5000), noise(r, 1+r.IntN(1<<r.IntN(bits)))
 				if r.IntN(5) == 0 {
 					clear(p)
 				}
@@ -131,8 +132,9 @@ func TestFileMatchesAModel(t *testing.T) {
 			for errors.Is(err, syscall.ENOSPC) && f.Err() == nil {
 				err = f.BeginCommit().Finish(PowerCut)
 			}
-			if left = append(left, must(os.ReadFile(path))); err == nil && !bytes.Equal(left[len(left)-1], model) {
-				t.Fatalf("seed %d: the commit is not what was written", seed)
+			left = append(left, must(os.ReadFile(path)))
+			if tail, ok := bytes.CutPrefix(left[len(left)-1], model); err == nil && (!ok || !bytes.HasPrefix(zeros[:], tail)) {
+				t.Fatalf("seed %d: the commit is not what was written, and then zeros", seed)
 			}
 			for _, contents := range left {
 				if seen := must(afterCrash(t, contents)); !bytes.Equal(seen, committed) && !bytes.Equal(seen, model) {
@@ -144,7 +146,10 @@ func TestFileMatchesAModel(t *testing.T) {
 				break
 			}
 		}
-		check(t, f.Drop())
+		sound := f.Err() == nil
+		if check(t, f.Drop()); sound && !bytes.Equal(must(os.ReadFile(path)), committed) {
+			t.Fatalf("seed %d: the closed file is not just its last commit", seed)
+		}
 	}
 	t.Log(kills, "kills")
 }
@@ -175,6 +180,7 @@ func halfApplied(t *testing.T, seed uint64) (before, after, left []byte) {
 func TestOnlyAWholeLogOfThisFileIsApplied(t *testing.T) {
 	before, after, left := halfApplied(t, 1)
 	log := left[len(before):]
+	logAt := int(must(findLog(bytes.NewReader(left), int64(len(left)))).base)
 	want := func(what string, left, want []byte) {
 		t.Helper()
 		if got, err := afterCrash(t, left); err != nil || !bytes.Equal(got, want) {
@@ -186,7 +192,7 @@ func TestOnlyAWholeLogOfThisFileIsApplied(t *testing.T) {
 	want("applied", slices.Concat(after, log), after)
 
 	// A torn log has never been begun, so here any change shows that it was trusted.
-	for at := len(before); at < len(left); at += 1 + min(len(left)-at, 200)/8 {
+	for at := logAt; at < len(left); at += 1 + min(len(left)-at, 200)/8 {
 		want("cut short", left[:at], left[:len(before)])
 		torn := slices.Clone(left)
 		torn[at] ^= 1
@@ -219,6 +225,50 @@ func TestLogOfVersion1StillApplies(t *testing.T) {
 	_, after, _ := halfApplied(t, 1)
 	if got := must(afterCrash(t, must(os.ReadFile("testdata/half-applied-v1")))); !bytes.Equal(got, after) {
 		t.Error("the log is not applied")
+	}
+}
+
+func TestSmallCommitsRarelyChangeTheLength(t *testing.T) {
+	r := rand.New(rand.NewPCG(3, 4))
+	path, _ := newFileOf(t, r, 20000)
+	f, lengths := must(OpenWritable(path, false)), make(map[int64]bool)
+	watch(t, func(diskhook.Op) error {
+		lengths[must(os.Stat(path)).Size()] = true
+		return nil
+	})
+	for range 200 {
+		f.Write(noise(r, 2000), 1000+r.Int64N(9000))
+		f.Write(noise(r, 100), f.Size())
+		check(t, f.BeginCommit().Finish(Kill))
+	}
+	if check(t, f.Release()); len(lengths) > 4 || must(os.Stat(path)).Size() != 40000 {
+		t.Errorf("the file has had the lengths %v, and has %d bytes when closed", lengths, must(os.Stat(path)).Size())
+	}
+}
+
+// The file grows over the place that the tape has left.
+func TestTapeThatCannotBeErasedIsNeverCommitted(t *testing.T) {
+	defer func(bound, gap int64) { memoryBound, tapeGap = bound, gap }(memoryBound, tapeGap)
+	memoryBound, tapeGap = 20<<10, 16<<10
+	r := rand.New(rand.NewPCG(5, 6))
+	path, before := newFileOf(t, r, 100000)
+	f := must(OpenWritable(path, false))
+	f.Write(noise(r, 15000), 1000)
+	f.Write(noise(r, 15000), 20000)
+	tapeEnd := f.held.end()
+	unset := must(diskhook.Set(func(op diskhook.Op) error {
+		if op.Kind == diskhook.Write && op.End == tapeEnd {
+			return syscall.EIO
+		}
+		return nil
+	}))
+	f.Write([]byte{1}, tapeEnd+1000)
+	unset()
+	if err := f.BeginCommit().Finish(Kill); !errors.Is(err, syscall.EIO) {
+		t.Errorf("the commit gives %v", err)
+	}
+	if check(t, f.Drop()); !bytes.Equal(must(os.ReadFile(path)), before) {
+		t.Error("the file is not its last commit")
 	}
 }
 

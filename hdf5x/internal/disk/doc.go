@@ -7,11 +7,11 @@
 //     is held (held.go). A write past its end goes to the file at once, where no
 //     HDF5 program looks.
 //  2. A commit appends the held bytes to the file as a log (log.go), syncs,
-//     applies them, syncs, and cuts the log off (commit.go).
+//     applies them, syncs, and removes the log (commit.go).
 //  3. So if any byte of a log has been applied, the log and everything before it
 //     are whole on the disk, and recovery finishes it. If none has, the file is
 //     still its last commit, and the log is ignored.
-//  4. Cutting the log off needs no sync. If a power cut brings it back, it is
+//  4. Removing the log needs no sync. If a power cut brings it back, it is
 //     either damaged or applied already; and the next commit syncs before it
 //     changes anything.
 //

@@ -35,8 +35,9 @@ type File struct {
 
 	size      int64 // as the writer sees it
 	committed int64 // changes below this are held
-	written   int64 // the medium has nothing past this, but for the tape
-	length    int64 // of the medium, at the last commit
+	written   int64 // past this the medium has only zeros, and the tape
+	length    int64 // of the medium at the last commit, without padding
+	padded    int64 // where the padding ends, if there is any: see smallLog
 	held      held
 	changed   bool   // since the last commit
 	commits   uint64 // so far
@@ -184,7 +185,18 @@ func (f *File) hold(p []byte, off int64) error {
 	if err := f.tidy(); err != nil {
 		return err
 	}
-	return f.held.put(p, off, max(f.size, f.written))
+	return f.held.put(p, off, f.end())
+}
+
+// end returns an offset beyond everything in the file but the tape.
+func (f *File) end() int64 { return max(f.size, f.written, f.padded) }
+
+func (f *File) truncate(size int64) error {
+	err := f.medium.truncate(size)
+	if err == nil {
+		f.padded = 0
+	}
+	return err
 }
 
 // tidy cuts off bytes that count for nothing, which would show through a hole
@@ -193,7 +205,7 @@ func (f *File) tidy() error {
 	if f.fd == nil || !f.fd.untidy {
 		return nil
 	}
-	err := f.medium.truncate(max(f.written, f.held.end()))
+	err := f.truncate(max(f.written, f.held.end()))
 	f.fd.untidy = err != nil
 	return err
 }
@@ -230,11 +242,11 @@ func (f *File) makeWay(site fault.Site, end int64) error {
 	return err
 }
 
-var zeros [16 << 10]byte
+var zeros [smallLog]byte
 
 // isHole reports whether p is a long run of zeros, as libhdf5 writes to fill a new dataset.
 func isHole(p []byte) bool {
-	if len(p) < len(zeros) {
+	if len(p) < 16<<10 {
 		return false
 	}
 	for _, part := range split(p, 0, int64(len(zeros))) {
@@ -376,7 +388,8 @@ func (f *File) close(reason error) error {
 // leave makes the medium just its last commit, unless a log is still needed, or
 // the bytes there are now another program's.
 func (f *File) leave() error {
-	if f.applying || errors.Is(f.failure, errRewritten) || !f.changed && !f.InSWMR() {
+	hasTail := f.changed || f.padded > f.length
+	if f.applying || errors.Is(f.failure, errRewritten) || !hasTail && !f.InSWMR() {
 		return nil
 	}
 	err := f.fd.checkOurs()
@@ -387,8 +400,8 @@ func (f *File) leave() error {
 	if f.inPlace { // what was written in place cannot be undone, and may lead past the last commit
 		length = max(f.size, length)
 	}
-	if f.changed {
-		err = f.medium.truncate(length)
+	if hasTail {
+		err = f.truncate(length)
 	}
 	if f.InSWMR() {
 		err = errors.Join(err, f.unmark())

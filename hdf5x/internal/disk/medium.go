@@ -63,6 +63,7 @@ type descriptor struct {
 	info      fs.FileInfo // when it was opened; this is its identity
 	margin    margin
 	witness   witness // kept only while writing
+	isNew     bool    // it was created, and has not been synced since
 	announced bool    // as a SWMR writer
 	untidy    bool    // the end of the file has bytes that count for nothing, such as part of a failed write
 }
@@ -85,7 +86,7 @@ func openDescriptor(path string, flags int, perm fs.FileMode) (*descriptor, erro
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	return &descriptor{File: file, info: info}, nil
+	return &descriptor{File: file, info: info, isNew: flags&os.O_CREATE != 0}, nil
 }
 
 func (d *descriptor) op(kind diskhook.Kind, end int64) diskhook.Op {
@@ -134,7 +135,15 @@ func (d *descriptor) truncate(size int64) error {
 	return err
 }
 
-func (d *descriptor) sync() error { return perform(syncSite, d.op(diskhook.Sync, 0), d.Sync) }
+func (d *descriptor) sync() error {
+	return perform(syncSite, d.op(diskhook.Sync, 0), func() error {
+		if d.isNew { // its name and permissions must reach the disk too
+			d.isNew = false
+			return d.Sync()
+		}
+		return syncData(d.File)
+	})
+}
 
 // isAt reports whether path still names this file.
 func (d *descriptor) isAt(path string) bool {

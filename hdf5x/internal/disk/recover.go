@@ -74,7 +74,7 @@ func (f *File) recover(unused bool) error {
 	if f.held.extents > 0 {
 		err = f.redo(log.changes)
 	} else if log != nil {
-		err = f.medium.truncate(log.base)
+		err = f.truncate(log.base)
 		f.settle(log.base)
 	}
 	if err != nil {
@@ -97,7 +97,8 @@ func (f *File) recover(unused bool) error {
 	}
 	// What lies past the end belongs to no commit, and must not show in new data.
 	// Some programs leave a few bytes there, which stay until there is a commit.
-	if tail := f.size - s.end; tail <= int64(len(zeros)) {
+	const fewBytes = 16 << 10
+	if tail := f.size - s.end; tail <= fewBytes {
 		f.size = s.end
 		return f.hold(zeros[:tail], s.end)
 	}
@@ -116,5 +117,5 @@ func (f *File) redo(changes []extent) error {
 	if err != nil {
 		return err
 	}
-	return f.finish(changes, true)
+	return f.finish(plan{changes: changes}, true)
 }

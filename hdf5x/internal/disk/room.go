@@ -122,7 +122,7 @@ func (f *File) secure(n int64) (extra int64, err error) {
 	n += min(2*f.size, max(moved, 2*f.room.block))
 	logged := n + f.held.length()
 	n += int64(len(f.held.recent)) + logged/64 + 2*entrySize*f.held.extents
-	end := max(f.size, f.written) + n
+	end := f.end() + n + padUnit
 	if f.held.stored > 0 && end > f.held.base {
 		n += f.held.stored // to move the tape
 	}
@@ -134,7 +134,7 @@ func (f *File) secure(n int64) (extra int64, err error) {
 		return 0, syscall.EFBIG
 	}
 	if !f.inPlace && f.committed > sector { // a change to a hole takes room in the log, and again when it is applied
-		n += min(logged, holes(f.fd.File, f.written))
+		n += min(logged, holes(f.fd.File, max(f.written, f.padded)))
 	}
 	m := &f.fd.margin
 	if m.spent = false; n <= m.size {

@@ -12,6 +12,15 @@ func openUnnamed(dir string) (*os.File, error) {
 	return os.OpenFile(dir, os.O_WRONLY|unix.O_TMPFILE, 0o600)
 }
 
+// syncData is Sync that does not wait for the file's time stamps.
+func syncData(f *os.File) error {
+	for {
+		if err := unix.Fdatasync(int(f.Fd())); !errors.Is(err, unix.EINTR) {
+			return err
+		}
+	}
+}
+
 func allocate(f *os.File, off, size int64) error {
 	for {
 		if err := unix.Fallocate(int(f.Fd()), 0, off, size); !errors.Is(err, unix.EINTR) {

@@ -8,6 +8,7 @@ import (
 )
 
 func openUnnamed(string) (*os.File, error)         { return nil, errors.ErrUnsupported }
+func syncData(f *os.File) error                    { return f.Sync() }
 func allocate(*os.File, int64, int64) error        { return errors.ErrUnsupported }
 func isOpenForWriting(*os.File) (open, known bool) { return false, false }
 func announce(*os.File, bool) error                { return nil }
