@@ -157,6 +157,34 @@ for path in paths:
 	})
 }
 
+// More is overwritten than memory holds, and in a hole, where it takes room twice.
+// Another program takes any space that comes free.
+func TestFullDiskKeepsALargeOverwrite(t *testing.T) {
+	onSmallDisk(t, "40m", func(dir string) {
+		const piece = 300 << 10
+		path, ones := dir+"/a.h5", slices.Repeat([]byte{1}, piece)
+		for _, crowdedAt := range []int{-1, 40} {
+			f := must(hdf5x.Create(path))
+			d := must(hdf5x.CreateDataset[byte](f, "d", hdf5x.Shape(100*piece)))
+			check(t, errors.Join(hdf5x.Write(d, ones, nil, []int{piece}), f.Flush()))
+			n := 1
+			for ; n < 100; n++ {
+				if crowdedAt >= 0 && n >= crowdedAt {
+					fillDisk(t, dir)
+				}
+				if err := hdf5x.Write(d, ones, []int{n * piece}, []int{piece}); err != nil {
+					wantError(t, err, syscall.ENOSPC, "")
+					break
+				}
+			}
+			free := fillDisk(t, dir)
+			h5pyCheck(t, f, fmt.Sprintf(`assert 30 < %d < 100 and np.count_nonzero(f["d"]) == %d`, n, n*piece))
+			free()
+			check(t, os.Remove(path))
+		}
+	})
+}
+
 // The log is in the file, and the margin is not essential.
 func TestFileInAReadOnlyFolderCanBeChanged(t *testing.T) {
 	if path, ok := inSubprocess(); ok {

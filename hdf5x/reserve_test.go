@@ -16,7 +16,11 @@ import (
 
 // fillDisk takes all the room that is left in dir.
 func fillDisk(t *testing.T, dir string) (free func()) {
-	if err := os.WriteFile(dir+"/filler", make([]byte, 8<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {
+	filler, err := os.OpenFile(dir+"/filler", os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	for block := make([]byte, 64<<10); err == nil; {
+		_, err = filler.Write(block)
+	}
+	if check(t, filler.Close()); !errors.Is(err, syscall.ENOSPC) {
 		t.Fatalf("filling the disk: %v", err)
 	}
 	return func() { check(t, os.Remove(dir+"/filler")) }

@@ -112,7 +112,7 @@ func (r faulty) ReadAt(p []byte, off int64) (int, error) {
 func (d *descriptor) write(site fault.Site, p []byte, off int64) error {
 	err := perform(site, d.op(diskhook.Write, off+int64(len(p))), func() error {
 		_, err := d.WriteAt(p, off)
-		if isFull(err) && d.margin.release() {
+		for isFull(err) && d.margin.spend(int64(len(p))) {
 			_, err = d.WriteAt(p, off)
 		}
 		return err

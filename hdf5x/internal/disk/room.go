@@ -134,7 +134,7 @@ func (f *File) secure(n int64) (extra int64, err error) {
 		return 0, syscall.EFBIG
 	}
 	if !f.inPlace && f.committed > sector { // a change to a hole takes room in the log, and again when it is applied
-		n += min(logged, holes(f.fd.File, max(f.written, f.padded)))
+		n += min(logged, holes(f.fd.File, max(f.written, f.padded)+f.held.stored))
 	}
 	m := &f.fd.margin
 	if m.spent = false; n <= m.size {
@@ -187,13 +187,22 @@ func (m *margin) grow(beside string, size int64) (err error) {
 	return nil
 }
 
-// release gives the space back, and reports whether there was any.
-func (m *margin) release() bool {
-	had := m.size > 0
+// spend frees enough of the margin to write n bytes, and reports whether there was
+// any to free. It keeps the rest, which another program could take otherwise.
+func (m *margin) spend(n int64) bool {
+	const partBlocks = 8 << 10 // at both ends of the write
+	if m.size == 0 {
+		return false
+	}
+	m.size, m.spent = max(m.size-n-partBlocks, 0), true
+	return m.file.Truncate(m.size) == nil
+}
+
+// release gives all of the space back.
+func (m *margin) release() {
 	if m.file != nil {
 		_ = m.file.Truncate(0) // at once, even if a child process shares the descriptor
 		_ = m.file.Close()     // it holds nothing
 	}
-	m.file, m.size, m.spent = nil, 0, had
-	return had
+	m.file, m.size, m.spent = nil, 0, m.size > 0
 }

@@ -49,7 +49,7 @@ func freeSpace(f *os.File) int64 {
 	return int64(disk.Bavail) * int64(disk.Bsize) //nolint:unconvert // the type differs by system
 }
 
-// holes returns how many of f's first size bytes take no room on the disk.
+// holes returns how much less room f takes on the disk than size bytes would.
 func holes(f *os.File, size int64) int64 {
 	var info unix.Stat_t
 	if unix.Fstat(int(f.Fd()), &info) != nil {
