@@ -71,6 +71,13 @@ func (c contents) bytes() []byte {
 // An inode is a file's identity, whatever its name.
 type inode int
 
+// What is not a regular file needs no identity, and has one of these instead.
+const (
+	noFile    inode = -1 - iota
+	subfolder       // which may be empty
+	symlink         // whose contents are its target
+)
+
 // A folder is a tree of files at one instant, by relative path.
 type folder map[string]entry
 
@@ -107,7 +114,14 @@ func (f folder) writeTo(dir string) error {
 	err := errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o700))
 	for name, e := range f {
 		path := filepath.Join(dir, name)
-		err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, e.bytes(), 0o600))
+		switch err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o700)); e.inode {
+		case subfolder:
+			err = errors.Join(err, os.MkdirAll(path, 0o700))
+		case symlink:
+			err = errors.Join(err, os.Symlink(string(e.bytes()), path))
+		default:
+			err = errors.Join(err, os.WriteFile(path, e.bytes(), 0o600))
+		}
 	}
 	return err
 }

@@ -106,10 +106,19 @@ func (r *recorder) note(op diskhook.Op, reached int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.reached += reached
-	s := step{folder: make(folder), reached: r.reached, kind: op.Kind, inode: -1, name: filepath.Base(op.Path), line: userLine()}
+	s := step{folder: make(folder), reached: r.reached, kind: op.Kind, inode: noFile, name: filepath.Base(op.Path), line: userLine()}
 	r.err = cmp.Or(r.err, filepath.WalkDir(r.dir, func(path string, d fs.DirEntry, err error) error {
-		if err == nil && d.Type().IsRegular() {
-			err = r.copy(s.folder, path)
+		switch name := strings.TrimPrefix(path, r.dir+"/"); {
+		case err != nil, path == r.dir:
+		case d.IsDir():
+			s.folder[name] = entry{inode: subfolder}
+		case d.Type() == fs.ModeSymlink:
+			var target string
+			if target, err = os.Readlink(path); err == nil {
+				s.folder[name] = entry{symlink, contentsOf([]byte(target), contents{})}
+			}
+		case d.Type().IsRegular():
+			err = r.copy(s.folder, name)
 		}
 		if errors.Is(err, fs.ErrNotExist) { // another goroutine has just removed it
 			return nil
@@ -119,7 +128,9 @@ func (r *recorder) note(op diskhook.Op, reached int) {
 	if op.File != nil {
 		info, err := op.File.Stat()
 		s.inode, r.err = r.find(info), cmp.Or(r.err, err)
-		r.ours[s.inode] = true
+		if r.ours[s.inode] = true; s.inode == noFile {
+			r.err = cmp.Or(r.err, fmt.Errorf("%s leads outside its folder, where the sweep cannot see", s.name))
+		}
 	}
 	r.steps = append(r.steps, s)
 }
@@ -128,8 +139,8 @@ func (r *recorder) find(info fs.FileInfo) inode {
 	return inode(slices.IndexFunc(r.files, func(w watched) bool { return os.SameFile(w.info, info) }))
 }
 
-func (r *recorder) copy(to folder, path string) error {
-	file, err := os.Open(path)
+func (r *recorder) copy(to folder, name string) error {
+	file, err := os.Open(filepath.Join(r.dir, name))
 	if err != nil {
 		return err
 	}
@@ -149,7 +160,7 @@ func (r *recorder) copy(to folder, path string) error {
 	if now := contentsOf(r.buf[:size], w.latest); !now.equal(w.latest) {
 		w.latest = now
 	}
-	to[path[len(r.dir)+1:]] = entry{n, w.latest}
+	to[name] = entry{n, w.latest}
 	return nil
 }
 

@@ -109,6 +109,7 @@ func (u *unsynced) cut(now folder, choose func(n int) int, survive func([]conten
 	for _, name := range slices.Sorted(maps.Keys(left)) {
 		e := left[name]
 		switch versions := u.versions[e.inode]; {
+		case e.inode == subfolder, e.inode == symlink:
 		case u.newFiles[e.inode]: // it could hold anything, so no check could pass
 			e.contents = contents{}
 		case versions != nil:

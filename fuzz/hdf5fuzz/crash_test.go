@@ -199,6 +199,8 @@ with h5py.File("a.h5", "w", `+options+`) as f:
 
 func TestCrashSweepFindsWhatIsNotSafe(t *testing.T) {
 	nothing := hdf5fuzz.CrashScenario{Run: func(string, func()) error { return nil }, Check: func(hdf5fuzz.Crash) error { return nil }}
+	elsewhere := t.TempDir() + "/a.h5"
+	linkedAway := func(path string) error { return errors.Join(oldLaboratory(elsewhere), os.Symlink(elsewhere, path)) }
 	for name, c := range map[string]struct {
 		scenario hdf5fuzz.CrashScenario
 		want     string
@@ -206,6 +208,7 @@ func TestCrashSweepFindsWhatIsNotSafe(t *testing.T) {
 		"in place":      {killsOnly(commits(oldLaboratory, []hdf5x.FileOption{hdf5x.InPlace()}, laboratorySteps...)), "a kill"},
 		"no sync":       {commits(oldLaboratory, []hdf5x.FileOption{hdf5x.NoSync()}, laboratorySteps...), "a power cut"},
 		"never flushed": {creating(false), "a power cut"},
+		"linked away":   {commits(linkedAway, nil, laboratorySteps...), "outside its folder"},
 		"no file":       {nothing, "nothing to crash"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -215,6 +218,19 @@ func TestCrashSweepFindsWhatIsNotSafe(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestCrashSweepKeepsFoldersAndLinks(t *testing.T) {
+	s := commits(oldLaboratory, nil, laboratorySteps[0])
+	setup, checkFile := s.Setup, s.Check
+	s.Setup = func(dir string) error {
+		return errors.Join(os.MkdirAll(dir+"/data/empty", 0o700), setup(dir+"/data"), os.Symlink("data/a.h5", dir+"/a.h5"))
+	}
+	s.Check = func(c hdf5fuzz.Crash) error {
+		_, err := os.ReadDir(c.Dir + "/data/empty")
+		return errors.Join(err, checkFile(c))
+	}
+	hdf5fuzz.SweepCrashes(t, s)
 }
 
 func TestCrashFailureNamesTheLineAndReplays(t *testing.T) {
