@@ -97,10 +97,10 @@ func asFile(op string, f *tree.File, h *owned, err error) (*File, error) {
 // Name returns the path that the file was opened with.
 func (f *File) Name() string { return baseOf(f).file }
 
-// Flush commits all that has been written: from then on the file has it, even
-// after a kill or a power cut. It waits for the disk, unless the file was opened
-// with [NoSync]. Like Close, it reports any earlier loss of data. A file that is
-// to [Overwrite] another keeps its temporary name until Close.
+// Flush commits: every change so far enters the file at once, and stays there
+// even after a kill or a power cut. It waits for the disk, unless the file was opened
+// with [NoSync]. Like Close, it reports any earlier loss of data. A file that was
+// created with [Overwrite] keeps its temporary name until Close.
 func (f *File) Flush() error {
 	return baseOf(f).use("flush", "", func(*backend.Object) error {
 		if f.changing == nil {
@@ -115,8 +115,8 @@ func (f *File) Flush() error {
 // see each [File.Flush]. The file must have been created with [ForSWMR].
 //
 // Create all objects and attributes first, and close them. Afterwards, open the
-// datasets again: only their elements and shapes can change. A file that is to
-// overwrite another does so now, and [File.Discard] no longer removes it.
+// datasets again: only their elements and shapes can change. A file that was created
+// with [Overwrite] replaces the old one now. After this, [File.Discard] removes no file.
 func (f *File) StartSWMR() error {
 	return baseOf(f).use("start SWMR", "", func(*backend.Object) error {
 		if f.changing == nil {
@@ -132,17 +132,19 @@ func (f *File) Bytes() ([]byte, error) {
 	return get(baseOf(f), "copy to memory", "", func(b *backend.Object) ([]byte, error) { return backend.Image(b.File.Backend) })
 }
 
-// Close closes the file's open objects, waits for calls in flight, commits
-// and closes the file. If it returns nil, all that was written is in the
-// file. Otherwise the file is still one whole commit, and Close returns the
-// same error each time it is called. Closing a nil File does nothing.
+// Close closes the file's open objects, and waits for calls that are using them.
+// Then it commits, as [File.Flush] does, and closes the file. If it returns nil,
+// everything that was written is in the file. If it fails, the file still holds one
+// whole commit, and each later Close returns the same error.
+//
+// Closing a nil or discarded File does nothing.
 func (f *File) Close() error { return f.end(true) }
 
 // Discard closes the file, and undoes all changes since the last [File.Flush],
-// or since it was opened. If [Create] made it, it is removed, even after a
-// Flush, and a file that it was to overwrite stays.
-// After Close it does nothing, so it can be deferred to
-// clean up after any failure.
+// or since it was opened. If [Create] made the file, Discard removes it, even after
+// a Flush. With [Overwrite], the old file then stays as it was.
+//
+// After Close it does nothing, so you can defer it to clean up after any failure.
 func (f *File) Discard() error { return f.end(false) }
 
 func (f *File) end(keep bool) error {

@@ -17,8 +17,8 @@ type fileOptions struct {
 
 // Overwrite lets [Create] replace a file. The old one stays as it is until
 // [File.Close] succeeds: meanwhile the new one has a temporary name beside it.
-// The old one may be open for reading, but not for writing, and no writer can
-// open it until the new one is closed.
+// Create fails if the old one is open for writing. Readers may keep using it, but
+// no writer can open it until the new one is closed.
 func Overwrite() FileOption { return func(o *fileOptions) { o.Overwrite = true } }
 
 // NoSync makes [File.Flush] and [File.Close] return without waiting for the disk.
@@ -34,8 +34,8 @@ func InPlace() FileOption { return func(o *fileOptions) { o.InPlace = true } }
 func ForSWMR() FileOption { return func(o *fileOptions) { o.Root.SWMR = true } }
 
 // AllowFolder lets the file lead to others in its folder and the folders below,
-// through external links and virtual datasets. By default it leads to no other
-// file, since a stranger's could name any: that gives [ErrExternal].
+// through external links and virtual datasets. By default, following those gives
+// [ErrExternal], because a file from a stranger could name any file on your machine.
 func AllowFolder() FileOption { return func(o *fileOptions) { o.reach = max(o.reach, tree.Folder) } }
 
 // AllowExternal lets the file lead to any other that the process can read,

@@ -16,10 +16,10 @@ import (
 // true of them whenever it is stopped.
 //
 // The sweep copies the folder at every disk operation, so keep the files to a
-// few megabytes. Files that other code writes there are copied too, and taken
-// to be safe on the disk at once.
+// few megabytes. Files that other code writes there are copied too. The sweep
+// cannot see their syncs, so it assumes that a power cut loses none of them.
 type CrashScenario struct {
-	// Setup, if set, writes the files that are safely in dir before Run starts.
+	// Setup, if set, writes the files that Run finds in dir. It is not crashed.
 	Setup func(dir string) error
 
 	// Run is the code under test. It runs once. It calls reached after each
@@ -33,12 +33,11 @@ type CrashScenario struct {
 	KillsOnly bool
 }
 
-// A Crash is what is left after one.
+// A Crash describes what one crash has left on the disk.
 type Crash struct {
 	// Dir has the files. Each has been recovered, as by hdf5x.OpenReadWrite, so
-	// any HDF5 program can read it. One that was being created may be missing or
-	// empty: after a kill, until Create has returned, and after a power cut,
-	// until its first Flush.
+	// any HDF5 program can read it. A new file may be missing or empty if a kill
+	// came before Create returned, or a power cut before its first Flush did.
 	Dir string
 
 	Reached  int  // how often Run had called reached
@@ -47,7 +46,7 @@ type Crash struct {
 
 // A CrashReport sums up a crash sweep.
 type CrashReport struct {
-	Operations int // on the disk, in one run
+	Operations int // disk operations in the scenario's run
 	Crashes    int // different states of the disk that a crash left
 	InRecovery int // those among them that a second crash left, during recovery
 	Checks     int // calls of Check: crashes that recover to the same files share one
@@ -139,8 +138,8 @@ func (w *crashSweep) sweep() error {
 	return nil
 }
 
-// try recovers from c and checks the result. If c is a first crash, it then
-// crashes that recovery too.
+// try recovers from c and checks the result. Unless c itself came during a
+// recovery, it then crashes this recovery too.
 func (w *crashSweep) try(c crash, run *history, first bool) error {
 	if w.only != "" && w.only != c.id && !strings.HasPrefix(w.only, c.id+"/") || !w.isNew(c, c.folder, false) {
 		return nil

@@ -71,8 +71,9 @@ import (
 // fails if one that was opened since its start is still open, or if a file or
 // object that was open then has gained a reference.
 //
-// On Linux each leak has the Go stack that made the id. For that, a call of
-// libhdf5 that makes one calls back into Go, so must not be marked nocallback.
+// On Linux each leak is reported with the Go stack that made the id. To record
+// that, libhdf5 calls back into Go whenever it makes an id. So your own calls that
+// make ids must not be marked "#cgo nocallback".
 //
 // The first use proves that the ledger sees a leak of each kind.
 func Ledger() fuzz.Ledger { return proven }

@@ -39,8 +39,8 @@ type File struct {
 	length    int64 // of the medium at the last commit, without padding
 	padded    int64 // where the padding ends, if there is any: see smallLog
 	held      held
-	changed   bool   // since the last commit
-	commits   uint64 // so far
+	changed   bool   // it has been written to since the last commit
+	commits   uint64 // how many there have been
 	unsynced  bool   // it is new, and has never been synced
 	noSync    bool   // the last commit did not have to survive a power cut
 	applying  bool   // a log may be half applied, so it must stay
@@ -98,8 +98,9 @@ func (f *File) ReadAt(p []byte, off int64) (int, error) {
 	return f.Fetch(p, off)
 }
 
-// Fetch is ReadAt for libhdf5. The call that it serves is the fault point: a
-// fault here would only test libhdf5's own error paths, some of which crash.
+// Fetch is ReadAt for libhdf5, and is no fault point. The native call that it
+// serves is one already, and a fault here would only test libhdf5's own error
+// paths, some of which crash.
 func (f *File) Fetch(p []byte, off int64) (int, error) {
 	if f.writable {
 		f.mu.RLock()
@@ -199,8 +200,8 @@ func (f *File) truncate(size int64) error {
 	return err
 }
 
-// tidy cuts off bytes that count for nothing, which would show through a hole
-// or hide the end of a log.
+// tidy cuts stray bytes off the end of the file. Otherwise they could show where
+// new data has a hole, or lie beyond a log, whose trailer must come last.
 func (f *File) tidy() error {
 	if f.fd == nil || !f.fd.untidy {
 		return nil
@@ -221,7 +222,7 @@ func (f *File) writeThrough(p []byte, off int64) bool {
 	case off >= f.written && isHole(p):
 		return true
 	case f.medium.write(earlyWriteSite, p, off) != nil:
-		if f.held.stored > 0 { // below the tape, what it did write cannot be cut off
+		if f.held.stored > 0 { // part may have been written, and tidy cannot cut below the tape
 			f.written = max(f.written, end)
 		}
 		return false

@@ -183,7 +183,7 @@ func (t *tape) overwrite(p []byte, pos int64) error {
 
 func (t *tape) append(p []byte, floor int64) error {
 	var err error
-	large := len(p) == zone && t.stored > 0 // no use copying it first
+	large := len(p) == zone && t.stored > 0 // it can go straight to the file
 	if large || int64(len(t.recent)+len(p)) > memoryBound {
 		if t.stored == 0 {
 			t.base = (floor + tapeGap) &^ (4<<10 - 1)
@@ -213,8 +213,9 @@ func (t *tape) store(site fault.Site) error {
 	return err
 }
 
-// moveAbove moves the stored bytes, if they lie below end. It leaves as much
-// room again as they take, so that moving costs no more than the growth that causes it.
+// moveAbove moves the stored bytes, if they lie below end. It leaves a gap as large
+// as they are. The file must fill that gap before the next move, so all the moves
+// together copy no more than the file has grown.
 func (t *tape) moveAbove(site fault.Site, end int64) error {
 	if t.stored == 0 || end <= t.base {
 		return nil

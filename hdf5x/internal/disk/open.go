@@ -65,7 +65,7 @@ func OpenWritable(path string, inPlace bool) (*File, error) {
 	return f, err
 }
 
-func openWritable(path string, inPlace, unused bool) (*File, error) {
+func openWritable(path string, inPlace, noWriter bool) (*File, error) {
 	for {
 		if _, err := statRegular(path); err != nil {
 			return nil, err
@@ -78,7 +78,7 @@ func openWritable(path string, inPlace, unused bool) (*File, error) {
 			if !fd.isAt(path) {
 				return errReplaced
 			}
-			return f.recover(unused)
+			return f.recover(noWriter)
 		})
 		if !errors.Is(err, errReplaced) {
 			return f, err
@@ -90,8 +90,8 @@ func openWritable(path string, inPlace, unused bool) (*File, error) {
 // whatever was written to it would vanish.
 var errReplaced = errors.New("the file has been replaced")
 
-// claim takes over fd, and returns the process's one writable File on it. If that
-// is new, it is locked and then prepared, before anyone else can join it.
+// claim takes over fd, and returns the process's one writable File on that inode.
+// If there was none yet, claim locks and prepares it before anyone else can join it.
 func claim(fd *descriptor, inPlace bool, prepare func(*File) error) (*File, error) {
 	f := newFile(fd, 0)
 	f.writable, f.inPlace = true, inPlace

@@ -9,7 +9,7 @@ import (
 var errEditedHalfway = errors.New("the file is damaged: a commit was cut short, and something else has changed it since")
 
 // load measures a file that has just been locked. If a commit was cut short, its
-// changes are held again. It returns the log, whether or not that counts.
+// changes are held again. It returns any whole log, even one that must not be applied.
 func (f *File) load() (*foundLog, error) {
 	length, err := f.fd.Seek(0, io.SeekEnd)
 	if err != nil {
@@ -65,8 +65,8 @@ func (log *followedLog) remainsIn(r io.ReaderAt) (bool, error) {
 
 // recover readies a file for writing. It leaves no log behind, since later
 // changes could make an ignored one look half applied.
-// If unused is set, no other descriptor was writing the file just now.
-func (f *File) recover(unused bool) error {
+// noWriter says that the system has just found no one else writing the file.
+func (f *File) recover(noWriter bool) error {
 	log, err := f.load()
 	if err != nil {
 		return err
@@ -88,7 +88,7 @@ func (f *File) recover(unused bool) error {
 		return err
 	}
 	switch f.hadSWMRFormat = s.version >= 3; {
-	case s.swmr && unused: // SWMR keeps a file sound, so only the mark is left of its writer's death
+	case s.swmr && noWriter: // SWMR keeps a file sound, so only the mark is left of its writer's death
 		return f.unmark()
 	case s.swmr:
 		return errMarkedSWMR

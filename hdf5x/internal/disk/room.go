@@ -10,9 +10,10 @@ import (
 )
 
 // A call that has returned nil must fit in the next commit, although libhdf5 may
-// keep its bytes in a cache until then. So each call first asks for room. While
-// the disk has plenty, a generous bound on those caches is enough. When it has
-// not, the caches are emptied before each call, and the count is exact.
+// keep its bytes in a cache until then. So each call first asks for disk space.
+// While the disk has plenty, we set aside a generous estimate of what those caches
+// hold. When space is short, we empty the caches before each call instead, so that
+// we know exactly what is needed.
 
 // A Cache is what libhdf5 has accepted and not yet written.
 type Cache interface {
@@ -25,8 +26,8 @@ type Cache interface {
 const (
 	// perCall covers the metadata that one call adds: its largest block is 64 KiB.
 	perCall = 128 << 10
-	// moved, with perCall, covers taking the eight largest attributes out of an
-	// object's header, and starting an index for them.
+	// An object's ninth attribute makes libhdf5 move the other eight out of its
+	// header, and start an index for them. moved and perCall together cover that.
 	moved = (8*64+32)<<10 - perCall
 	// plenty is so much free space that a new file need not set any aside.
 	plenty = 1 << 30
@@ -115,7 +116,8 @@ func (f *File) SawMetadata(size int) {
 }
 
 // secure makes sure that n more bytes can be written, and then committed. It
-// returns how many more than that are safe as well: a byte can take room twice.
+// returns how many bytes beyond n are safe as well. That is half of the spare
+// margin, because a byte can take room both in the log and in its place.
 func (f *File) secure(n int64) (extra int64, err error) {
 	// One call can also move what exists: eight attributes out of their object's
 	// header, or a group's names into a heap of twice the size.

@@ -56,7 +56,8 @@ func readSuperblock(r io.ReaderAt, size int64) (superblock, error) {
 	return superblock{end: size}, nil
 }
 
-// HasSuperblock reports whether a search for one would end in block.
+// HasSuperblock reports whether block, at the start of a file, has HDF5's signature
+// in a place where readers look for the superblock.
 func HasSuperblock(block []byte) bool {
 	for at := 0; at < len(block); at = max(2*at, sector) {
 		if bytes.HasPrefix(block[at:], []byte(signature)) {
@@ -66,8 +67,8 @@ func HasSuperblock(block []byte) bool {
 	return false
 }
 
-// ExpectSuperblock says where that of a file from Create will be, before anything
-// is written. Its sector is held, so that the first commit appears all at once.
+// ExpectSuperblock says where a new file's superblock will be, before anything is
+// written. That sector is held, so that the first commit appears all at once.
 func (f *File) ExpectSuperblock(at int64) {
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -13,8 +13,8 @@ import (
 )
 
 // In SWMR mode (single writer, many readers), other processes read the file while
-// a commit is applied. So it is applied in an order in which nothing leads to
-// bytes that are not there yet. Its superblock is marked, to tell them.
+// a commit is applied. So it is applied in an order in which nothing points to
+// bytes that are not there yet. A mark in the superblock tells readers of the mode.
 
 // A rank is a write's place in that order.
 type rank int
@@ -185,7 +185,7 @@ func hasNoWriter(path string) bool {
 }
 
 // unmark clears the mark of a SWMR writer that has not closed the file. Other
-// programs record the file's length only at close, so it takes all of it in.
+// programs record the file's length only at close, so it records the whole length.
 func (f *File) unmark() error {
 	s, err := readSuperblock(faulty{f.medium}, f.length)
 	if err != nil || !s.marked {

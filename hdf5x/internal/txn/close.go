@@ -14,8 +14,8 @@ import (
 type Fate int32
 
 const (
-	// Forgotten commits. But a file that is to replace another may be
-	// unfinished, so that one is removed.
+	// Forgotten means that the garbage collector is closing the file. That commits.
+	// But a file that is to replace another may be unfinished, so it is removed.
 	Forgotten Fate = iota
 	// Keep commits.
 	Keep

@@ -28,7 +28,7 @@ type File struct {
 
 	// Under the gate's lock.
 	formatAs   string     // the name that libhdf5 created the file under, if it did
-	root       store.Root // and how
+	root       store.Root // the settings that it was created with
 	lent       bool       // other code has had one of the file's ids
 	changedFor uint64     // the number of the commit that will have this user's last change
 
@@ -53,7 +53,7 @@ func Create(path string, o Options) (*File, error) {
 	if err := h5.Do(func(l h5.Lib) error { return f.format(l, path, o.Root) }); err != nil {
 		return nil, errors.Join(err, d.Remove(), d.Drop())
 	}
-	if len(o.Root.UserBlock) > 0 { // it comes second, since alone it would be no HDF5 file
+	if len(o.Root.UserBlock) > 0 { // write it second: a crash must not leave only a user block
 		if err := f.commitAfter(disk.Kill, f.flush); err != nil {
 			return f.orDiscard(err)
 		}

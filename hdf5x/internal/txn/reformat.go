@@ -7,9 +7,10 @@ import (
 	"github.com/safehandle/safehandle/hdf5x/internal/store"
 )
 
-// Reformat creates the file again, with what root adds to its own, as part of the
-// next commit. It does nothing unless the file is new, unchanged, has no open
-// object, and no reader in SWMR mode. Otherwise ID changes, and it calls changed under the gate's lock.
+// Reformat creates the file again, with the settings of root added to its own, as
+// part of the next commit. That changes ID, so it calls changed under the gate's lock.
+// It does nothing unless the file is new and unchanged, has no open object, and is
+// not in SWMR mode.
 func (f *File) Reformat(root store.Root, changed func()) error {
 	return h5.Do(func(l h5.Lib) error {
 		if f.formatAs == "" || f.Disk.InSWMR() || f.changedFor > 0 || f.isShared() {
