@@ -330,22 +330,35 @@ func TestAReferenceStaysInItsFile(t *testing.T) {
 	h5pyCheck(t, home, `assert list(f[f.attrs["ref"]][f.attrs["region"]].flat) == [4, 5]`)
 }
 
-// ext4 gives the inode of a removed file to the next new one.
+// ext4 gives the inode of a removed file to the next new one, and overlayfs hides that it has.
 func TestAReferenceDoesNotPassToTheNextFileOfItsName(t *testing.T) {
-	path := tempPath(t)
-	var disk unix.Statfs_t
-	if check(t, unix.Statfs(filepath.Dir(path), &disk)); disk.Type == unix.OVERLAYFS_SUPER_MAGIC {
-		t.Skip("overlayfs does not count the uses of an inode")
+	dir, onOverlay := inSubprocess()
+	if !onOverlay {
+		dir = t.TempDir()
 	}
+	path := filepath.Join(dir, "a.h5")
 	var ref hdf5x.Ref
-	for i := range 10 {
-		f := must(hdf5x.Create(path))
+	for i := range 50 {
+		f := must(hdf5x.Create(path, hdf5x.NoSync()))
 		g := must(f.CreateGroup("g"))
+		next := must(g.Ref())
 		if i > 0 {
 			wantError(t, errorOf(f.Deref(ref)), nil, "belongs to another file")
 		}
-		ref = must(g.Ref())
+		ref = next
+		check(t, f.Close())
+		f = must(hdf5x.Open(path))
+		wantEqual(t, must(f.Deref(ref)).Path(), "/g")
 		check(t, errors.Join(f.Close(), os.Remove(path)))
+	}
+	var disk unix.Statfs_t
+	if check(t, unix.Statfs(dir, &disk)); disk.Type == unix.OVERLAYFS_SUPER_MAGIC {
+		return
+	}
+	const mount = `cd "$0" && mkdir lower upper work all && mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work,userxattr overlay all &&
+		"$@"; status=$?; chmod -R u+rwx work; exit $status`
+	if out, err := subprocess(t, filepath.Join(dir, "all"), "unshare", "-Urm", "sh", "-c", mount, dir).CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
 	}
 }
 
@@ -424,7 +437,7 @@ for ref in refs:
     lib.H5Rdestroy(ref)
 h5py.h5d.create(f.id, b"complex", h5py.h5t.COMPLEX_IEEE_F32BE, h5py.h5s.create_simple((1,)))`)))
 	refs := must(hdf5x.ReadDataset[any](f, "refs"))
-	wantEqual(t, refs[1].(hdf5x.Ref).Attr(), "unit")
+	wantEqual(t, refs[1].(hdf5x.Ref).AttrName(), "unit")
 	wantError(t, f.SetAttr("old", refs[1]), nil, "needs the reference type of HDF5 1.12")
 	storeBoth(t, f, "again", must(must(f.OpenDataset("refs")).Info()).Type, refs...)
 	storeBoth(t, f, "z", must(must(f.OpenDataset("complex")).Info()).Type, 1+2i)

@@ -15,9 +15,9 @@ import (
 // gives an error. The zero Ref is null.
 type Ref struct{ to convert.Ref }
 
-// Attr returns the name of the object's attribute that r points at, if it does.
+// AttrName returns the name of the object's attribute that r points at, if it does.
 // Only a reference of HDF5 1.12 can.
-func (r Ref) Attr() string { return r.to.Attr }
+func (r Ref) AttrName() string { return r.to.Attr }
 
 // A RegionRef is like a [Ref], but points at part of a dataset.
 type RegionRef struct{ to convert.RegionRef }

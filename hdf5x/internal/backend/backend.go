@@ -20,7 +20,7 @@ type readOnly struct {
 	bytes io.ReaderAt
 	size  func() (int64, error)
 	limit store.Limit
-	id    store.FileID
+	id    disk.Identity
 
 	disk *disk.File // nil unless the bytes are there
 	path string
@@ -39,7 +39,7 @@ func Open(path string, limit store.Limit) (tree.Backend, error) {
 	if d.Writable() {
 		return native.OpenReadOnly(d, path, limit)
 	}
-	f, err := (&readOnly{bytes: d, size: d.CurrentSize, limit: limit, id: store.FileID(d.Identity()), disk: d, path: path}).open()
+	f, err := (&readOnly{bytes: d, size: d.CurrentSize, limit: limit, disk: d, path: path}).open()
 	if err != nil {
 		return nil, errors.Join(err, d.Release())
 	}
@@ -54,7 +54,7 @@ func OpenReaderAt(r io.ReaderAt, size int64, limit store.Limit) (tree.Backend, e
 	if r == nil || size < 0 {
 		return nil, errors.New("the reader is nil, or its size is negative")
 	}
-	return (&readOnly{bytes: r, size: func() (int64, error) { return size, nil }, limit: limit, id: store.FileID(disk.NewIdentity())}).open()
+	return (&readOnly{bytes: r, size: func() (int64, error) { return size, nil }, limit: limit}).open()
 }
 
 func (f *readOnly) open() (_ tree.Backend, err error) {
@@ -67,7 +67,7 @@ func (f *readOnly) open() (_ tree.Backend, err error) {
 	return f, nil
 }
 
-func (f *readOnly) Identity() store.FileID { return f.id }
+func (f *readOnly) Identity() store.FileID { return store.FileID(f.id.Of(f.disk)) }
 
 func (f *readOnly) Close() error {
 	err := f.File.Close()

@@ -1,8 +1,7 @@
-//go:build !unix
+//go:build !linux && !darwin && !freebsd && !netbsd && !windows
 
 package disk
 
-import "io/fs"
+import "os"
 
-// inode would identify a file, but this system does not say how.
-func inode(fs.FileInfo) (device, number uint64, ok bool) { return 0, 0, false }
+func fingerprint(*os.File) (string, bool) { return "", false }

@@ -29,14 +29,6 @@ func allocate(f *os.File, off, size int64) error {
 	}
 }
 
-// generation tells apart the files that have had one inode in turn. It is zero
-// where the file system does not count them.
-func generation(f *os.File) uint64 {
-	const getVersion = unix.FS_IOC_GETFLAGS&^0xffff | 'v'<<8 | 1 // FS_IOC_GETVERSION, which package unix lacks
-	n, _ := unix.IoctlGetInt(int(f.Fd()), getVersion)
-	return uint64(n)
-}
-
 // isOpenForWriting asks the kernel, which refuses a read lease on such a file.
 // It answers only the file's owner, and only for a local disk.
 func isOpenForWriting(f *os.File) (open, known bool) {

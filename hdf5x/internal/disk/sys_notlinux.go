@@ -12,5 +12,4 @@ func syncData(f *os.File) error                    { return f.Sync() }
 func allocate(*os.File, int64, int64) error        { return errors.ErrUnsupported }
 func isOpenForWriting(*os.File) (open, known bool) { return false, false }
 func announce(*os.File, bool) error                { return nil }
-func generation(*os.File) uint64                   { return 0 }
 func isAnnounced(*os.File) bool                    { return false }

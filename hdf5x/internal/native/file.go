@@ -17,7 +17,7 @@ import (
 // A file is one user's open of a file in libhdf5.
 type file struct {
 	*txn.File
-	id    store.FileID
+	id    disk.Identity
 	limit store.Limit
 	fate  atomic.Int32 // a txn.Fate
 	heap  *sharedHeap
@@ -33,14 +33,11 @@ func newFile(t *txn.File, err error, limit store.Limit, isNew bool) (store.Chang
 		return nil, err
 	}
 	f := &file{File: t, limit: limit, heap: joinHeap(t.Disk, isNew)}
-	if f.id = store.FileID(disk.NewIdentity()); t.Disk != nil {
-		f.id = store.FileID(t.Disk.Identity())
-	}
 	f.top.object = object{file: f, id: t.ID}
 	return f, nil
 }
 
-func (f *file) Identity() store.FileID { return f.id }
+func (f *file) Identity() store.FileID { return store.FileID(f.id.Of(f.Disk)) }
 
 func writing(o store.Options) txn.Options {
 	return txn.Options{Overwrite: o.Overwrite, NoSync: o.NoSync, InPlace: o.InPlace, Root: o.Root}

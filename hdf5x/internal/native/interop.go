@@ -5,7 +5,6 @@ package native
 import (
 	"fmt"
 
-	"github.com/safehandle/safehandle/hdf5x/internal/disk"
 	"github.com/safehandle/safehandle/hdf5x/internal/h5"
 	"github.com/safehandle/safehandle/hdf5x/internal/store"
 	"github.com/safehandle/safehandle/hdf5x/internal/txn"
@@ -82,9 +81,7 @@ func AdoptFile(id int64, o store.Options) (_ store.Changing, name string, err er
 	})
 	f, err := newFile(t, err, o.MaxRead, false)
 	if err == nil && t.Disk == nil {
-		if known, err := disk.IdentityOf(name); err == nil {
-			f.(*file).id = store.FileID(known)
-		}
+		f.(*file).id.SetByPath(name)
 	}
 	return f, name, err
 }
