@@ -163,7 +163,8 @@ func CompoundType(fields ...Field) Type {
 }
 
 // WithOffsets returns a compound like t that takes size bytes, with its fields at
-// the given offsets, as C would lay out a struct.
+// the given offsets, as C would lay out a struct. If it holds variable-length values
+// or references, its fields are put in the order of their offsets, as libhdf5 stores them.
 func (t Type) WithOffsets(size int, offsets ...int) Type {
 	switch {
 	case t.t == nil:
@@ -177,6 +178,9 @@ func (t Type) WithOffsets(size int, offsets ...int) Type {
 		c.Size, c.Fields = size, slices.Clone(c.Fields)
 		for i, at := range offsets {
 			c.Fields[i].Offset = at
+		}
+		if !c.IsVerbatim() {
+			slices.SortFunc(c.Fields, func(a, b dtype.Field) int { return cmp.Compare(a.Offset, b.Offset) })
 		}
 	}))
 }

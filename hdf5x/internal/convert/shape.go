@@ -30,10 +30,7 @@ func (c compiler) shaped(elem *dtype.Type, dims []int, g reflect.Type) (*plan, e
 // rank returns how many of the nested slices and arrays of g are left for
 // dimensions, once one value of type t has taken those that it fills.
 func rank(t *dtype.Type, g reflect.Type) int {
-	depth, leaf := 0, g
-	for ; isList(leaf) && depth <= dtype.MaxRank+dtype.MaxDepth; depth++ {
-		leaf = leaf.Elem()
-	}
+	leaf, depth := leafOf(g)
 	filled := 0
 	for ; t.Class == dtype.Sequence || t.Class == dtype.Array; t = t.Base {
 		filled += max(len(t.Dims), 1)
@@ -45,6 +42,14 @@ func rank(t *dtype.Type, g reflect.Type) int {
 		filled++
 	}
 	return depth - filled
+}
+
+// leafOf returns what the nested slices and arrays of g hold, and how many there are.
+func leafOf(g reflect.Type) (leaf reflect.Type, depth int) {
+	for ; isList(g) && depth <= dtype.MaxRank+dtype.MaxDepth; depth++ { // g may be recursive
+		g = g.Elem()
+	}
+	return g, depth
 }
 
 // layers converts elements to or from one slice or array for each dimension.

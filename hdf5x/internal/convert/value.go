@@ -47,6 +47,9 @@ func (c compiler) value(l Layout, g reflect.Type) (*plan, error) {
 }
 
 func (c compiler) compileValue(l Layout, g reflect.Type) (*plan, error) {
+	if leaf, depth := leafOf(g); c.encode && isAny(leaf) && depth == len(l.Dims) { // each interface holds a whole element
+		return c.layers(l.Type, l.Dims, g)
+	}
 	elem, inner := l.Type.Flatten()
 	return c.shaped(elem, slices.Concat(l.Dims, inner), g)
 }
@@ -114,11 +117,9 @@ func (c *Codec) EncodeValue(buf *Buffer, value any, width int) (l Layout, err er
 	g := v.Type().Elem()
 	l.Null, v = v.IsNil(), v.Elem()
 
-	leaf, depth := g, 0
-	for ; isList(leaf); leaf, depth = leaf.Elem(), depth+1 {
-		if depth == dtype.MaxRank {
-			return l, fmt.Errorf("a value has more than %d dimensions", dtype.MaxRank)
-		}
+	leaf, depth := leafOf(g)
+	if depth > dtype.MaxRank {
+		return l, fmt.Errorf("a value has more than %d dimensions", dtype.MaxRank)
 	}
 	if l.Type, err = c.typeOfValue(leaf, v, width); err != nil {
 		return l, err

@@ -1,6 +1,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "array.h"
 #include "create.h"
 #include "driver.h"
 #include "reference.h"
@@ -89,7 +90,7 @@ herr_t sh_start(void)
 	// The exit handler of 1.10 crashes on a file whose close has failed.
 	H5dont_atexit();
 	sh_silence();
-	return make_constants(&sh_constants) ? sh_start_references() : -1;
+	return make_constants(&sh_constants) && sh_mend_arrays() >= 0 ? sh_start_references() : -1;
 }
 
 static herr_t take_innermost(unsigned n, const H5E_error2_t *entry, void *data)
