@@ -1,9 +1,9 @@
 #include <string.h>
 
+#include "nested.h"
 #include "reference.h"
 
-// drop closes a type, and passes on the result of what it was needed for.
-static hid_t drop(hid_t id, hid_t result)
+hid_t sh_drop_type(hid_t id, hid_t result)
 {
 	if (result < 0)
 		sh_save_error();
@@ -81,16 +81,16 @@ static hid_t disguised(hid_t type)
 	case H5T_VLEN: {
 		hsize_t dims[H5S_MAX_RANK];
 		int rank = H5Tget_class(type) == H5T_ARRAY ? H5Tget_array_dims2(type, dims) : 0;
-		hid_t old = H5Tget_super(type), base = old < 0 ? -1 : drop(old, disguised(old));
-		return base < 0 ? -1 : drop(base, rank ? H5Tarray_create2(base, rank, dims) : H5Tvlen_create(base));
+		hid_t old = H5Tget_super(type), base = old < 0 ? -1 : sh_drop_type(old, disguised(old));
+		return base < 0 ? -1 : sh_drop_type(base, rank ? H5Tarray_create2(base, rank, dims) : H5Tvlen_create(base));
 	}
 	case H5T_COMPOUND: {
 		hid_t made = H5Tcreate(H5T_COMPOUND, H5Tget_size(type));
 		for (int i = 0, n = H5Tget_nmembers(type); made >= 0 && i < n; i++) {
 			char *name = H5Tget_member_name(type, i);
-			hid_t old = H5Tget_member_type(type, i), member = old < 0 ? -1 : drop(old, disguised(old));
-			if (member < 0 || drop(member, H5Tinsert(made, name, H5Tget_member_offset(type, i), member)) < 0)
-				made = drop(made, -1);
+			hid_t old = H5Tget_member_type(type, i), member = old < 0 ? -1 : sh_drop_type(old, disguised(old));
+			if (member < 0 || sh_drop_type(member, H5Tinsert(made, name, H5Tget_member_offset(type, i), member)) < 0)
+				made = sh_drop_type(made, -1);
 			H5free_memory(name);
 		}
 		return made;
@@ -117,13 +117,15 @@ herr_t sh_destroy_reference(char *ref) { return -1; }
 herr_t sh_attr_write(hid_t attr, hid_t type, const void *buf)
 {
 	hid_t as = type_to_write(type);
-	herr_t status = as < 0 ? -1 : H5Awrite(attr, as, buf);
-	return as == type ? status : drop(as, status);
+	herr_t status = as < 0 || sh_empty_attr(attr, type) < 0 ? -1 : H5Awrite(attr, as, buf);
+	return as == type ? status : sh_drop_type(as, status);
 }
 
 herr_t sh_dataset_write(hid_t dataset, hid_t type, hid_t memory, hid_t file, const void *buf)
 {
 	hid_t as = type_to_write(type);
-	herr_t status = as < 0 ? -1 : H5Dwrite(dataset, as, memory, file, H5P_DEFAULT, buf);
-	return as == type ? status : drop(as, status);
+	herr_t status = as < 0 ? -1 : sh_empty_elements(dataset, type, memory, file);
+	if (status >= 0)
+		status = H5Dwrite(dataset, as, memory, file, H5P_DEFAULT, buf);
+	return as == type ? status : sh_drop_type(as, status);
 }

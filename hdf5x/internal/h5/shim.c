@@ -1,9 +1,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "array.h"
 #include "create.h"
 #include "driver.h"
+#include "nested.h"
 #include "reference.h"
 #include "shim.h"
 
