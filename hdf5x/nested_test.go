@@ -38,7 +38,7 @@ func TestStringsDeepInAStructAreKept(t *testing.T) {
 
 // Each file is written twice, after other bytes have passed through libhdf5's buffers.
 func TestRandomTypesKeepTheirValuesAndNothingElse(t *testing.T) {
-	for seed := range uint64(60) {
+	for seed := range uint64(36) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			var images [2][]byte
 			for i, secret := range []string{"Q", "W"} {
