@@ -20,21 +20,35 @@ func isIndirect(g reflect.Type) bool {
 // typePointer returns an address that stands for g.
 func typePointer(g reflect.Type) unsafe.Pointer { return reflect.ValueOf(g).UnsafePointer() }
 
-// boxed decodes with p, and puts each result in the interface type g. The interfaces
-// point into slabs of values, which is many times faster than an allocation for each.
+// boxed decodes with p, and puts each result in the interface type g.
 func boxed(p *plan, g reflect.Type) *plan {
 	if p == nil {
 		return nil
 	}
-	if isAny(p.mem) {
-		return &plan{fileSize: p.fileSize, mem: g, run: p.run}
+	if p.mem.Kind() <= reflect.Complex128 {
+		return boxedNumbers(p, g)
 	}
-	zero := reflect.Zero(p.mem).Interface()
-	typ, size := (*emptyInterface)(unsafe.Pointer(&zero)).typ, int(p.mem.Size())
-	perSlab, isMap := slabSize/size, p.mem.Kind() == reflect.Map
+	// Each interface gets a copy of its value, so that keeping one does not keep what the others point at.
 	return &plan{fileSize: p.fileSize, mem: g, run: func(j *job, file, mem column, n int) error {
-		for done, count := 0, 0; done < n; done += count {
-			count = min(perSlab, n-done)
+		values, err := j.newValues(p.mem, n)
+		if err == nil {
+			err = p.run(j, file, values, n)
+		}
+		for i := 0; i < n && err == nil; i++ {
+			*(*any)(mem.at(i)) = valueAt(p.mem, values.at(i)).Interface()
+		}
+		return err
+	}}
+}
+
+// boxedNumbers points the interfaces into slabs of numbers, which is many times
+// faster than an allocation for each.
+func boxedNumbers(p *plan, g reflect.Type) *plan {
+	zero := reflect.Zero(p.mem).Interface()
+	typ, perSlab := (*emptyInterface)(unsafe.Pointer(&zero)).typ, slabSize/int(p.mem.Size())
+	return &plan{fileSize: p.fileSize, mem: g, run: func(j *job, file, mem column, n int) error {
+		for done := 0; done < n; done += perSlab {
+			count := min(perSlab, n-done)
 			values, err := j.newValues(p.mem, count)
 			if err == nil {
 				err = p.run(j, file.from(done), values, count)
@@ -43,11 +57,7 @@ func boxed(p *plan, g reflect.Type) *plan {
 				return err
 			}
 			for i := range count {
-				box := emptyInterface{typ, values.at(i)}
-				if isMap {
-					box.data = *(*unsafe.Pointer)(box.data)
-				}
-				*(*emptyInterface)(mem.at(done + i)) = box
+				*(*emptyInterface)(mem.at(done + i)) = emptyInterface{typ, values.at(i)}
 			}
 		}
 		return nil
