@@ -10,11 +10,12 @@ import (
 	"github.com/safehandle/safehandle/hdf5x/internal/convert"
 )
 
-// SaveAttrs stores each exported field of the struct v, or of the one that it
-// points at, as an attribute of o. Tags give the names, as for compounds.
-// If any field has a type or value that HDF5 cannot hold, none is stored. A later
-// failure, such as a full disk or a value that does not fit the type that its attribute
-// keeps, leaves those before it stored.
+// SaveAttrs stores each exported field of v as an attribute of o. v is a struct or
+// a pointer to one, and its tags can rename the fields, as they do in a compound.
+//
+// If any field has a type or value that HDF5 cannot hold, nothing is stored. Other
+// failures leave the earlier fields stored. Examples are a full disk, and a value
+// that does not fit the type of the attribute that it replaces.
 func SaveAttrs(o Object, v any) error {
 	obj := baseOf(o)
 	s := reflect.Indirect(reflect.ValueOf(v))
@@ -47,8 +48,8 @@ func SaveAttrs(o Object, v any) error {
 }
 
 // LoadAttrs sets each exported field of the struct *v from the attribute of o
-// that has its name. A missing one is an error, unless the field is tagged
-// `h5:"name,optional"`, and then it keeps its value. After an error *v is unchanged.
+// that has its name. A missing attribute is an error, unless the field is tagged
+// `h5:"name,optional"`; such a field keeps its value. After an error, *v is unchanged.
 func LoadAttrs(o Object, v any) error {
 	obj := baseOf(o)
 	p := reflect.ValueOf(v)

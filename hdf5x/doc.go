@@ -20,19 +20,23 @@
 //
 // # Files and objects
 //
-// A [File] stands for its root group, and owns every [Group], [Dataset] and
-// [NamedType] opened through it. Close them in any order: the File closes those
-// still open. One that is dropped while open is closed by the garbage collector,
-// and logged as a leak. If [File.Close] returns nil, all that was written is
-// in the file. Dataspaces, datatypes and property lists never reach the caller.
+// A [File] also serves as its root group. It owns every [Group], [Dataset] and
+// [NamedType] that is opened through it. You can close them in any order, because
+// closing the File closes any that are still open. If [File.Close] returns nil,
+// everything that was written is in the file. There are no dataspaces, datatypes
+// or property lists to close.
 //
-// Everything is safe for concurrent use, whether or not libhdf5 was built to
-// be, and no lock is held while a callback or the body of a loop runs.
+// Using a closed object gives an error that matches handle.ErrClosed, and so does
+// using a nil or zero one. If an object is never closed, the garbage collector
+// closes it and logs the leak.
+//
+// Everything is safe for concurrent use, even if libhdf5 is not thread-safe. No
+// lock is held while a callback or the body of a loop runs.
 //
 // # Values
 //
-// Attributes ([Object.SetAttr], [Attr]) and datasets ([WriteDataset],
-// [ReadDataset]) share their types, which follow h5py:
+// Attributes ([File.SetAttr], [Attr]) and datasets ([WriteDataset],
+// [ReadDataset]) store Go values in the same way, which matches h5py:
 //
 //	Go                      HDF5
 //	integers, floats        the same, little-endian
@@ -52,41 +56,47 @@
 //	Cache []byte  `h5:"-"`
 //	Code  string  `h5:"code,size=8"`
 //
-// Reading converts from any byte order, width or padding, and checks each
-// value: overflow, a dropped fraction and an integer with no exact float are
-// errors. Narrowing a float rounds, but never to infinity. A compound's fields
-// are matched by name, ignoring case if none matches exactly, and the struct
-// may leave some out. An enumeration can be read as a number or as a name.
+// Reading converts from any byte order, width or padding, and checks each value.
+// It is an error if a number overflows, if a fraction would be dropped, or if an
+// integer has no exact float. A float is rounded to fit a narrower one, but never
+// to infinity.
 //
-// Read into an interface, a value has the types above, and also:
+// A compound's fields are matched to a struct's by name, ignoring case if none
+// matches exactly. The struct may leave some fields out. An enumeration can be
+// read as a number or as a name.
+//
+// When a value is read into an interface, it gets the Go type from the table above,
+// or from this one:
 //
 //	HDF5                    Go
 //	float16                 float32
+//	long double             LongDouble, or ExactFloat if that would round it
 //	enumeration, bitfield   its integer
 //	opaque                  []byte
 //	compound                map[string]any
 //	dimensions, arrays      nested slices
 //	null                    nil
 //
-// Such a value can be written back with its exact HDF5 type: see [Object.SetAttr]
-// and [OfType]. [ReadSlice] reads numbers of an unknown type without an interface
-// for each. A [Type] can also be made at run time, as by [EnumType].
+// Such a value can be written back with its exact HDF5 type: see [File.SetAttr]
+// and [OfType]. [ReadSlice] reads numbers of an unknown type into a plain slice.
+// You can also make a [Type] at run time, with functions such as [EnumType].
 //
-// # Getting around
+// # Listing a file
 //
-// [Container.Children], [Container.Links] and [Object.Attrs] are iterators,
-// and [Container.Walk] visits a whole tree, cycles or not. [SaveAttrs] and
-// [LoadAttrs] keep a struct as a set of attributes.
+// [Group.Children], [Group.Links] and [Group.Attrs] are iterators. [Group.Walk]
+// visits a whole tree, even one with cycles. [SaveAttrs] and [LoadAttrs] store
+// a struct as a set of attributes.
 //
 // # Errors and limits
 //
-// Failures are of type [*Error], and libhdf5 prints nothing. A change that the
-// disk has no room for is refused before it can damage the file. A read that
-// would allocate more than [MaxRead] is refused too, and so is one that leads
-// to another file, unless [AllowFolder] or [AllowExternal] is given.
+// Failures are of type [*Error], and libhdf5 prints nothing. If the disk has no
+// room for a change, the change is refused before it can damage the file.
 //
-// # Other code
+// A read is refused if it would allocate more than [MaxRead]. It is also refused if
+// it leads to another file, unless [AllowFolder] or [AllowExternal] was given.
 //
-// [Object.WithID] lends an object's raw id, and [AdoptFile] and [File.Adopt]
-// take one over.
+// # Calling libhdf5 yourself
+//
+// [File.WithID] lends you an object's raw id. [AdoptFile] and [File.Adopt] take
+// over an id that other code has opened.
 package hdf5x

@@ -12,14 +12,14 @@ var (
 	// ErrTooLarge reports a read that would allocate more than [MaxRead].
 	ErrTooLarge = store.ErrTooLarge
 
-	// ErrExternal reports data in another file, which only [AllowFolder] or
-	// [AllowExternal] would let be read. It matches [fs.ErrPermission].
+	// ErrExternal reports that the data is in another file. To read it, open the
+	// file with [AllowFolder] or [AllowExternal]. It matches [fs.ErrPermission].
 	ErrExternal = tree.ErrExternal
 )
 
-// An Error records a failed operation. With [errors.Is] it matches
+// An Error records a failed operation. Depending on the cause, [errors.Is] matches it to
 // [fs.ErrNotExist], [fs.ErrExist], [fs.ErrPermission], handle.ErrClosed,
-// [ErrTooLarge], [ErrExternal] or a system error, where one is the cause.
+// [ErrTooLarge], [ErrExternal] or a system error.
 type Error struct {
 	Op   string // such as "set attribute"
 	File string

@@ -38,17 +38,18 @@ func (o *object) WithID(use func(id int64) error) (err error) {
 	return use(id)
 }
 
-// Exclusive runs f while this package makes no call to libhdf5, on one thread,
-// with the library's error printing off. Unless libhdf5 was built thread-safe,
-// other code must make its calls this way. f must not use this package.
+// Exclusive runs f while this package makes no call to libhdf5. f stays on one
+// thread, with the library's error printing turned off, and must not use this package.
+//
+// Unless libhdf5 was built thread-safe, other code must make all its calls this way.
 func Exclusive(f func() error) error { return native.Exclusive(f) }
 
 // AdoptFile takes over one reference to the id of a file that other code has
 // opened. The reference is dropped when the File is closed, or at once if
 // AdoptFile fails. To share the id instead, call H5Iinc_ref first.
 //
-// The file keeps the driver that opened it. So it has no commits: a crash or a
-// full disk can damage it, and Discard undoes nothing.
+// The file keeps the libhdf5 driver that opened it, so this package cannot protect
+// it: a crash or a full disk can damage it, and Discard undoes nothing.
 func AdoptFile(id int64, opts ...FileOption) (*File, error) {
 	o := applyOptions(opts)
 	adopted, name, err := native.AdoptFile(id, o.Options)

@@ -27,15 +27,15 @@ func (d *Dataset) Close() error { return baseOf(d).Close() }
 // DeleteAttr removes an attribute.
 func (d *Dataset) DeleteAttr(name string) error { return baseOf(d).DeleteAttr(name) }
 
-// Deref opens the object that r points at, in the same file as this object.
+// Deref opens the object that r points at. r must come from the file that this object is in.
 func (d *Dataset) Deref(r Ref) (Object, error) { return baseOf(d).Deref(r) }
 
-// DerefRegion opens the dataset that r points at, in the same file as this
-// object, and returns the parts of it that r selects. A single point is a box too.
+// DerefRegion opens the dataset that r points at, and returns the parts of it that r
+// selects. A single point is a box too. r must come from the file that this object is in.
 func (d *Dataset) DerefRegion(r RegionRef) (*Dataset, []Box, error) { return baseOf(d).DerefRegion(r) }
 
-// Path returns the absolute path by which the object was opened. For one that
-// was not opened by name it searches the file, and returns "" if that fails.
+// Path returns the absolute path by which the object was opened. If it was not opened
+// by name, Path searches the file for one, and returns "" if that fails.
 func (d *Dataset) Path() string { return baseOf(d).Path() }
 
 // Ref returns a reference to the object.
@@ -150,11 +150,11 @@ func (f *File) Delete(path string) error { return containerOf(f).Delete(path) }
 // DeleteAttr removes an attribute.
 func (f *File) DeleteAttr(name string) error { return baseOf(f).DeleteAttr(name) }
 
-// Deref opens the object that r points at, in the same file as this object.
+// Deref opens the object that r points at. r must come from the file that this object is in.
 func (f *File) Deref(r Ref) (Object, error) { return baseOf(f).Deref(r) }
 
-// DerefRegion opens the dataset that r points at, in the same file as this
-// object, and returns the parts of it that r selects. A single point is a box too.
+// DerefRegion opens the dataset that r points at, and returns the parts of it that r
+// selects. A single point is a box too. r must come from the file that this object is in.
 func (f *File) DerefRegion(r RegionRef) (*Dataset, []Box, error) { return baseOf(f).DerefRegion(r) }
 
 // Exists reports whether path leads to an object. A dangling link does not.
@@ -190,8 +190,8 @@ func (f *File) OpenGroup(path string) (*Group, error) { return containerOf(f).Op
 // [*NamedType]. One that is reached through an external link is read-only.
 func (f *File) OpenObject(path string) (Object, error) { return containerOf(f).OpenObject(path) }
 
-// Path returns the absolute path by which the object was opened. For one that
-// was not opened by name it searches the file, and returns "" if that fails.
+// Path returns the absolute path by which the object was opened. If it was not opened
+// by name, Path searches the file for one, and returns "" if that fails.
 func (f *File) Path() string { return baseOf(f).Path() }
 
 // Ref returns a reference to the object.
@@ -322,11 +322,11 @@ func (g *Group) Delete(path string) error { return containerOf(g).Delete(path) }
 // DeleteAttr removes an attribute.
 func (g *Group) DeleteAttr(name string) error { return baseOf(g).DeleteAttr(name) }
 
-// Deref opens the object that r points at, in the same file as this object.
+// Deref opens the object that r points at. r must come from the file that this object is in.
 func (g *Group) Deref(r Ref) (Object, error) { return baseOf(g).Deref(r) }
 
-// DerefRegion opens the dataset that r points at, in the same file as this
-// object, and returns the parts of it that r selects. A single point is a box too.
+// DerefRegion opens the dataset that r points at, and returns the parts of it that r
+// selects. A single point is a box too. r must come from the file that this object is in.
 func (g *Group) DerefRegion(r RegionRef) (*Dataset, []Box, error) { return baseOf(g).DerefRegion(r) }
 
 // Exists reports whether path leads to an object. A dangling link does not.
@@ -362,8 +362,8 @@ func (g *Group) OpenGroup(path string) (*Group, error) { return containerOf(g).O
 // [*NamedType]. One that is reached through an external link is read-only.
 func (g *Group) OpenObject(path string) (Object, error) { return containerOf(g).OpenObject(path) }
 
-// Path returns the absolute path by which the object was opened. For one that
-// was not opened by name it searches the file, and returns "" if that fails.
+// Path returns the absolute path by which the object was opened. If it was not opened
+// by name, Path searches the file for one, and returns "" if that fails.
 func (g *Group) Path() string { return baseOf(g).Path() }
 
 // Ref returns a reference to the object.
@@ -431,17 +431,17 @@ func (n *NamedType) Close() error { return baseOf(n).Close() }
 // DeleteAttr removes an attribute.
 func (n *NamedType) DeleteAttr(name string) error { return baseOf(n).DeleteAttr(name) }
 
-// Deref opens the object that r points at, in the same file as this object.
+// Deref opens the object that r points at. r must come from the file that this object is in.
 func (n *NamedType) Deref(r Ref) (Object, error) { return baseOf(n).Deref(r) }
 
-// DerefRegion opens the dataset that r points at, in the same file as this
-// object, and returns the parts of it that r selects. A single point is a box too.
+// DerefRegion opens the dataset that r points at, and returns the parts of it that r
+// selects. A single point is a box too. r must come from the file that this object is in.
 func (n *NamedType) DerefRegion(r RegionRef) (*Dataset, []Box, error) {
 	return baseOf(n).DerefRegion(r)
 }
 
-// Path returns the absolute path by which the object was opened. For one that
-// was not opened by name it searches the file, and returns "" if that fails.
+// Path returns the absolute path by which the object was opened. If it was not opened
+// by name, Path searches the file for one, and returns "" if that fails.
 func (n *NamedType) Path() string { return baseOf(n).Path() }
 
 // Ref returns a reference to the object.

@@ -46,7 +46,7 @@ func (c *container) CreateNamedType(path string, t Type) (*NamedType, error) {
 	return &NamedType{o}, nil
 }
 
-// Named returns a reference to the named type that t is, or a null one.
+// Named returns a reference to the [NamedType] that t came from, or a null Ref if there is none.
 func (t Type) Named() Ref { return t.named }
 
 // typeIn returns a type of f. It is the named type at that address, unless named is zero.
@@ -57,8 +57,8 @@ func typeIn(f *tree.File, t *dtype.Type, named store.Address) Type {
 	return Type{t: t, named: Ref{convert.Ref{File: f.Identity(), At: named}}}
 }
 
-// storedIn returns t as n's file takes it. A named type is shared only if a path
-// in that file leads to it: the space of one that has been deleted is free for reuse.
+// storedIn returns t in the form for writing to n's file, and the address of the named type
+// to share, if any. One that has been deleted is not shared, since its space may be reused.
 func (t Type) storedIn(n tree.Node) (_ *dtype.Type, named store.Address, err error) {
 	if err := t.Err(); err != nil {
 		return nil, 0, err

@@ -69,8 +69,8 @@ func isNil(o any) bool {
 	return o == nil || v.Kind() == reflect.Pointer && v.IsNil()
 }
 
-// Path returns the absolute path by which the object was opened. For one that
-// was not opened by name it searches the file, and returns "" if that fails.
+// Path returns the absolute path by which the object was opened. If it was not opened
+// by name, Path searches the file for one, and returns "" if that fails.
 func (o *object) Path() string {
 	found := o.path
 	if found == "" {

@@ -10,13 +10,14 @@ import (
 	"github.com/safehandle/safehandle/hdf5x/internal/tree"
 )
 
-// A Ref points at an object. It can be compared, and stored and followed in that
-// object's file, however often that is opened. In any other file, even a copy, it
-// gives an error. The zero Ref is null.
+// A Ref points at an object. Refs can be compared, and the zero Ref is null.
+//
+// A Ref can be stored and followed in the file that it came from, even after that
+// file is closed and opened again. In any other file, even a copy, it gives an error.
 type Ref struct{ to convert.Ref }
 
-// AttrName returns the name of the object's attribute that r points at, if it does.
-// Only a reference of HDF5 1.12 can.
+// AttrName returns the name of the attribute that r points at, or "" if r points at
+// an object. Only a reference of [AnyRefType] can point at an attribute.
 func (r Ref) AttrName() string { return r.to.Attr }
 
 // A RegionRef is like a [Ref], but points at part of a dataset.
@@ -48,7 +49,7 @@ func checkHome(home store.FileID, f *tree.File) error {
 	return convert.ErrForeign
 }
 
-// Deref opens the object that r points at, in the same file as this object.
+// Deref opens the object that r points at. r must come from the file that this object is in.
 func (o *object) Deref(r Ref) (Object, error) { return typed(o.deref("follow reference", r, anyKind)) }
 
 func (o *object) deref(op string, r Ref, want store.Kind) (object, store.Kind, error) {
@@ -60,8 +61,8 @@ func (o *object) deref(op string, r Ref, want store.Kind) (object, store.Kind, e
 	})
 }
 
-// DerefRegion opens the dataset that r points at, in the same file as this
-// object, and returns the parts of it that r selects. A single point is a box too.
+// DerefRegion opens the dataset that r points at, and returns the parts of it that r
+// selects. A single point is a box too. r must come from the file that this object is in.
 func (o *object) DerefRegion(r RegionRef) (*Dataset, []Box, error) {
 	d, region, err := o.openRegion(r)
 	if err != nil {

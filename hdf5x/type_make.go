@@ -18,9 +18,9 @@ import (
 
 var errNoType = errors.New("the Type is zero")
 
-// Err returns why the type could not be made, or nil if it can be used. A type
-// that is made from a faulty one has the same error, and so has any call that is
-// given one, so that checking once is enough.
+// Err returns why the type could not be made, or nil if it can be used. The error
+// passes to any type that is built from t, and to any call that is given t, so
+// it is enough to check the last of those.
 func (t Type) Err() error {
 	if t.t == nil {
 		return cmp.Or(t.err, errNoType)
@@ -30,7 +30,7 @@ func (t Type) Err() error {
 
 func badType(format string, args ...any) Type { return Type{err: fmt.Errorf(format, args...)} }
 
-// checked returns t, which is in its memory form, unless it is not a sound type.
+// checked returns t as a Type, or one that says what is wrong with it. t is in its memory form.
 func checked(t *dtype.Type) Type {
 	if t.Size < 1 || t.Size > math.MaxInt32 {
 		return badType("an element must take from 1 byte to 2 GiB, not %d bytes", t.Size)
@@ -48,8 +48,8 @@ func TypeFor[T any]() Type {
 	return Type{t: t}
 }
 
-// Float16Type returns the type of IEEE half-precision floats. Go reads them as
-// float32, and writes any number by rounding it.
+// Float16Type returns the type of IEEE half-precision floats. They are read as
+// float32. A wider float is rounded when it is written.
 func Float16Type() Type { return checked(dtype.Real(2, dtype.IEEE16)) }
 
 // BitfieldType returns a type of size bytes that holds flags. In Go it is an unsigned integer.
@@ -71,8 +71,8 @@ func OpaqueType(size int, tag string) Type {
 }
 
 // AnyRefType returns the reference type of HDF5 1.12, whose values may be a [Ref]
-// or a [RegionRef]. Writing it needs that version of libhdf5, and so do other
-// programs that read it.
+// or a [RegionRef]. Writing it needs libhdf5 1.12 or later, and other programs
+// need that to read it.
 func AnyRefType() Type { return checked(dtype.NewReference()) }
 
 // FixedStringType returns the type of ASCII strings of up to size bytes.

@@ -39,8 +39,8 @@ func (f ExactFloat) String() string {
 	return "NaN"
 }
 
-// A FixedString is stored with a fixed length, that of the longest in the
-// same value, and padded with NULs. A string is stored with a variable length.
+// A FixedString is stored with a fixed length, unlike a plain string. The length is
+// that of the longest FixedString in the same write, and shorter ones are padded with NULs.
 type FixedString string
 
 var types = &convert.Codec{
@@ -113,10 +113,12 @@ func (t Type) String() string {
 	return t.t.String()
 }
 
-// Equal reports whether t and u are the same type in every detail, named or not.
+// Equal reports whether t and u are the same type in every detail.
+// It ignores whether either is a [NamedType].
 func (t Type) Equal(u Type) bool { return t.t != nil && u.t != nil && t.t.Memory().Equal(u.t.Memory()) }
 
-// Size returns the bytes of one element, not counting what it points at.
+// Size returns the bytes of one element in memory. A variable-length string or
+// sequence counts only as its pointer.
 func (t Type) Size() int { return t.parts().MemorySize() }
 
 // Elem returns the type of an array's or a sequence's elements, or the
@@ -207,7 +209,7 @@ func (t Type) FixedLength() (size int, pad Padding) {
 	return 0, NullTerminated
 }
 
-// A Charset says how a string's bytes are meant. They are stored as they are in any case.
+// A Charset tells readers how a string is encoded. It is only a label: the bytes are never converted.
 type Charset int
 
 // The character sets.
