@@ -139,12 +139,9 @@ func (f *File) searchNode2(t *btree2, p pointer2, height int, q *query2, spent *
 	}
 	record := func(i int) []byte { return n.records[i*t.recordSize:][:t.recordSize] }
 	i := 0
-	for end := p.records; q.compare != nil && i < end; { // find the first that is not negative
-		if middle := (i + end) / 2; q.compare(record(middle)) < 0 {
-			i = middle + 1
-		} else {
-			end = middle
-		}
+	for n := p.records; q.compare != nil && n > 0; n /= 2 { // find the first that is not negative
+		negative := q.compare(record(i+n/2)) >> 63 // a mask, because a branch could not be predicted
+		i += (n - n/2) & negative
 	}
 	for ; ; i++ {
 		if height > 0 {

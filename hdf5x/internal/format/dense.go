@@ -1,7 +1,6 @@
 package format
 
 import (
-	"cmp"
 	"errors"
 	"math/bits"
 	"slices"
@@ -60,7 +59,7 @@ func (x *denseIndex) search(name string, accept func(record []byte) bool) (found
 	const mostCollisions = 64 // among 2^32 hashes
 	hash, hashAt, offered := lookup3([]byte(name)), x.hashAt, 0
 	err = x.file.search2(x.tree, query2{
-		func(record []byte) int { return cmp.Compare(word(record[hashAt:]), hash) },
+		func(record []byte) int { return int(word(record[hashAt:])) - int(hash) },
 		func(at place, record []byte) error {
 			if offered++; offered > mostCollisions {
 				return at.damaged("too many names have one hash")

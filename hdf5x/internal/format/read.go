@@ -166,8 +166,8 @@ func (f *File) verified(at place, signature string, n uint64) ([]byte, error) {
 
 // block returns a cursor over a verified structure that has n bytes before its
 // checksum, placed after the signature. The structure stays in the cache.
-func (f *File) block(at place, signature string, n uint64) cursor {
-	c := cursor{place: at, widths: f.widths}
+func (f *File) block(at place, signature string, n uint64) (c cursor) {
+	c.place, c.widths = at, f.widths
 	k := key{at.offset, n, f.generation, cachedBlock}
 	if e := f.cache.get(k); e != nil {
 		c.rest = e.data
