@@ -65,7 +65,7 @@ func (f *File) commit(synced bool) error {
 		return f.failure
 	}
 	owesSync := f.unsynced || f.noSync
-	if !f.changed && !(synced && owesSync) {
+	if needed := f.changed || synced && owesSync; !needed {
 		return nil
 	}
 	p, err := f.prepare()
