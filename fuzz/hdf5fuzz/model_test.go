@@ -121,7 +121,9 @@ func (p place) move(from, to string) error {
 		links, fromDir, name := p.parent(from)
 		_, toDir, _ := p.parent(to)
 		l, ok := links[name]
-		if !ok || fromDir != toDir && l.to.reach()[p.find(toDir)] != nil {
+		intoItself := l.to.reach()[p.find(toDir)] != nil
+		intoDeleted := !strings.HasPrefix(to, "/") && p.root.reach()[p.here] == nil
+		if !ok || fromDir != toDir && (intoItself || intoDeleted) {
 			return l, errRefused
 		}
 		delete(links, name)
