@@ -13,6 +13,7 @@ import (
 
 	"github.com/safehandle/safehandle/fuzz/malloc"
 	"github.com/safehandle/safehandle/fuzz/malloc/internal/faulty"
+	"github.com/safehandle/safehandle/handle"
 )
 
 // blamed returns "file.go:N: " for the line of package faulty that is marked with the name.
@@ -183,4 +184,36 @@ func TestFatalOnTheScenariosErrorIsClean(t *testing.T) {
 		_, err := malloc.RunSweep(t, fatal(t, func() error { return errors.New("broken") }))
 		wantError(t, err, "fails with no fault", "broken")
 	})
+}
+
+func TestDeepBoundLibraryMayFreeItsCallersBlock(t *testing.T) {
+	if sanitized {
+		t.Skip("the sanitizer refuses RTLD_DEEPBIND")
+	}
+	path := thirdParty(t)
+	for _, lazy := range []bool{false, true} {
+		t.Run(fmt.Sprint("lazy ", lazy), func(t *testing.T) {
+			library, err := faulty.OpenDeepBound(path, lazy)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if report := malloc.Sweep(t, library.Sound, malloc.Strict()); report.Count(malloc.CleanError) != 1 {
+				t.Errorf("want the library's realloc to fail once: %v", report)
+			}
+			if err := runMachine(library.Sound); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+}
+
+func TestStacksLeaveOutPackageHandle(t *testing.T) {
+	_, err := malloc.RunSweep(t, func() error {
+		h := handle.Own(0, func(int) error { return nil })
+		defer h.Close()
+		return h.Use(func(int) error { return faulty.LeaksTwoStrings() })
+	})
+	if wantError(t, err, "(blame_test.go:"); strings.Contains(err.Error(), "< handle.") {
+		t.Error(err)
+	}
 }

@@ -48,7 +48,8 @@ func (f Frame) String() string {
 }
 
 // A Stack is a thread's frames, innermost first. It leaves out those that work
-// for their caller: the C and C++ runtimes, Go's standard library, cgo and purego.
+// for their caller: the C and C++ runtimes, Go's standard library, cgo, purego
+// and package handle.
 type Stack struct {
 	C, Go []Frame
 

@@ -4,7 +4,7 @@ package heap
 
 // -rdynamic lets us name the test binary's C functions: go test strips the
 // symbol table. -fexceptions lets std::bad_alloc pass through our C.
-// -O2 makes the tail call that dlsym.c needs.
+// -O2 makes the tail calls that allocator.c needs.
 
 /*
 #cgo CFLAGS: -O2 -fexceptions

@@ -124,3 +124,7 @@ int lib_tidy_twice(void) {
 	free(second);
 	return 0;
 }
+
+// These take over a block that their caller allocated.
+char *lib_grow_text(char *text) { return realloc(text, 100); }
+void lib_free_text(char *text) { free(text); }

@@ -24,6 +24,7 @@ static int use_in_child(char *text) {
 import "C"
 
 import (
+	"errors"
 	"fmt"
 	"unsafe"
 
@@ -50,6 +51,45 @@ func SoundThroughPurego() error {
 	purego.RegisterLibFunc(&free, libc, "free")
 	free(C.CString("text"))
 	return purego.Dlclose(libc)
+}
+
+// DeepBound is testdata/thirdparty.c, opened with RTLD_DEEPBIND. It looks for the
+// allocator in libc before it looks in the program.
+type DeepBound struct {
+	grow func(*C.char) *C.char
+	free func(*C.char)
+}
+
+// OpenDeepBound opens the library at path, and binds its calls at once or lazily.
+func OpenDeepBound(path string, lazy bool) (*DeepBound, error) {
+	const deepBind = 8
+	mode := purego.RTLD_NOW
+	if lazy {
+		mode = purego.RTLD_LAZY
+	}
+	library, err := purego.Dlopen(path, mode|deepBind)
+	if err != nil {
+		return nil, err
+	}
+	d := new(DeepBound)
+	purego.RegisterLibFunc(&d.grow, library, "lib_grow_text")
+	purego.RegisterLibFunc(&d.free, library, "lib_free_text")
+	return d, nil
+}
+
+// Sound has the library grow and free a block that it did not allocate.
+func (d *DeepBound) Sound() error {
+	text := C.CString("text")
+	grown := d.grow(text)
+	if grown == nil {
+		d.free(text)
+		return errors.New("out of memory")
+	}
+	defer d.free(grown)
+	if got := C.GoString(grown); got != "text" {
+		panic("the text is now " + got)
+	}
+	return nil
 }
 
 // OverrunsIntoItsNeighbour marks two blocks as one long write past the first would, and
