@@ -2,8 +2,11 @@ package fuzz
 
 import (
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strconv"
+	"testing"
 	"time"
 
 	"pgregory.net/rapid"
@@ -25,18 +28,18 @@ func (m Machine[S]) Test(t rapid.TB) {
 	var failed program
 	var cause error
 	defer func() { // rapid ends a failed test with FailNow
-		if t.Helper(); cause != nil {
-			t.Error(c.explain(failed, cause).withReplay(t.Name()))
+		if cause != nil {
+			failWith(t, c.explain(failed, cause).withReplay(t.Name()))
 		}
 	}()
-	var failedSeeds []uint64
+	var failedSeeds stepSeeds
 	var shrinkUntil time.Time
 	selectors := c.selectors()
 	rapid.Check(t, func(t *rapid.T) {
 		// Left alone, rapid makes slices of about five elements.
 		least := rapid.IntRange(0, maxSteps/2).Draw(t, "least")
 		// One number for each step keeps rapid's shrinking short.
-		seeds := rapid.SliceOfN(rapid.Uint64(), least, maxSteps).Draw(t, "steps")
+		seeds := rapid.Map(rapid.SliceOfN(rapid.Uint64(), least, maxSteps), asSeeds).Draw(t, "steps")
 
 		// rapid insists that the last failure repeats, with the same text.
 		if cause == nil || !slices.Equal(seeds, failedSeeds) {
@@ -65,6 +68,25 @@ func (m Machine[S]) Test(t rapid.TB) {
 			t.Errorf("fuzz: operation %s never ran; does any step add a value of the type that its Ref picks?", op.name)
 		}
 	}
+}
+
+// stepSeeds has a number for each step. rapid logs what it draws, and the numbers
+// themselves would tell the reader nothing.
+type stepSeeds []uint64
+
+func asSeeds(numbers []uint64) stepSeeds { return numbers }
+
+func (s stepSeeds) GoString() string { return strconv.Itoa(len(s)) }
+
+// failWith fails the test with a message that starts with its own Go line. t.Error
+// would put its caller's line first, which during a FailNow is in Go's runtime.
+func failWith(t rapid.TB, message string) {
+	if plain, ok := t.(*testing.T); ok {
+		fmt.Fprintln(plain.Output(), message)
+		t.Fail()
+		return
+	}
+	t.Error(message)
 }
 
 // idle returns the operations whose every step so far was skipped.

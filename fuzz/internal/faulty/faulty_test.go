@@ -279,6 +279,9 @@ func TestReplay(t *testing.T) {
 		if command == nil {
 			t.Fatalf("%v printed no replay command:\n%s", args, out)
 		}
+		if args[0] == "-test.run=TestPlantedSequences" && !regexp.MustCompile(`(?m)^ *\S+\.go:\d+: fuzz: this sequence fails`).Match(out) {
+			t.Errorf("the failure does not start with its own line:\n%s", out)
+		}
 		out, err := exec.Command("sh", "-c", string(command[1])).CombinedOutput()
 		if err == nil || !strings.Contains(string(out), symptoms[earlyReturnLeak]) {
 			t.Errorf("%s: %v\n%s", command[1], err, out)
