@@ -19,6 +19,9 @@ type Context struct {
 
 // NewContext makes a context on the device with the given number, counted from 0.
 func (d *Driver) NewContext(ordinal int) (_ *Context, err error) {
+	if d == nil || d.cuInit == nil {
+		return nil, &Error{Op: "NewContext", Err: handle.ErrClosed}
+	}
 	if ordinal < 0 || ordinal > math.MaxInt32 {
 		return nil, &Error{Op: "NewContext", Err: fmt.Errorf("there is no device %d", ordinal)}
 	}
@@ -48,7 +51,10 @@ func (d *Driver) NewContext(ordinal int) (_ *Context, err error) {
 
 // Close frees the context's memory, destroys it and ends its thread. If a copy
 // is in flight, those happen when it finishes.
-func (c *Context) Close() error { return errors.Join(c.handle.Close(), c.thread.Close()) }
+func (c *Context) Close() error {
+	c = orZero(c)
+	return errors.Join(c.handle.Close(), c.thread.Close())
+}
 
 // Memory is a block of device memory.
 type Memory struct {
@@ -62,6 +68,9 @@ type Memory struct {
 // driver's, or [handle.ErrOverBudget] if the context would hold more than the
 // whole device.
 func (c *Context) Alloc(size int) (_ *Memory, err error) {
+	if orZero(c).handle == nil {
+		return nil, &Error{Op: "Alloc", Err: handle.ErrClosed}
+	}
 	if size <= 0 {
 		return nil, &Error{Op: "Alloc", Err: fmt.Errorf("size %d is not positive", size)}
 	}
@@ -86,7 +95,7 @@ func (c *Context) Alloc(size int) (_ *Memory, err error) {
 }
 
 // Len returns the size of m in bytes.
-func (m *Memory) Len() int { return m.size }
+func (m *Memory) Len() int { return orZero(m).size }
 
 // Write copies src, which must have m's length, to the device.
 func (m *Memory) Write(src []byte) error {
@@ -105,11 +114,22 @@ func (m *Memory) Read(dst []byte) error {
 }
 
 // Close frees m.
-func (m *Memory) Close() error { return m.handle.Close() }
+func (m *Memory) Close() error { return orZero(m).handle.Close() }
 
 func (m *Memory) checkLen(op string, host []byte) error {
+	if orZero(m).handle == nil {
+		return &Error{Op: op, Err: handle.ErrClosed}
+	}
 	if len(host) != m.size {
 		return &Error{Op: op, Err: fmt.Errorf("the slice has %d bytes and the device memory %d", len(host), m.size)}
 	}
 	return nil
+}
+
+// orZero makes a nil wrapper act as a zero one, whose nil handles act as closed.
+func orZero[T any](p *T) *T {
+	if p == nil {
+		return new(T)
+	}
+	return p
 }

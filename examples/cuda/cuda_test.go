@@ -293,3 +293,33 @@ func TestForgottenMemoryIsReclaimedWhenTheDriverRunsOutFirst(t *testing.T) {
 	_, err := ctx.Alloc(deviceBytes)
 	wantText(t, err, "cuda: cuMemAlloc_v2: CUDA_ERROR_OUT_OF_MEMORY (2): out of memory")
 }
+
+func TestNilAndZeroValuesActAsClosed(t *testing.T) {
+	want := func(call string, err, want error) {
+		t.Helper()
+		if !errors.Is(err, want) {
+			t.Errorf("%s: got %v, want %v", call, err, want)
+		}
+	}
+	for _, driver := range []*cuda.Driver{nil, {}} {
+		_, err := driver.NewContext(0)
+		want("NewContext", err, handle.ErrClosed)
+	}
+	for _, ctx := range []*cuda.Context{nil, {}} {
+		for size := range 2 {
+			_, err := ctx.Alloc(size)
+			want("Alloc", err, handle.ErrClosed)
+		}
+		want("Context.Close", ctx.Close(), nil)
+	}
+	for _, memory := range []*cuda.Memory{nil, {}} {
+		for size := range 2 {
+			want("Read", memory.Read(make([]byte, size)), handle.ErrClosed)
+			want("Write", memory.Write(make([]byte, size)), handle.ErrClosed)
+		}
+		want("Memory.Close", memory.Close(), nil)
+		if n := memory.Len(); n != 0 {
+			t.Errorf("Len: got %d", n)
+		}
+	}
+}

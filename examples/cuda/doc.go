@@ -6,5 +6,6 @@
 // and with CGO_ENABLED=0. On a machine with no driver [Load] returns [ErrNoDriver].
 //
 // Every value is safe to share between goroutines and to close in any order.
-// After Close, its methods return [handle.ErrClosed].
+// After Close, its methods return [handle.ErrClosed]. So do those of a nil or
+// zero value, except Close, which returns nil.
 package cuda
