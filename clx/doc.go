@@ -18,7 +18,8 @@
 // [Program], and enqueued work outlives its buffers. If you forget to close
 // something, the garbage collector releases and reports it; see package handle.
 //
-// Using a closed, nil or zero object gives [handle.ErrClosed]. Closing one is harmless.
+// Using a closed, nil or zero object gives [handle.ErrClosed], unless another
+// argument is refused first with [ErrInvalid]. Closing one is harmless.
 //
 // A context has a memory [Budget], so asking for too much is an error.
 //
