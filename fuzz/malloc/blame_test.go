@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -191,9 +193,16 @@ func TestDeepBoundLibraryMayFreeItsCallersBlock(t *testing.T) {
 		t.Skip("the sanitizer refuses RTLD_DEEPBIND")
 	}
 	path := thirdParty(t)
-	for _, lazy := range []bool{false, true} {
-		t.Run(fmt.Sprint("lazy ", lazy), func(t *testing.T) {
-			library, err := faulty.OpenDeepBound(path, lazy)
+	for _, bound := range []string{"at once", "lazily", "by a constructor"} {
+		t.Run(bound, func(t *testing.T) {
+			if bound == "by a constructor" && !strings.Contains(os.Getenv("LD_PRELOAD"), "libopener") {
+				opener := filepath.Join(t.TempDir(), "libopener.so")
+				if out, err := exec.Command("gcc", "-shared", "-fPIC", "-o", opener, "testdata/opener.c", "-ldl").CombinedOutput(); err != nil {
+					t.Fatalf("gcc: %v\n%s", err, out)
+				}
+				t.Setenv("LD_PRELOAD", opener) // for the workers
+			}
+			library, err := faulty.OpenDeepBound(path, bound == "lazily")
 			if err != nil {
 				t.Fatal(err)
 			}

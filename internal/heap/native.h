@@ -194,9 +194,6 @@ bool shmalloc_in_program(uint32_t site);
 uint32_t shmalloc_site_of(void *caller, void *frame, bool whole);
 void shmalloc_record_stack(shmalloc_stack *, void *wild_caller);
 
-// redirect.c
-void shmalloc_redirect_libc(void);
-
 // deaths.c
 void shmalloc_watch_deaths(void);
 

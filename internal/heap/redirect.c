@@ -80,13 +80,19 @@ static int redirect_if_libc(struct dl_phdr_info *module, size_t size, void *unus
 	return 1;
 }
 
-void shmalloc_redirect_libc(void) {
+static void redirect_libc(void) {
 	malloc_usable_size(NULL); // it looks up libc's on its first call
 	dl_iterate_phdr(redirect_if_libc, NULL);
 }
 
+// This must run before any library is opened. Only a program can run code before
+// the constructors of its libraries. A preloaded library at least runs it before
+// the fork server's constructor, whose priority is 101.
+#ifdef SH_PRELOAD
+#define AT_START ".init_array.00100"
 #else
-
-void shmalloc_redirect_libc(void) {}
+#define AT_START ".preinit_array"
+#endif
+__attribute__((used, section(AT_START))) static void (*at_start)(void) = redirect_libc;
 
 #endif

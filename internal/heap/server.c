@@ -26,7 +26,6 @@ static void die(const char *call) {
 }
 
 __attribute__((constructor(101))) static void serve(void) {
-	shmalloc_redirect_libc(); // in every process, before it opens a library
 	char *enabled = getenv(SH_SERVER_ENV);
 	if (enabled == NULL || *enabled == '\0') return;
 	// Programs that a worker starts are not servers. unsetenv would shorten
