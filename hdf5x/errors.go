@@ -32,7 +32,10 @@ func (e *Error) Error() string {
 	var b strings.Builder
 	b.WriteString("hdf5x: " + e.Op)
 	if e.Name != "" {
-		fmt.Fprintf(&b, " %.200q in", e.Name)
+		fmt.Fprintf(&b, " %.200q", e.Name)
+		if e.File != "" {
+			b.WriteString(" in")
+		}
 	}
 	if e.File != "" {
 		b.WriteString(" " + e.File)

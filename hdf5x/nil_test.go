@@ -136,3 +136,7 @@ func functionsTakingObjects(t *testing.T) (names []string) {
 	}
 	return names
 }
+
+func TestErrorOfANilFileNamesNoFile(t *testing.T) {
+	wantEqual(t, (*hdf5x.File)(nil).SetAttr("a", 1).Error(), `hdf5x: set attribute "a": handle: closed`)
+}
