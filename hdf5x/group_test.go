@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/safehandle/safehandle/fuzz"
@@ -250,7 +251,7 @@ with h5py.File("tree/main.h5", "w") as f:
 	lax := closing(t, must(hdf5x.OpenReadWrite(filepath.Join(dir, "tree", "main.h5"), hdf5x.AllowExternal())))
 	for link, want := range map[string]string{
 		"beside": "tree/beside.h5", "below": "tree/sub/below.h5", "soft": "tree/sub/below.h5",
-		"chain": "tree/beside.h5", "absolute": "tree/beside.h5", "moved": "tree/beside.h5", "as opened": "tree/beside.h5",
+		"chain": "tree/beside.h5", "absolute": "tree/beside.h5", "as opened": "tree/beside.h5",
 	} {
 		wantEqual(t, must(source(strict, link)), want)
 	}
@@ -262,6 +263,8 @@ with h5py.File("tree/main.h5", "w") as f:
 		wantError(t, errorOf(strict.Link(link+"/h")), fs.ErrPermission, "AllowExternal")
 		wantEqual(t, must(source(lax, link)), want)
 	}
+	wantError(t, errorOf(source(strict, "moved")), hdf5x.ErrExternal, "AllowExternal")
+	wantEqual(t, must(source(lax, "moved")), "tree/beside.h5")
 	wantError(t, errorOf(source(strict, "probe")), hdf5x.ErrExternal, "AllowExternal")
 	wantError(t, errorOf(source(strict, "missing")), fs.ErrNotExist, "none.h5")
 	linked := closing(t, must(hdf5x.Open("tree2/link.h5", hdf5x.AllowFolder())))
@@ -281,6 +284,44 @@ with h5py.File("tree/main.h5", "w") as f:
 
 	memory := closing(t, must(hdf5x.OpenBytes(must(strict.Bytes()))))
 	wantError(t, errorOf(source(memory, "cwd")), hdf5x.ErrExternal, "AllowExternal")
+}
+
+func TestLinkCannotTellWhatExistsOutsideTheFolder(t *testing.T) {
+	dir := t.TempDir()
+	check(t, errors.Join(os.MkdirAll(dir+"/tree/sub", 0o700), os.Mkdir(dir+"/work", 0o700), os.Symlink("tree", dir+"/alias")))
+	check(t, errors.Join(os.Symlink("../secret", dir+"/tree/out"), os.Symlink("../secret/../tree/beside.h5", dir+"/tree/back")))
+	check(t, errors.Join(os.Symlink(dir+"/tree/beside.h5", dir+"/tree/in"), os.Symlink("loop", dir+"/tree/loop")))
+	t.Chdir(dir + "/work")
+	versionedFile(t, dir+"/tree/beside.h5", 1)
+	f := closing(t, must(hdf5x.Create(dir+"/tree/main.h5", hdf5x.AllowFolder())))
+	follow := func(name string) error {
+		check(t, f.CreateExternalLink(name, "/", "link"))
+		g, err := f.OpenGroup("link")
+		check(t, errors.Join(g.Close(), f.Delete("link")))
+		return err
+	}
+	for _, name := range []string{dir + "/alias/beside.h5", "../tree/beside.h5", "sub/../beside.h5", "in", dir + "/tree/old/beside.h5"} {
+		check(t, follow(name))
+	}
+	wantError(t, follow("sub/../../tree/none.h5"), fs.ErrNotExist, "none.h5")
+	wantError(t, follow("loop"), syscall.ELOOP, "symbolic links")
+
+	secret := dir + "/secret"
+	for _, change := range []func() error{
+		func() error { return nil },
+		func() error { return os.WriteFile(secret, nil, 0o600) },
+		func() error { return errors.Join(os.Remove(secret), os.Mkdir(secret, 0o700)) },
+		func() error { return os.Link(dir+"/tree/beside.h5", secret+"/beside.h5") },
+	} {
+		check(t, change())
+		for _, name := range []string{
+			secret, secret + "/beside.h5", secret + "/../tree/beside.h5", secret + "/../tree/none.h5",
+			"../secret", "../secret/../tree/beside.h5", "../secret/../tree/none.h5", "out", "out/beside.h5", "out/../tree/beside.h5", "back",
+		} {
+			wantError(t, follow(name), hdf5x.ErrExternal, name+" is outside the file's folder")
+		}
+		wantError(t, follow("none/../../secret"), fs.ErrNotExist, "none")
+	}
 }
 
 func TestDeepNesting(t *testing.T) {

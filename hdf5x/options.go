@@ -36,6 +36,7 @@ func ForSWMR() FileOption { return func(o *fileOptions) { o.Root.SWMR = true } }
 // AllowFolder lets the file lead to others in its folder and the folders below,
 // through external links and virtual datasets. By default, following those gives
 // [ErrExternal], because a file from a stranger could name any file on your machine.
+// A name that points outside the folder gives that error even with this option.
 func AllowFolder() FileOption { return func(o *fileOptions) { o.reach = max(o.reach, tree.Folder) } }
 
 // AllowExternal lets the file lead to any other that the process can read,

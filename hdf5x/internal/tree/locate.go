@@ -6,7 +6,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/safehandle/safehandle/hdf5x/internal/store"
 )
@@ -52,49 +54,136 @@ func (f *File) locate(name string, prefix prefixVariable) (string, error) {
 	if f.Reach == Folder && f.Top == "" {
 		return "", store.Errorf(ErrExternal, "%s is on disk, and this file is not: reading it needs AllowExternal", name)
 	}
-	places, expected := f.places(name, prefix)
-	path, err := "", error(nil)
-	for _, place := range places {
-		if path, err = realPath(place); !errors.Is(err, fs.ErrNotExist) {
+	var path string
+	var err error
+	for _, p := range f.places(name, prefix) {
+		if f.Reach == Folder {
+			path, err = f.resolveInside(p)
+		} else {
+			path, err = realPath(p.folder + p.name)
+		}
+		if !errors.Is(err, fs.ErrNotExist) {
 			break
 		}
 	}
-	// A name that points outside is refused whether or not its file exists.
-	top, _ := filepath.Split(f.Top)
-	if f.Reach == Folder && (err == nil && !f.inTree(path) || err != nil && !within(top, expected)) {
+	if errors.Is(err, errOutside) {
 		return "", store.Errorf(ErrExternal, "%s is outside the file's folder: reading it needs AllowExternal", name)
 	}
 	return path, err
 }
 
+// A place is where a file may be.
+type place struct {
+	folder string // chosen by the program; it is empty or ends in a separator
+	name   string // chosen by whoever made the file
+	named  bool   // this is where the name itself points; the other places are only searched
+}
+
 // places lists where libhdf5 looks for a file that f names, in its order: the
 // prefixes, f's folder, the working folder, and the folder that f is really in.
 // An absolute name is tried as it is, and then without its folder, since the
-// files may have been moved together. expected is where the name itself points.
-func (f *File) places(name string, prefix prefixVariable) (paths []string, expected string) {
-	dir, _ := filepath.Split(f.Path)
-	if expected = dir + name; filepath.IsAbs(name) {
-		expected, paths, name = name, append(paths, name), filepath.Base(name)
+// files may have been moved together.
+func (f *File) places(name string, prefix prefixVariable) (places []place) {
+	isAbs := filepath.IsAbs(name)
+	if isAbs {
+		places, name = append(places, place{name: name, named: true}), filepath.Base(name)
 	}
 	for _, folder := range filepath.SplitList(os.Getenv(string(prefix))) {
 		if folder != "" {
-			paths = append(paths, f.expand(folder)+"/"+name)
+			places = append(places, place{folder: f.expand(folder) + "/", name: name})
 		}
 	}
-	paths = append(paths, dir+name, name)
+	dir, _ := filepath.Split(f.Path)
+	places = append(places, place{folder: dir, name: name, named: !isAbs}, place{name: name})
 	if self, err := filepath.EvalSymlinks(f.Path); err == nil {
-		paths = append(paths, filepath.Dir(self)+"/"+name)
+		places = append(places, place{folder: filepath.Dir(self) + "/", name: name})
 	}
-	return paths, expected
+	return places
 }
 
-// inTree reports whether a real path is in the folder tree of the file that the user
-// opened. If that was a symbolic link, both its folder and its target's count.
-func (r *Rules) inTree(path string) bool {
+var errOutside = errors.New("outside the folder")
+
+// resolveInside is realPath for a place that must be in the folder tree of the file that
+// the user opened. A name that leads out of the tree gives errOutside, whatever
+// exists there, so that a crafted name cannot find that out.
+func (r *Rules) resolveInside(p place) (string, error) {
+	w := walk{roots: r.roots()}
+	if !filepath.IsAbs(p.name) {
+		at, err := realPath(p.folder)
+		if err != nil {
+			return "", err
+		}
+		w.at, w.entered = at, w.isInside(at)
+	}
+	switch err := w.follow(p.name); {
+	case w.isInside(w.at):
+		return w.at, err
+	case p.named, w.entered && filepath.IsLocal(p.name):
+		return "", errOutside
+	case err == nil && filepath.IsLocal(p.name):
+		// libhdf5 would use this file. To pass over it could turn a virtual dataset's
+		// elements into fill values. The program has chosen the folder that this reveals.
+		return "", errOutside
+	}
+	return "", &fs.PathError{Op: "open", Path: p.name, Err: syscall.ENOENT}
+}
+
+// roots returns the real folder of the file that the user opened. If that was a
+// symbolic link, both its folder and its target's count.
+func (r *Rules) roots() (roots []string) {
 	dir, _ := filepath.Split(r.Top)
-	realDir, dirErr := filepath.EvalSymlinks(dir)
-	self, selfErr := filepath.EvalSymlinks(r.Top)
-	return dirErr == nil && within(realDir, path) || selfErr == nil && within(filepath.Dir(self), path)
+	if dir, err := filepath.EvalSymlinks(dir); err == nil {
+		roots = append(roots, dir)
+	}
+	if self, err := filepath.EvalSymlinks(r.Top); err == nil {
+		roots = append(roots, filepath.Dir(self))
+	}
+	return roots
+}
+
+// A walk follows a name one part at a time.
+type walk struct {
+	roots   []string
+	at      string // a real path; after a failure, the last one that was reached
+	entered bool   // it has been inside the roots
+	links   int
+}
+
+func (w *walk) isInside(path string) bool {
+	return slices.ContainsFunc(w.roots, func(root string) bool { return within(root, path) })
+}
+
+func (w *walk) follow(name string) error {
+	if volume := filepath.VolumeName(name); filepath.IsAbs(name) {
+		w.at, name = volume+string(filepath.Separator), name[len(volume):]
+	}
+	for part := range strings.SplitSeq(filepath.ToSlash(name), "/") {
+		if err := w.step(part); err != nil {
+			return err
+		}
+		w.entered = w.entered || w.isInside(w.at)
+	}
+	return nil
+}
+
+func (w *walk) step(part string) error {
+	next, inside := filepath.Join(w.at, part), w.isInside(w.at)
+	// To come back from a folder that is not on the way to the tree would show that it exists.
+	if part == ".." && !inside && !slices.ContainsFunc(w.roots, func(root string) bool { return within(w.at, root) }) {
+		return errOutside
+	}
+	// A symbolic link in the tree may have come with the file, so its target is one more name.
+	if target, err := os.Readlink(next); err == nil && inside {
+		if w.links++; w.links > 40 { // as Linux allows
+			return syscall.ELOOP
+		}
+		return w.follow(target)
+	}
+	next, err := filepath.EvalSymlinks(next)
+	if err == nil {
+		w.at = next
+	}
+	return err
 }
 
 func within(dir, path string) bool {
