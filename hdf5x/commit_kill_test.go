@@ -2,6 +2,7 @@ package hdf5x_test
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -211,6 +212,49 @@ func killedAfter(t *testing.T, makeFile func() string, change func(f *hdf5x.File
 		t.Fatalf("%v\n%s", err, out)
 	}
 	return path
+}
+
+// earlyEOF reports the end of the file along with its last bytes, as io.ReaderAt allows.
+type earlyEOF struct{ *bytes.Reader }
+
+func (r earlyEOF) ReadAt(p []byte, off int64) (int, error) {
+	n, err := r.Reader.ReadAt(p, off)
+	if off+int64(n) == r.Size() {
+		err = io.EOF
+	}
+	return n, err
+}
+
+func TestEveryWayToOpenShowsOneWholeCommit(t *testing.T) {
+	for _, rows := range []int{500, 100000} { // a small log and a large one
+		f := newFile(t, hdf5x.UserBlock([]byte("header")))
+		check(t, hdf5x.WriteDataset(f, "a", slices.Repeat([]int{1}, rows)))
+		check(t, hdf5x.WriteDataset(f, "between", logValues(0, 5000)))
+		check(t, errors.Join(hdf5x.WriteDataset(f, "b", slices.Repeat([]int{1}, rows)), f.Flush()))
+		for _, name := range []string{"a", "b"} {
+			check(t, hdf5x.Write(must(f.OpenDataset(name)), slices.Repeat([]int{2}, rows), nil, nil))
+		}
+		check(t, hdf5x.WriteDataset(f, "added", []string{"text"}))
+		for at, left := range instantsOf(f.Name(), func() { check(t, f.Flush()) }) {
+			for way, seen := range map[string]*hdf5x.File{
+				"Open":          must(hdf5x.Open(written(t, left))),
+				"OpenReadWrite": must(hdf5x.OpenReadWrite(written(t, left), hdf5x.NoSync())),
+				"OpenReaderAt":  must(hdf5x.OpenReaderAt(earlyEOF{bytes.NewReader(left)}, int64(len(left)))),
+				"OpenBytes":     must(hdf5x.OpenBytes(left)),
+			} {
+				want := 1
+				if must(seen.Exists("added")) {
+					want = 2
+				}
+				for _, name := range []string{"a", "b"} {
+					if !slices.Equal(must(hdf5x.ReadDataset[int](seen, name)), slices.Repeat([]int{want}, rows)) {
+						t.Errorf("%s, %d rows, before operation %d: %s is not of commit %d", way, rows, at, name, want)
+					}
+				}
+				check(t, seen.Discard())
+			}
+		}
+	}
 }
 
 func TestKillWithoutFlushLeavesEveryOldByte(t *testing.T) {

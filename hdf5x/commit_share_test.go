@@ -22,6 +22,7 @@ import (
 	"github.com/safehandle/safehandle/fuzz"
 	"github.com/safehandle/safehandle/fuzz/hdf5fuzz"
 	"github.com/safehandle/safehandle/hdf5x"
+	"github.com/safehandle/safehandle/internal/diskhook"
 )
 
 func TestDiscardReturnsToTheLastCommit(t *testing.T) {
@@ -134,6 +135,26 @@ func TestCloseReportsThatAnotherProgramRewroteTheFile(t *testing.T) {
 	}
 }
 
+// mv and rsync give the name to another file, and leave ours with none.
+func TestCloseReportsThatAnotherProgramReplacedTheFile(t *testing.T) {
+	for _, open := range []opener{hdf5x.Create, hdf5x.OpenReadWrite} {
+		closeAfter := func(meanwhile func(path, other string) error) error {
+			path, other := tempPath(t), tempPath(t)
+			versionedFile(t, other, 2)
+			f, err := open(path, hdf5x.NoSync())
+			if errors.Is(err, fs.ErrNotExist) {
+				versionedFile(t, path, 1)
+				f = must(open(path, hdf5x.NoSync()))
+			}
+			check(t, errors.Join(f.SetAttr("v", 3), f.Flush(), meanwhile(path, other)))
+			return f.Close()
+		}
+		wantError(t, closeAfter(func(path, other string) error { return os.Rename(other, path) }), nil, "another program")
+		check(t, closeAfter(func(path, _ string) error { return os.Remove(path) }))
+		check(t, closeAfter(func(path, other string) error { return errors.Join(os.Rename(path, path+".1"), os.Rename(other, path)) }))
+	}
+}
+
 func TestOneOfTwoCreatesWins(t *testing.T) {
 	dir := t.TempDir()
 	for round := range 100 {
@@ -209,6 +230,24 @@ func TestOverwriteLosesNoWritersWork(t *testing.T) {
 		slow, quick := must(hdf5x.Create(path, hdf5x.Overwrite())), must(hdf5x.Create(path, hdf5x.Overwrite()))
 		check(t, errors.Join(quick.SetAttr("v", 5), quick.Close()))
 		wantError(t, slow.Close(), syscall.EWOULDBLOCK, "stays at")
+		wantVersion(t, path, 5)
+	})
+	t.Run("another Overwrite at the same instant", func(t *testing.T) {
+		path := tempPath(t)
+		versionedFile(t, path, 1)
+		first, second := must(hdf5x.Create(path, hdf5x.Overwrite())), must(hdf5x.Create(path, hdf5x.Overwrite()))
+		check(t, errors.Join(first.SetAttr("v", 5), second.SetAttr("v", 6)))
+		var secondErr error
+		interrupted := false
+		defer must(diskhook.Set(func(op diskhook.Op) error {
+			if op.Kind == diskhook.Rename && !interrupted { // first has found the old file unchanged
+				interrupted = true
+				secondErr = second.Close()
+			}
+			return nil
+		}))()
+		check(t, first.Close())
+		wantError(t, secondErr, syscall.EWOULDBLOCK, "stays at")
 		wantVersion(t, path, 5)
 	})
 	for _, finishesFirst := range []bool{false, true} {

@@ -99,8 +99,8 @@ func (f *File) Name() string { return baseOf(f).file }
 
 // Flush commits: every change so far enters the file at once, and stays there
 // even after a kill or a power cut. It waits for the disk, unless the file was opened
-// with [NoSync]. Like Close, it reports any earlier loss of data. A file that was
-// created with [Overwrite] keeps its temporary name until Close.
+// with [NoSync]. Like Close, it reports any earlier loss of data. A file that is
+// to replace another (see [Overwrite]) keeps its temporary name until Close.
 func (f *File) Flush() error {
 	return baseOf(f).use("flush", "", func(*backend.Object) error {
 		if f.changing == nil {

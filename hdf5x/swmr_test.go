@@ -258,6 +258,7 @@ func TestSWMRFileIsSoundBetweenAnyTwoWrites(t *testing.T) {
 		instants = append(instants, instantsOf(path, func() { check(t, must(hdf5x.OpenReadWrite(path, hdf5x.NoSync())).Discard()) })...)
 	}
 	for _, contents := range instants {
+		contents = append(contents, 0) // which hides the log
 		seen := must(hdf5x.OpenReaderAt(bytes.NewReader(contents), int64(len(contents))))
 		for name := range swmrDatasets {
 			if values := must(hdf5x.ReadDataset[int](seen, name)); !slices.Equal(values, counting(0, len(values))) {

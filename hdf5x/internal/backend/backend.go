@@ -54,7 +54,21 @@ func OpenReaderAt(r io.ReaderAt, size int64, limit store.Limit) (tree.Backend, e
 	if r == nil || size < 0 {
 		return nil, errors.New("the reader is nil, or its size is negative")
 	}
-	return (&readOnly{bytes: r, size: func() (int64, error) { return size, nil }, limit: limit}).open()
+	open := func(r io.ReaderAt, size int64) (tree.Backend, error) {
+		return (&readOnly{bytes: r, size: func() (int64, error) { return size, nil }, limit: limit}).open()
+	}
+	// Each read may be a request, so look for an unfinished commit only if one can be there.
+	f, err := open(r, size)
+	if err == nil && !f.(*readOnly).HasTail() {
+		return f, nil
+	}
+	switch finished, logErr := disk.ThroughLog(r, size); {
+	case logErr != nil:
+		return nil, format.ReadError(logErr)
+	case finished != nil:
+		return open(finished, finished.Size())
+	}
+	return f, err
 }
 
 func (f *readOnly) open() (_ tree.Backend, err error) {

@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	mathrand "math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/safehandle/safehandle/internal/diskhook"
 )
@@ -127,7 +129,7 @@ func keepFromWriters(path string) (*descriptor, error) {
 // checkNoWriter looks for a writer that holds no lock: a SWMR writer, or one
 // that has locking off.
 func checkNoWriter(fd *descriptor) error {
-	if writers.find(fd.info) != nil || isAnnounced(fd.File) {
+	if writers.find(fd.info) != nil || isAnnounced(fd.File, swmrWriter) {
 		return errBeingWritten
 	}
 	if open, known := isOpenForWriting(fd.File); open {
@@ -157,7 +159,10 @@ func (f *File) Publish(d Durability) error {
 		}
 		f.unsynced = false
 	}
-	if err := f.draft.rename(f.fd); err != nil {
+	if !f.fd.isAt(f.draft.path) {
+		return fmt.Errorf("the new file was at %s, but it or its folder has been moved or removed", f.draft.path)
+	}
+	if err := f.draft.rename(); err != nil {
 		return fmt.Errorf("the new file is whole, and stays at %s: %w", f.draft.path, err)
 	}
 	f.draft.path, f.draft.replaces = f.draft.replaces, ""
@@ -170,12 +175,34 @@ func (f *File) Publish(d Durability) error {
 	return err
 }
 
-const errChanged busyError = "another program has changed or replaced the old file meanwhile"
+const (
+	errChanged       busyError = "another program has changed or replaced the old file meanwhile"
+	errBeingReplaced busyError = "another program is replacing the old file"
+)
 
-func (d *draft) rename(fd *descriptor) error {
+// takeTurn makes d the only draft that is about to replace the old file. Without
+// that, two could both find the file unchanged, and the second would replace the first.
+// Readers rule out an exclusive lock, so each draft announces itself, and steps
+// back if it then sees another.
+func (d *draft) takeTurn() error {
+	for wait := time.Millisecond; wait < 300*time.Millisecond; wait *= 2 {
+		if err := announce(d.old.File, replacer, true); err != nil || !isAnnounced(d.old.File, replacer) {
+			return err
+		}
+		d.endTurn()
+		time.Sleep(wait/2 + mathrand.N(wait/2))
+	}
+	return errBeingReplaced
+}
+
+func (d *draft) endTurn() { _ = announce(d.old.File, replacer, false) } // closing does it too
+
+func (d *draft) rename() error {
+	if err := d.takeTurn(); err != nil {
+		return err
+	}
+	defer d.endTurn()
 	switch now, err := os.Stat(d.replaces); {
-	case !fd.isAt(d.path):
-		return errors.New("it has been moved from there")
 	case errors.Is(err, fs.ErrNotExist):
 	case err != nil:
 		return err

@@ -68,6 +68,15 @@ type descriptor struct {
 	untidy    bool    // the end of the file has bytes that count for nothing, such as part of a failed write
 }
 
+// A role is what a descriptor can announce to other processes. It does so by
+// locking the byte at this offset, which no file reaches.
+type role int64
+
+const (
+	swmrWriter role = 1<<63 - 2
+	replacer   role = 1<<63 - 4 // it is about to rename another file over this one
+)
+
 func openDescriptor(path string, flags int, perm fs.FileMode) (*descriptor, error) {
 	if err := openSite.Point(); err != nil {
 		return nil, err
@@ -156,7 +165,7 @@ func (d *descriptor) close() error {
 	// A child between fork and exec shares the lock, so closing is not enough.
 	unlock(d.File)
 	if d.announced {
-		_ = announce(d.File, false) // closing does it too
+		_ = announce(d.File, swmrWriter, false) // closing does it too
 	}
 	return withoutPath(d.Close())
 }
@@ -175,9 +184,11 @@ func readFull(r io.ReaderAt, p []byte, off int64) error {
 	if len(p) == 0 {
 		return nil
 	}
-	_, err := r.ReadAt(p, off)
-	if errors.Is(err, io.EOF) {
+	switch n, err := r.ReadAt(p, off); {
+	case !errors.Is(err, io.EOF):
+		return err
+	case n < len(p):
 		return errTruncated
 	}
-	return err
+	return nil // a reader may report the end along with its last bytes
 }

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"io"
 	"sync/atomic"
+
+	"github.com/safehandle/safehandle/handle/fault"
 )
 
 var errEditedHalfway = errors.New("the file is damaged: a commit was cut short, and something else has changed it since")
@@ -15,10 +17,15 @@ func (f *File) load() (*foundLog, error) {
 	if err != nil {
 		return nil, withoutPath(err)
 	}
-	if f.settle(length); !f.writable && isAnnounced(f.fd.File) { // its commits come and go, and are safe to watch
+	if f.settle(length); !f.writable && isAnnounced(f.fd.File, swmrWriter) { // its commits come and go, and are safe to watch
 		return nil, nil
 	}
-	log, err := findLog(faulty{f.medium}, length)
+	return f.followLog()
+}
+
+// followLog is load for a file that has been measured.
+func (f *File) followLog() (*foundLog, error) {
+	log, err := findLog(faulty{f.medium}, f.length)
 	switch {
 	case err != nil || log == nil:
 		return nil, err
@@ -33,10 +40,29 @@ func (f *File) load() (*foundLog, error) {
 		f.held.zones[e.off/zone] = append(f.held.zones[e.off/zone], e)
 	}
 	if !f.writable {
-		f.log = &followedLog{trailer: log.trailer, at: length - trailerSize}
+		f.log = &followedLog{trailer: log.trailer, at: f.length - trailerSize}
 	}
 	return log, nil
 }
+
+// ThroughLog returns the file in r as if its unfinished commit had been finished.
+// If it has none, the result is nil. The File only reads, and needs no Release.
+func ThroughLog(r io.ReaderAt, length int64) (*File, error) {
+	f := newFile(borrowed{r}, length)
+	if _, err := f.followLog(); errors.Is(err, errTruncated) { // a SWMR writer has just cut the end off
+		return nil, nil
+	} else if err != nil || f.log == nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+// borrowed is a medium that can only be read.
+type borrowed struct{ io.ReaderAt }
+
+func (borrowed) write(fault.Site, []byte, int64) error { return errors.ErrUnsupported }
+func (borrowed) truncate(int64) error                  { return errors.ErrUnsupported }
+func (borrowed) sync() error                           { return errors.ErrUnsupported }
 
 // A followedLog is one that a reader reads through. A reader of a SWMR file keeps
 // no writer out, so a new writer may apply the log and use its space for data.

@@ -164,7 +164,7 @@ func (f *File) AdmitReaders() error {
 	for _, e := range f.held.below(f.size) { // another goroutine may have written since
 		f.swmr.note(index, e.off, e.end-e.off)
 	}
-	if err := announce(f.fd.File, true); err != nil {
+	if err := announce(f.fd.File, swmrWriter, true); err != nil {
 		return err
 	}
 	return lock(f.fd.File, false)

@@ -52,10 +52,9 @@ func isOpenForWriting(f *os.File) (open, known bool) {
 	return true, true
 }
 
-// announce shows others that a SWMR writer has the file, until f is closed or the
-// process dies. It locks a byte that no file reaches.
-func announce(f *os.File, on bool) error {
-	l := unix.Flock_t{Type: unix.F_UNLCK, Start: announcedAt, Len: 1}
+// announce shows others that f has the role, until f is closed or the process dies.
+func announce(f *os.File, r role, on bool) error {
+	l := unix.Flock_t{Type: unix.F_UNLCK, Start: int64(r), Len: 1}
 	if on {
 		l.Type = unix.F_RDLCK
 	}
@@ -65,10 +64,9 @@ func announce(f *os.File, on bool) error {
 	return nil
 }
 
-const announcedAt = 1<<63 - 2
-
-func isAnnounced(f *os.File) bool {
-	l := unix.Flock_t{Type: unix.F_WRLCK, Start: announcedAt, Len: 1}
+// isAnnounced reports whether another descriptor of f's file has the role.
+func isAnnounced(f *os.File, r role) bool {
+	l := unix.Flock_t{Type: unix.F_WRLCK, Start: int64(r), Len: 1}
 	// On NFS, a reader's flock shows here too, as a lock on the whole file.
-	return unix.FcntlFlock(f.Fd(), unix.F_OFD_GETLK, &l) == nil && l.Type != unix.F_UNLCK && l.Start == announcedAt
+	return unix.FcntlFlock(f.Fd(), unix.F_OFD_GETLK, &l) == nil && l.Type != unix.F_UNLCK && l.Start == int64(r)
 }

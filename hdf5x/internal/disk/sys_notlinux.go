@@ -11,5 +11,5 @@ func openUnnamed(string) (*os.File, error)         { return nil, errors.ErrUnsup
 func syncData(f *os.File) error                    { return f.Sync() }
 func allocate(*os.File, int64, int64) error        { return errors.ErrUnsupported }
 func isOpenForWriting(*os.File) (open, known bool) { return false, false }
-func announce(*os.File, bool) error                { return nil }
-func isAnnounced(*os.File) bool                    { return false }
+func announce(*os.File, role, bool) error          { return nil }
+func isAnnounced(*os.File, role) bool              { return false }

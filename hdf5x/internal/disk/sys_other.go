@@ -23,3 +23,4 @@ func inheritAccess(_, _ *os.File) error { return errors.ErrUnsupported }
 func sizeLimit() int64                  { return math.MaxInt64 }
 func freeSpace(*os.File) int64          { return math.MaxInt64 }
 func holes(*os.File, int64) int64       { return 0 }
+func hasNoName(*os.File) bool           { return false }

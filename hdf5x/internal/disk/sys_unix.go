@@ -58,6 +58,11 @@ func holes(f *os.File, size int64) int64 {
 	return max(size-512*info.Blocks, 0)
 }
 
+func hasNoName(f *os.File) bool {
+	var info unix.Stat_t
+	return unix.Fstat(int(f.Fd()), &info) == nil && info.Nlink == 0
+}
+
 const aclName = "system.posix_acl_access"
 
 // inheritAccess gives a new file, which only its owner can use so far, the owner,

@@ -3,6 +3,7 @@ package disk
 import (
 	"errors"
 	"io"
+	"os"
 )
 
 var errRewritten = errors.New("another program has emptied or rewritten the file while it was open, so what was written to it is lost")
@@ -46,4 +47,24 @@ func (d *descriptor) checkOurs() error {
 		return errRewritten
 	}
 	return err
+}
+
+var errSupplanted = errors.New("another program has put a file in its place while it was open, so what was written to it is lost")
+
+// CheckName returns an error if another file has this one's name, and no other name
+// leads to this one. Merely to remove it is no error: scratch files are used so.
+func (f *File) CheckName() error {
+	f.mu.RLock()
+	defer f.mu.RUnlock()
+	if f.fd == nil || !hasNoName(f.fd.File) {
+		return nil
+	}
+	path := f.fd.Name()
+	if f.draft != nil {
+		path = f.draft.path
+	}
+	if _, err := os.Stat(path); err == nil {
+		return errSupplanted
+	}
+	return nil
 }

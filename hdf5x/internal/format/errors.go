@@ -15,6 +15,9 @@ var ErrDamaged = errors.New("damaged file")
 // but fs.ErrNotExist, which callers take to mean that the file lacks an object.
 type readError struct{ error }
 
+// ReadError returns a failure of the io.ReaderAt as this package reports one.
+func ReadError(err error) error { return readError{err} }
+
 func (e readError) Is(target error) bool {
 	return target != fs.ErrNotExist && errors.Is(e.error, target)
 }

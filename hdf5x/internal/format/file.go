@@ -42,6 +42,7 @@ type contents struct {
 	widths
 	base, root uint64
 	allowsSWMR bool
+	hasTail    bool
 	extension  *header
 	shared     []sharedIndex
 
@@ -94,6 +95,9 @@ func (f *File) withoutPages() *File {
 	g.unpaged = true
 	return &g
 }
+
+// HasTail reports whether the file goes on past the end that its superblock gives.
+func (f *File) HasTail() bool { return f.hasTail }
 
 // SetLocal says that the file is on disk, where many small reads cost little.
 // It must precede other calls.

@@ -76,6 +76,7 @@ func (f *File) readSuperblock() error {
 	case !f.live && !f.holds(offset, end-base):
 		return at.damagedf("the file is truncated: it has %d of %d bytes", f.size.Load(), sum(offset, end-base))
 	}
+	f.hasTail = f.size.Load() > sum(offset, end-base)
 	// Addresses count from the superblock, even if a tool has moved it and left base as it was.
 	if f.base = offset; offset != 0 {
 		f.size.Store(f.size.Load() - offset)

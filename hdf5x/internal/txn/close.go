@@ -44,7 +44,9 @@ func (f *File) Close(fate Fate) error {
 		return f.discard()
 	}
 	durability := f.durability(disk.PowerCutUnlessNew)
+	changed := false
 	err := f.commitAfter(durability, func(l h5.Lib) error {
+		changed = f.changedFor > 0
 		if f.isShared() { // then closing this id may write nothing
 			_ = f.flush(l)
 		}
@@ -53,6 +55,9 @@ func (f *File) Close(fate Fate) error {
 		}
 		return f.Loss()
 	})
+	if err == nil && changed {
+		err = d.CheckName()
+	}
 	if f.created && d.Replaces() {
 		if err == nil {
 			err = d.Publish(durability)

@@ -5,6 +5,7 @@
 package txn
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -109,8 +110,16 @@ func (f *File) format(l h5.Lib, path string, root store.Root) (err error) {
 	return err
 }
 
-// OpenBytes opens a copy of a file's contents.
+// OpenBytes opens a copy of a file's contents, and finishes a commit that was cut short.
 func OpenBytes(contents []byte) (*File, error) {
+	finished, err := disk.ThroughLog(bytes.NewReader(contents), int64(len(contents)))
+	if finished != nil {
+		contents = make([]byte, finished.Size())
+		_, err = finished.ReadAt(contents, 0)
+	}
+	if err != nil {
+		return nil, err
+	}
 	return (&File{Disk: disk.Memory(contents), Writable: true}).attach(noFolder)
 }
 
