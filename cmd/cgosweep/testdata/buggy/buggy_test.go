@@ -31,7 +31,7 @@ func TestNumbers(t *testing.T)    { Number(); OtherNumber() }
 func TestWritesLate(t *testing.T) { must(t, WritesLate()) }
 func TestTerminates(t *testing.T) { Terminates() }
 
-func TestTrims(t *testing.T) { Trims() }
+func TestTrims(t *testing.T)      { Trims() }
 func TestWaits(t *testing.T)      { Waits() }
 func TestPairUnused(t *testing.T) { NewPair().Close() }
 
