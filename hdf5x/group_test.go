@@ -251,7 +251,7 @@ with h5py.File("tree/main.h5", "w") as f:
 	lax := closing(t, must(hdf5x.OpenReadWrite(filepath.Join(dir, "tree", "main.h5"), hdf5x.AllowExternal())))
 	for link, want := range map[string]string{
 		"beside": "tree/beside.h5", "below": "tree/sub/below.h5", "soft": "tree/sub/below.h5",
-		"chain": "tree/beside.h5", "absolute": "tree/beside.h5", "as opened": "tree/beside.h5",
+		"chain": "tree/beside.h5", "absolute": "tree/beside.h5", "moved": "tree/beside.h5", "as opened": "tree/beside.h5",
 	} {
 		wantEqual(t, must(source(strict, link)), want)
 	}
@@ -263,8 +263,6 @@ with h5py.File("tree/main.h5", "w") as f:
 		wantError(t, errorOf(strict.Link(link+"/h")), fs.ErrPermission, "AllowExternal")
 		wantEqual(t, must(source(lax, link)), want)
 	}
-	wantError(t, errorOf(source(strict, "moved")), hdf5x.ErrExternal, "AllowExternal")
-	wantEqual(t, must(source(lax, "moved")), "tree/beside.h5")
 	wantError(t, errorOf(source(strict, "probe")), hdf5x.ErrExternal, "AllowExternal")
 	wantError(t, errorOf(source(strict, "missing")), fs.ErrNotExist, "none.h5")
 	linked := closing(t, must(hdf5x.Open("tree2/link.h5", hdf5x.AllowFolder())))
@@ -307,21 +305,25 @@ func TestLinkCannotTellWhatExistsOutsideTheFolder(t *testing.T) {
 	wantError(t, follow("loop"), syscall.ELOOP, "symbolic links")
 
 	secret := dir + "/secret"
+	check(t, follow(secret+"/beside.h5")) // it has been moved here
 	for _, change := range []func() error{
 		func() error { return nil },
 		func() error { return os.WriteFile(secret, nil, 0o600) },
 		func() error { return errors.Join(os.Remove(secret), os.Mkdir(secret, 0o700)) },
 		func() error { return os.Link(dir+"/tree/beside.h5", secret+"/beside.h5") },
+		func() error { return os.Link(dir+"/tree/beside.h5", secret+"/other.h5") },
 	} {
 		check(t, change())
 		for _, name := range []string{
-			secret, secret + "/beside.h5", secret + "/../tree/beside.h5", secret + "/../tree/none.h5",
+			secret, secret + "/.", secret + "/other.h5", dir + "/tree/out/beside.h5", secret + "/../tree/beside.h5", secret + "/../tree/none.h5",
 			"../secret", "../secret/../tree/beside.h5", "../secret/../tree/none.h5", "out", "out/beside.h5", "out/../tree/beside.h5", "back",
 		} {
 			wantError(t, follow(name), hdf5x.ErrExternal, name+" is outside the file's folder")
 		}
 		wantError(t, follow("none/../../secret"), fs.ErrNotExist, "none")
 	}
+	// libhdf5 would now read the file that is outside, so ours must not stand in for it.
+	wantError(t, follow(secret+"/beside.h5"), hdf5x.ErrExternal, "outside the file's folder")
 }
 
 func TestDeepNesting(t *testing.T) {

@@ -56,17 +56,20 @@ func (f *File) locate(name string, prefix prefixVariable) (string, error) {
 	}
 	var path string
 	var err error
+	moved := false
 	for _, p := range f.places(name, prefix) {
 		if f.Reach == Folder {
 			path, err = f.resolveInside(p)
 		} else {
 			path, err = realPath(p.folder + p.name)
 		}
-		if !errors.Is(err, fs.ErrNotExist) {
+		if errors.Is(err, errMoved) {
+			moved = true
+		} else if !errors.Is(err, fs.ErrNotExist) {
 			break
 		}
 	}
-	if errors.Is(err, errOutside) {
+	if errors.Is(err, errOutside) || moved && errors.Is(err, fs.ErrNotExist) {
 		return "", store.Errorf(ErrExternal, "%s is outside the file's folder: reading it needs AllowExternal", name)
 	}
 	return path, err
@@ -101,11 +104,15 @@ func (f *File) places(name string, prefix prefixVariable) (places []place) {
 	return places
 }
 
-var errOutside = errors.New("outside the folder")
+var (
+	errOutside = errors.New("outside the folder")
+	errMoved   = errors.New("outside the folder, and no longer there")
+)
 
 // resolveInside is realPath for a place that must be in the folder tree of the file that
 // the user opened. A name that leads out of the tree gives errOutside, whatever
-// exists there, so that a crafted name cannot find that out.
+// exists there, so that a crafted name cannot find that out. The exception is a plain
+// absolute name of a missing file, which may have been moved into the tree.
 func (r *Rules) resolveInside(p place) (string, error) {
 	w := walk{roots: r.roots()}
 	if !filepath.IsAbs(p.name) {
@@ -118,6 +125,8 @@ func (r *Rules) resolveInside(p place) (string, error) {
 	switch err := w.follow(p.name); {
 	case w.isInside(w.at):
 		return w.at, err
+	case err != nil && !w.entered && filepath.IsAbs(p.name) && p.name == filepath.Clean(p.name):
+		return "", errMoved
 	case p.named, w.entered && filepath.IsLocal(p.name):
 		return "", errOutside
 	case err == nil && filepath.IsLocal(p.name):
