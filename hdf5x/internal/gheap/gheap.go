@@ -60,20 +60,26 @@ func Uint(b []byte) (v uint64) {
 // Between reads the cache shrinks to idleBytes.
 const busyBytes, idleBytes = 32 << 20, 2 << 20
 
-// A Heap is safe for concurrent use. It keeps what it has read, so a file that
-// has changed needs a new one.
+// A File holds a heap. Its addresses start at offset zero.
+type File interface {
+	io.ReaderAt
+	Size() int64
+}
+
+// A Heap is safe for concurrent use. It keeps what it has read, so it may not find
+// an object that is added later. Such additions do no harm to the other objects,
+// if each read of the file sees all of a write or none of it.
 type Heap struct {
-	file       *io.SectionReader
+	file       File
 	lengthSize int
 	largest    int64
 	loaded     fifo.Cache[uint64, *collection]
 	private    *collection // nil in the heap of a file
 }
 
-// New returns the heap of the file whose addresses start at file's offset zero,
-// and whose lengths take lengthSize bytes. A collection of more than largest
-// bytes gives ErrLimit.
-func New(file *io.SectionReader, lengthSize int, largest int64) *Heap {
+// New returns the heap of a file whose lengths take lengthSize bytes.
+// A collection of more than largest bytes gives ErrLimit.
+func New(file File, lengthSize int, largest int64) *Heap {
 	return &Heap{file: file, lengthSize: lengthSize, largest: largest}
 }
 
@@ -163,46 +169,33 @@ func (h *Heap) collection(address uint64) (*collection, error) {
 // usualSize is that of most collections, and the least that libhdf5 makes.
 const usualSize = 4096
 
+// load takes a collection from a single read, because libhdf5 may enlarge and
+// rewrite it between two.
 func (h *Heap) load(address uint64) (*collection, error) {
 	damaged := func() error { return fmt.Errorf("%w: there is no sound global heap at %d", ErrDamaged, address) }
+	room := func() uint64 { return max(uint64(h.file.Size()), address) - address }
 	c := &collection{lengthSize: h.lengthSize}
-	room := uint64(h.file.Size()) - min(address, uint64(h.file.Size()))
-	if room < uint64(c.headerSize()) {
+	size := min(room(), usualSize)
+	if size < uint64(c.headerSize()) {
 		return nil, damaged()
 	}
-	if err := h.extend(c, address, min(room, usualSize)); err != nil {
-		return nil, err
+	for size > uint64(len(c.data)) {
+		c.data = make([]byte, size)
+		if n, err := h.file.ReadAt(c.data, int64(address)); n < len(c.data) {
+			return nil, fmt.Errorf("the global heap at %d: %w", address, err)
+		}
+		size = c.sizeIn(c.data)
+		if string(c.data[:len(signature)]) != signature || size < uint64(c.headerSize()) || size > room() {
+			return nil, damaged()
+		}
+		if int64(size) > h.largest {
+			return nil, fmt.Errorf("%w: the global heap at %d takes %d bytes, which exceeds MaxRead", ErrLimit, address, size)
+		}
 	}
-	size := c.sizeIn(c.data)
-	if string(c.data[:len(signature)]) != signature || size < uint64(c.headerSize()) || size > room {
-		return nil, damaged()
-	}
-	if int64(size) > h.largest {
-		return nil, fmt.Errorf("%w: the global heap at %d takes %d bytes, which exceeds MaxRead", ErrLimit, address, size)
-	}
-	if err := h.extend(c, address, size); err != nil {
-		return nil, err
-	}
-	if !c.findObjects() {
+	if c.data = c.data[:size]; !c.findObjects() {
 		return nil, damaged()
 	}
 	return c, nil
-}
-
-// extend makes c.data the first size bytes of the collection.
-func (h *Heap) extend(c *collection, address, size uint64) error {
-	have := uint64(len(c.data))
-	if size <= have {
-		c.data = c.data[:size]
-		return nil
-	}
-	data := make([]byte, size)
-	copy(data, c.data)
-	c.data = data
-	if n, err := h.file.ReadAt(data[have:], int64(address+have)); uint64(n) < size-have {
-		return fmt.Errorf("the global heap at %d: %w", address, err)
-	}
-	return nil
 }
 
 // findObjects sets c.offsets, and reports whether each object lies within c.

@@ -28,3 +28,37 @@ func FuzzObject(f *testing.F) {
 		}
 	})
 }
+
+// A changingFile is the next of its versions after each read.
+type changingFile struct{ versions [][]byte }
+
+func (f *changingFile) Size() int64 { return int64(len(f.versions[0])) }
+
+func (f *changingFile) ReadAt(p []byte, off int64) (int, error) {
+	now := f.versions[0]
+	if len(f.versions) > 1 {
+		f.versions = f.versions[1:]
+	}
+	return bytes.NewReader(now).ReadAt(p, off)
+}
+
+// fileOf returns a file with one collection of the given size, at address 8.
+func fileOf(size int, objects ...[]byte) []byte {
+	le := binary.LittleEndian
+	file := le.AppendUint64([]byte("........GCOL\x01\x00\x00\x00"), uint64(size))
+	for i, object := range objects {
+		file = append(le.AppendUint64(le.AppendUint64(file, uint64(i+1)), uint64(len(object))), object...)
+	}
+	return append(file, make([]byte, 8+size-len(file))...)
+}
+
+func TestCollectionMayGrowWhileItIsLoaded(t *testing.T) {
+	old, added := bytes.Repeat([]byte("o"), 6000), bytes.Repeat([]byte("a"), 8000)
+	before, after := fileOf(8192, old), fileOf(16384, old, added)
+	for _, versions := range [][][]byte{{before, after}, {before, before, after}} {
+		got, err := New(&changingFile{versions}, 8, 1<<30).Object(8, 1)
+		if err != nil || !bytes.Equal(got, old) {
+			t.Errorf("got %d bytes, and the error %v", len(got), err)
+		}
+	}
+}
