@@ -7,9 +7,13 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
+	"github.com/safehandle/safehandle/handle/fault"
 	"github.com/safehandle/safehandle/hdf5x"
 )
 
@@ -261,4 +265,73 @@ func TestCopyOfATreeThatChangesMeanwhile(t *testing.T) {
 g = f["copy"]
 assert f[g["a"][0]] == g and [g[name][0] for name in ("b", "c", "z/x", "z/y")] == [1, 2, 8, 9]`)
 	h5pyCheck(t, src, `assert list(f) == ["c", "z"]`)
+}
+
+// reopenedStrings returns an existing writable file with n datasets of strings in the group "g".
+func reopenedStrings(t *testing.T, n int, text func(int) []string) *hdf5x.File {
+	path := tempPath(t)
+	f := must(hdf5x.Create(path))
+	for i := range n {
+		name := fmt.Sprint("g/", i)
+		check(t, hdf5x.WriteDataset(f, name, text(i)))
+		d := must(f.OpenDataset(name))
+		check(t, errors.Join(d.SetAttr("text", text(i)), d.Close()))
+	}
+	check(t, f.Close())
+	return closing(t, must(hdf5x.OpenReadWrite(path)))
+}
+
+func copyGroup(f *hdf5x.File, from, to string) error {
+	g := must(f.OpenGroup(from))
+	return errors.Join(f.Copy(g, to), g.Close())
+}
+
+func TestCopyWithinAFileDoesNotFlushForEachDataset(t *testing.T) {
+	f := reopenedStrings(t, 50, func(i int) []string { return []string{fmt.Sprint(i)} })
+	var flushes atomic.Int64
+	disarm := must(fault.Arm(func(s fault.Site) bool {
+		if s.Name == "H5Fflush" {
+			flushes.Add(1)
+		}
+		return false
+	}))
+	err := copyGroup(f, "g", "copy")
+	disarm()
+	check(t, err)
+	if flushes.Load() > 2 {
+		t.Errorf("libhdf5 was flushed %d times", flushes.Load())
+	}
+	wantEqual(t, must(hdf5x.ReadDataset[string](f, "copy/49")), []string{"49"})
+	h5pyCheck(t, f, `assert all(f[f"copy/{i}"].asstr()[0] == f[f"copy/{i}"].attrs["text"][0] == str(i) for i in range(50))`)
+}
+
+// The copy's strings join those of the original in the heap. There are more than
+// libhdf5 caches, so it writes them out while the readers are at work.
+func TestStringsCanBeReadDuringACopyWithinTheFile(t *testing.T) {
+	const n = 200
+	text := func(i int) []string { return []string{fmt.Sprint(i), strings.Repeat("x", i*i%20000), "end"} }
+	f := reopenedStrings(t, n, text)
+	read := func(group string, i int) {
+		if got, err := hdf5x.ReadDataset[string](f, fmt.Sprint(group, "/", i)); err != nil || !slices.Equal(got, text(i)) {
+			t.Errorf("%s/%d is not what was written; error: %v", group, i, err)
+		}
+	}
+	var (
+		readers sync.WaitGroup
+		done    atomic.Bool
+	)
+	for range 2 {
+		readers.Go(func() {
+			for !done.Load() {
+				read("g", rand.IntN(n))
+			}
+		})
+	}
+	err := errors.Join(copyGroup(f, "g", "a"), copyGroup(f, "a", "b"))
+	done.Store(true)
+	readers.Wait()
+	check(t, err)
+	for i := range n {
+		read("b", i)
+	}
 }

@@ -3,7 +3,6 @@
 package native
 
 import (
-	"github.com/safehandle/safehandle/hdf5x/internal/convert"
 	"github.com/safehandle/safehandle/hdf5x/internal/grid"
 	"github.com/safehandle/safehandle/hdf5x/internal/h5"
 	"github.com/safehandle/safehandle/hdf5x/internal/store"
@@ -50,9 +49,9 @@ func (f *file) readAttr(l h5.Lib, a h5.Attr, to *store.Attr) (inFile bool, err e
 	if err := f.limit.Check(n, to.Type.Size); err != nil || n == 0 {
 		return false, err
 	}
-	datatype, atOnce := a.Datatype, f.heap.staged > 0 && a.Type.HasPointers() && !a.Type.HasNewReferences()
+	datatype := a.Datatype
 	if a.Type.HasPointers() {
-		if to.Heap, err = f.heapFor(l, a.Type, atOnce); err != nil {
+		if to.Heap, err = f.currentHeap(l, a.Type); err != nil {
 			return false, err
 		}
 		if to.Heap == nil {
@@ -67,16 +66,7 @@ func (f *file) readAttr(l h5.Lib, a h5.Attr, to *store.Attr) (inFile bool, err e
 		defer l.Tclose(datatype, &err)
 	}
 	to.Data = make([]byte, n*to.Type.Size)
-	if err := l.Aread(a.ID, datatype, to.Data); err != nil || !atOnce {
-		return to.Heap != nil, err
-	}
-	var buf convert.Buffer
-	defer buf.Release()
-	defer to.Heap.Rest()
-	if err = buf.Unstow(a.Type, to.Data, convert.Origin{Type: to.Type, Heap: to.Heap, Limit: int64(f.limit)}); err == nil {
-		to.Data, to.Heap = stow(a.Type, buf.Bytes)
-	}
-	return false, err
+	return to.Heap != nil, l.Aread(a.ID, datatype, to.Data)
 }
 
 // withAttr keeps an attribute open while f runs.

@@ -29,11 +29,8 @@ func (o *object) DeleteAttr(name string) error {
 
 func (o *object) SetAttr(name string, a *store.Value) error {
 	f, size := o.file, a.Size+int64(len(name)+len(a.Type.Encode()))
-	return f.changeValues(a.Type, size, func(l h5.Lib) error {
+	return o.changeValues(a.Type, size, func(l h5.Lib) error {
 		id := o.id
-		if o.staged && a.Type.HasPointers() && !f.heap.trusted.Load() {
-			f.heap.staged++
-		}
 		// Asking whether the name exists takes time, and so does failing to open
 		// or to create it. Guess that this call is like the last.
 		if f.replacing {

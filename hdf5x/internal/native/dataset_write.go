@@ -49,7 +49,7 @@ func checkFilters(l h5.Lib, st *store.Storage) error {
 
 // change runs a step that changes the dataset, and makes its own room.
 func (d *dataset) change(step func(access) error) error {
-	return d.file.changeValues(d.described.Load().elem, noRoom, func(l h5.Lib) error { return step(d.access(l)) })
+	return d.changeValues(d.described.Load().elem, noRoom, func(l h5.Lib) error { return step(d.access(l)) })
 }
 
 func (d *dataset) Put(s grid.Selection, packed []byte, heap int64) error {

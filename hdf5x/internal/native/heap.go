@@ -4,7 +4,6 @@ package native
 
 import (
 	"errors"
-	"io"
 	"sync"
 	"sync/atomic"
 
@@ -30,7 +29,6 @@ type sharedHeap struct {
 
 	// Under the gate's lock.
 	changes, flushed uint64
-	staged           uint64 // how many of the changes since then were to attributes in a stage
 
 	// Also shared by all users of the file, and under the gate's lock.
 	isNew     bool                   // libhdf5 has written every byte of it
@@ -82,11 +80,14 @@ func (f *file) changeHeap(may bool, size int64, step func(h5.Lib) error) error {
 }
 
 // changeValues is change for a step that adds or removes values of type t.
-func (f *file) changeValues(t *dtype.Type, size int64, step func(h5.Lib) error) error {
+//
+// Nothing reads the strings of a stage until [stage.Open] has counted them as one
+// change. So readers need not wait for them, and Copy does not flush for each.
+func (o *object) changeValues(t *dtype.Type, size int64, step func(h5.Lib) error) error {
 	if t.HasNewReferences() { // whose heap we read ourselves even in a trusted file
-		return f.changeHeapAlone(size, step)
+		return o.file.changeHeapAlone(size, step)
 	}
-	return f.changeHeap(t.HasPointers(), size, step)
+	return o.file.changeHeap(t.HasPointers() && !o.staged, size, step)
 }
 
 func (f *file) changeHeapAlone(size int64, step func(h5.Lib) error) error {
@@ -123,12 +124,6 @@ func (f *file) hasUsualSizes(l h5.Lib) (_ bool, err error) {
 // References of HDF5 1.12 are always read as they are stored: libhdf5 would tell
 // what they point at only by opening it, even in another file.
 func (f *file) currentHeap(l h5.Lib, t *dtype.Type) (*gheap.Heap, error) {
-	return f.heapFor(l, t, false)
-}
-
-// heapFor is currentHeap. If the caller reads atOnce, before it leaves the gate, what
-// has only been added to a stage need not be flushed. Copy would flush for each string.
-func (f *file) heapFor(l h5.Lib, t *dtype.Type, atOnce bool) (*gheap.Heap, error) {
 	h, v := f.heap, &f.view
 	trusted, asStored := h.trusted.Load(), t.HasNewReferences()
 	if trusted && !asStored {
@@ -142,18 +137,26 @@ func (f *file) heapFor(l h5.Lib, t *dtype.Type, atOnce bool) (*gheap.Heap, error
 	case trusted:
 		h.changes++ // nobody has been counting
 	}
-	if h.flushed != h.changes && (!atOnce || h.flushed+h.staged != h.changes) {
+	if h.flushed != h.changes {
 		if err := f.Lost(l.Fflush(f.ID)); err != nil {
 			return nil, err
 		}
-		h.flushed, h.staged = h.changes, 0
+		h.flushed = h.changes
 	}
 	if v.heap == nil || v.changes != h.flushed {
-		section := io.NewSectionReader(f.Disk, v.base, f.Disk.Size()-v.base)
-		v.heap, v.changes = gheap.New(section, 8, int64(max(f.limit, store.Ordinary))), h.flushed
+		v.heap, v.changes = gheap.New(fromBase{f.Disk, v.base}, 8, int64(max(f.limit, store.Ordinary))), h.flushed
 	}
 	return v.heap, nil
 }
+
+// fromBase is the part of a file that addresses count in. It grows with the file.
+type fromBase struct {
+	disk *disk.File
+	base int64
+}
+
+func (b fromBase) ReadAt(p []byte, off int64) (int, error) { return b.disk.ReadAt(p, b.base+off) }
+func (b fromBase) Size() int64                             { return max(b.disk.Size()-b.base, 0) }
 
 // stow returns values that libhdf5 has read in their Stored form, with a heap of their own.
 func stow(t *dtype.Type, raw []byte) ([]byte, *gheap.Heap) {
