@@ -118,7 +118,7 @@ func TestWaitsGiveUpWithTheirContext(t *testing.T) {
 		defer cancel()
 		wantErr(t, wait(ctx), context.DeadlineExceeded)
 	}
-	running := slow(c, q)
+	running, release := stall(t, c, q)
 	if answersWhileBusy(c) {
 		threads := pprof.Lookup("threadcreate").Count()
 		for range 20 {
@@ -133,6 +133,7 @@ func TestWaitsGiveUpWithTheirContext(t *testing.T) {
 	held := must(q.After(gate.Event).Mark())
 	giveUp(held.Wait)
 	giveUp(q.Wait)
+	release()
 	check(t, errors.Join(gate.Complete(), running.Wait(t.Context()), held.Wait(t.Context()), q.Wait(t.Context())))
 }
 
@@ -184,7 +185,8 @@ func TestCallerThatKeepsUpIsNotMadeToWait(t *testing.T) {
 	for range 200 {
 		check(t, must(b.WriteAsync(q, 0, large)).Wait(t.Context()))
 	}
-	running := slow(c, q)
+	running, release := stall(t, c, q)
+	defer release()
 	for range 100 {
 		must(b.WriteAsync(q, 0, large))
 	}
@@ -205,20 +207,22 @@ func TestWaitForASetUserEventIgnoresTheContext(t *testing.T) {
 func TestSliceStaysPinnedWhenItsEventIsGone(t *testing.T) {
 	c, q := openForgetful(t)
 	b := must(clx.BufferFrom(c, ramp(1024)))
-	dst := make([]int32, 1024)
-	alive := weak.Make(&dst[0])
-	slow(c, q)
-	check(t, must(b.ReadAsync(q, 0, dst)).Close())
+	dst, atCollection := new([1024]int32), make(chan [1024]int32, 1)
+	runtime.SetFinalizer(dst, func(dst *[1024]int32) { atCollection <- *dst })
+	_, release := stall(t, c, q)
+	check(t, must(b.ReadAsync(q, 0, dst[:])).Close())
 	must(b.WriteAsync(q, 0, slices.Repeat([]int32{7}, 1024)))
-	if handle.Collect(); alive.Value() == nil && !simulated(c) {
-		t.Fatal("the slice was collected while the driver needed it")
-	}
+	handle.Collect()
 	for range 100 {
 		runtime.KeepAlive(ramp(1024)) // would take the place of a collected slice
 	}
+	release()
 	check(t, q.Finish())
 	wantSlice(t, read(q, b), slices.Repeat([]int32{7}, 1024)...)
-	eventually(t, "the slice is collected", func() bool { return alive.Value() == nil })
+	eventually(t, "the slice is collected", func() bool { return len(atCollection) > 0 })
+	if got := <-atCollection; !slices.Equal(got[:], ramp(1024)) {
+		t.Error("the slice was collected before the driver had filled it")
+	}
 }
 
 func TestManyFillsLeaveNoEvents(t *testing.T) {
