@@ -177,10 +177,18 @@ func (o *object) compare() error {
 		return nil
 	}
 	got, err := dumpObject(o.Object)
-	if err != nil {
+	if o.droppedWrites(err) {
+		return nil
+	} else if err != nil {
 		return fmt.Errorf("reading back: %w", err)
 	}
 	return o.compareDump(got)
+}
+
+// droppedWrites reports whether a read failed because an earlier fault made the file
+// drop writes, so that its result would have been wrong. Such a file must refuse changes too.
+func (o *object) droppedWrites(readErr error) bool {
+	return errors.Is(readErr, fault.ErrInjected) && errors.Is(o.SetAttr("refused", 0), fault.ErrInjected)
 }
 
 func (o *object) compareDump(got string) error {
@@ -342,6 +350,7 @@ func readAll(_ *world, a objectArgs) (string, error) {
 }
 
 func checkReadAll(_ *world, a objectArgs, r fuzz.Result[string]) error {
+	r.Faulted = r.Faulted || a.Object.Value.self().droppedWrites(r.Err)
 	if err := r.Verify(); err != nil || r.Err != nil {
 		return err
 	}

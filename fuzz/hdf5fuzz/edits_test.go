@@ -258,6 +258,7 @@ func read(_ *world, a partArgs) ([]any, error) {
 }
 
 func checkRead(_ *world, a partArgs, r fuzz.Result[[]any]) error {
+	r.Faulted = r.Faulted || a.Dataset.Value.droppedWrites(r.Err)
 	if err := r.Verify(); err != nil || r.Err != nil {
 		return err
 	}
