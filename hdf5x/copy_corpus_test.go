@@ -149,7 +149,7 @@ func editAndUndo(f *hdf5x.File) error {
 		}
 		try(o.SetAttr("~", "text"), func() error { return o.DeleteAttr("~") })
 		try(f.CreateHardLink(path, "~a/b"), func() error { return errors.Join(f.Move("~a/b", "~a/c"), f.Delete("~a")) })
-		try(f.Copy(o, "~"), remove("~"))
+		try(f.Copy(o, "~"), func() error { return errors.Join(detachScales(f, "~"), f.Delete("~")) })
 		switch o := o.(type) {
 		case *hdf5x.Group:
 			try(hdf5x.WriteDataset(o, "~", []string{"a"}), remove(path+"/~"))
@@ -161,6 +161,37 @@ func editAndUndo(f *hdf5x.File) error {
 		refusals = errors.Join(refusals, o.Close())
 	}
 	return refusals
+}
+
+// detachScales frees each dataset at or under path from its scales, to which Copy has attached it.
+func detachScales(f *hdf5x.File, path string) error {
+	detach := func(e hdf5x.Entry) error {
+		d, ok := e.Object.(*hdf5x.Dataset)
+		if !ok {
+			return nil
+		}
+		info, err := d.Info()
+		if info.Null {
+			return err
+		}
+		for dim := range info.Dims {
+			scales, openErr := d.OpenScales(dim)
+			err = errors.Join(err, openErr)
+			for _, scale := range scales {
+				err = errors.Join(err, d.DetachScale(dim, scale), scale.Close())
+			}
+		}
+		return err
+	}
+	o, err := f.OpenObject(path)
+	if err != nil {
+		return err
+	}
+	defer o.Close()
+	if g, ok := o.(*hdf5x.Group); ok {
+		return g.Walk(detach)
+	}
+	return detach(hdf5x.Entry{Object: o})
 }
 
 // TestCopiesOpenInTheirOwnReaders is run by scripts/readers-test.

@@ -68,6 +68,11 @@ def attribute_names(o):
     return names
 
 
+def names_after_edits(o):
+    """Attaching a dataset to a scale makes the scale's REFERENCE_LIST anew, so it becomes the last attribute."""
+    return sorted(attribute_names(o), key=lambda name: name == b"REFERENCE_LIST")
+
+
 def link_names(g):
     names = []
     tracked = g.id.get_create_plist().get_link_creation_order()
@@ -135,7 +140,7 @@ class Comparison:
         self.same(path, "kind", type, a, b)
         if seen:
             return
-        self.same(path, "attributes", attribute_names, a, b)
+        self.same(path, "attributes", names_after_edits if self.name.endswith(".edited") else attribute_names, a, b)
         for name in attribute_names(a):
             where = path + b"@" + name
             self.elements(where, h5a.open(a.id, name), h5a.open(b.id, name),
