@@ -28,6 +28,9 @@ func init() {
 		expect(other, y, 6)
 	})
 	add("compiled unit", func(r *run) { own(r, get(r.c.Compile(source))) })
+	add("type with no size", func(r *run) {
+		own(r, get(own(r, get(r.c.Build("struct S; kernel void k(global struct S *s) {}"))).Kernel("k")))
+	})
 	add("wait given up behind a user event", func(r *run) {
 		q, b, gate := r.queue(), r.buffer(1), own(r, get(r.c.NewUserEvent()))
 		own(r, get(b.FillAsync(q.After(gate.Event), 0, 1, 7)))
