@@ -41,6 +41,7 @@ func (f ExactFloat) String() string {
 
 // A FixedString is stored with a fixed length, unlike a plain string. The length is
 // that of the longest FixedString in the same write, and shorter ones are padded with NULs.
+// It may hold a NUL, but may not end with one.
 type FixedString string
 
 var types = &convert.Codec{

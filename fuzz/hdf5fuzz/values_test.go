@@ -78,9 +78,12 @@ func (v valueArg) String() string {
 	return fmt.Sprintf("%.200s", show(stored))
 }
 
-// storable reports whether the value has no NUL in a string.
+// storable reports whether the value has no NUL that would cut a string short.
 func (v valueArg) storable() bool {
 	stored, _ := v.values()
+	if fixed, ok := stored.(hdf5x.FixedString); ok { // only those at its end look like padding
+		return !strings.HasSuffix(string(fixed), "\x00")
+	}
 	return !strings.Contains(fmt.Sprint(stored), "\x00")
 }
 
