@@ -230,6 +230,8 @@ func (e edit) check(err error, faulted, closed bool) error {
 		return errors.New("use after close succeeded")
 	case closed:
 		return nil // it may be refused for its arguments first
+	case errors.Is(err, errDiskFull) && e.partly != nil && e.on.compare() != nil:
+		return e.partly()
 	case !faulted && isLasting(err):
 		return e.on.compare()
 	case !faulted || err == nil:
