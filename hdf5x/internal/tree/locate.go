@@ -54,16 +54,16 @@ func (f *File) locate(name string, prefix prefixVariable) (string, error) {
 	if f.Reach == Folder && f.Top == "" {
 		return "", store.Errorf(ErrExternal, "%s is on disk, and this file is not: reading it needs AllowExternal", name)
 	}
+	resolve := func(p place) (string, error) { return realPath(p.folder + p.name) }
+	if f.Reach == Folder {
+		roots := f.roots()
+		resolve = func(p place) (string, error) { return resolveInside(roots, p) }
+	}
 	var path string
 	var err error
 	moved := false
 	for _, p := range f.places(name, prefix) {
-		if f.Reach == Folder {
-			path, err = f.resolveInside(p)
-		} else {
-			path, err = realPath(p.folder + p.name)
-		}
-		if errors.Is(err, errMoved) {
+		if path, err = resolve(p); errors.Is(err, errMoved) {
 			moved = true
 		} else if !errors.Is(err, fs.ErrNotExist) {
 			break
@@ -113,8 +113,8 @@ var (
 // the user opened. A name that leads out of the tree gives errOutside, whatever
 // exists there, so that a crafted name cannot find that out. The exception is a plain
 // absolute name of a missing file, which may have been moved into the tree.
-func (r *Rules) resolveInside(p place) (string, error) {
-	w := walk{roots: r.roots()}
+func resolveInside(roots []string, p place) (string, error) {
+	w := walk{roots: roots}
 	if !filepath.IsAbs(p.name) {
 		at, err := realPath(p.folder)
 		if err != nil {
