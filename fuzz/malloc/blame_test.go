@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -196,11 +194,7 @@ func TestDeepBoundLibraryMayFreeItsCallersBlock(t *testing.T) {
 	for _, bound := range []string{"at once", "lazily", "by a constructor"} {
 		t.Run(bound, func(t *testing.T) {
 			if bound == "by a constructor" && !strings.Contains(os.Getenv("LD_PRELOAD"), "libopener") {
-				opener := filepath.Join(t.TempDir(), "libopener.so")
-				if out, err := exec.Command("gcc", "-shared", "-fPIC", "-o", opener, "testdata/opener.c", "-ldl").CombinedOutput(); err != nil {
-					t.Fatalf("gcc: %v\n%s", err, out)
-				}
-				t.Setenv("LD_PRELOAD", opener) // for the workers
+				t.Setenv("LD_PRELOAD", sharedLibrary(t, "opener", "-ldl")) // for the workers
 			}
 			library, err := faulty.OpenDeepBound(path, bound == "lazily")
 			if err != nil {

@@ -182,13 +182,19 @@ func TestOnwardFindsErrorPathsThatAllocate(t *testing.T) {
 func thirdParty(t *testing.T) string {
 	const env = "SAFEHANDLE_TEST_LIBRARY"
 	if os.Getenv(env) == "" {
-		path := filepath.Join(t.TempDir(), "libthirdparty.so")
-		if out, err := exec.Command("gcc", "-s", "-shared", "-fPIC", "-pthread", "-o", path, "testdata/thirdparty.c").CombinedOutput(); err != nil {
-			t.Fatalf("gcc: %v\n%s", err, out)
-		}
-		t.Setenv(env, path)
+		t.Setenv(env, sharedLibrary(t, "thirdparty", "-s", "-pthread"))
 	}
 	return os.Getenv(env)
+}
+
+// sharedLibrary builds testdata/NAME.c, and returns the path of libNAME.so.
+func sharedLibrary(t *testing.T, name string, flags ...string) string {
+	path := filepath.Join(t.TempDir(), "lib"+name+".so")
+	args := append([]string{"-shared", "-fPIC", "-o", path, "testdata/" + name + ".c"}, flags...)
+	if out, err := exec.Command("gcc", args...).CombinedOutput(); err != nil {
+		t.Fatalf("gcc: %v\n%s", err, out)
+	}
+	return path
 }
 
 func TestThirdPartyTroubleIsListedApart(t *testing.T) {
